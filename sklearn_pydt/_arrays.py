@@ -1,0 +1,123 @@
+"""Passes over a tree given as a parent array.
+
+Nodes are numbered with children before parents, and the root, whose parent is -1, comes last.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._jit import Array, kernel
+
+
+@kernel
+def sum_up(parent: Array, values: Array) -> None:
+    """Replace each value by the sum over the node's subtree."""
+    for node in range(len(parent) - 1):
+        values[parent[node]] += values[node]
+
+
+@kernel
+def sum_down(parent: Array, values: Array) -> None:
+    """Replace each value by the sum over the path from the root."""
+    for node in range(len(parent) - 2, -1, -1):
+        values[node] += values[parent[node]]
+
+
+@kernel
+def min_down(parent: Array, values: Array) -> None:
+    """Replace each value by the least on the path from the root."""
+    for node in range(len(parent) - 2, -1, -1):
+        values[node] = min(values[node], values[parent[node]])
+
+
+def totals_below(parent: Array, values: Array) -> Array:
+    """Return, for each node, the sum of `values` over its subtree."""
+    totals = np.array(values, dtype=np.float64)
+    sum_up(np.array(parent, dtype=np.int32), totals)
+    return totals
+
+
+def totals_above(parent: Array, values: Array) -> Array:
+    """Return, for each node, the sum of `values` over itself and its ancestors."""
+    totals = np.array(values, dtype=np.float64)
+    sum_down(np.array(parent, dtype=np.int32), totals)
+    return totals
+
+
+def count_children(parent: Array) -> Array:
+    """Return each node's number of children."""
+    return np.bincount(parent[:-1], minlength=len(parent))
+
+
+class Layout(NamedTuple):
+    """The leaves on a line, so that node b covers ``order[start[b] : start[b] + size[b]]``."""
+
+    order: Array
+    start: Array
+    size: Array
+
+    @classmethod
+    def of(cls, parent: Array) -> "Layout":
+        """Lay out a tree whose leaves are numbered first, with larger siblings to the left."""
+        is_leaf = count_children(parent) == 0
+        size = totals_below(parent, is_leaf).astype(np.intp)
+        by_family = np.lexsort((-size[:-1], parent[:-1]))
+        before = size[by_family].cumsum() - size[by_family]
+        eldest = np.diff(parent[by_family], prepend=-1) != 0
+        offset = np.zeros(len(parent))
+        offset[by_family] = before - np.maximum.accumulate(np.where(eldest, before, 0))
+        start = totals_above(parent, offset).astype(np.intp)
+        order = np.empty(size[-1], dtype=np.intp)
+        order[start[is_leaf]] = np.arange(size[-1])
+        return cls(order, start, size)
+
+    def junctions(self, parent: Array) -> Array:
+        """Return the common ancestor of each leaf on the line and the next one."""
+        later = np.flatnonzero(self.start[:-1] > self.start[parent[:-1]])
+        junction = np.empty(len(self.order) - 1, dtype=np.intp)
+        junction[self.start[later] - 1] = parent[later]
+        return junction
+
+
+@kernel
+def join_neighbours(order: Array, gaps: Array) -> Array:
+    """Close the gaps of a line of leaves in the given sequence; return scipy's pairs and sizes."""
+    n = len(order)
+    merges = np.zeros((n - 1, 4))
+    cluster = order.copy()  # valid at both ends of each run
+    other_end = np.arange(n)
+    for step in range(n - 1):
+        gap = gaps[step]
+        left, right = other_end[gap], other_end[gap + 1]
+        merges[step, 0] = min(cluster[gap], cluster[gap + 1])
+        merges[step, 1] = max(cluster[gap], cluster[gap + 1])
+        merges[step, 3] = right - left + 1
+        other_end[left], other_end[right] = right, left
+        cluster[left] = cluster[right] = n + step
+    return merges
+
+
+def parents_of_linkage(linkage: Array) -> Array:
+    """Return the parent array of a scipy linkage, in scipy's numbering."""
+    n = len(linkage) + 1
+    parent = np.full(2 * n - 1, -1, dtype=np.int32)
+    parent[linkage[:, :2].astype(np.intp)] = np.arange(n, 2 * n - 1)[:, None]
+    return parent
+
+
+def leaf_labels(parent: Array, is_split: Array, n_leaves: int) -> Array:
+    """Label the leaves by the subtrees that remain without the split nodes.
+
+    Every ancestor of a split node must be split. Labels count up in order of first appearance.
+    """
+    is_top = ~is_split & np.append(is_split[parent[:-1]], True)
+    top = totals_above(parent, is_top * np.arange(len(parent)))[:n_leaves]
+    _, first, labels = np.unique(top, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[labels]
+
+
+def cut_linkage(linkage: Array, n_clusters: int) -> Array:
+    """Label the leaves after undoing the last ``n_clusters - 1`` merges."""
+    parent = parents_of_linkage(linkage)
+    return leaf_labels(parent, np.arange(len(parent)) > len(parent) - n_clusters, len(linkage) + 1)

@@ -1,0 +1,51 @@
+"""Equal rows: finding them, and telling copies from coincidences of rounding."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .._jit import Array
+
+ADJACENT = 1.5  # in steps of each column
+
+
+class Groups(NamedTuple):
+    """A partition of the rows."""
+
+    first: Array  # each group's first row, ascending
+    group: Array  # each row's group
+
+    @classmethod
+    def of(cls, keys: Array) -> "Groups":
+        """Group equal entries of a vector."""
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(np.sort(first), np.argsort(np.argsort(first))[group])
+
+    def sizes(self) -> Array:
+        """Return the number of rows in each group."""
+        return np.bincount(self.group)
+
+
+def equal_rows(values: Array) -> Groups:
+    """Group the rows that have the same values and the same gaps."""
+    cells = np.zeros((len(values), values.shape[1] + 1))  # a row of no columns still needs bytes
+    cells[:, 1:] += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
+    return Groups.of(cells.view(np.dtype((np.void, cells.strides[0]))).ravel())
+
+
+def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:
+    """Group the equal rows that rounding does not explain, as no other row is within a step.
+
+    Each such group becomes one leaf. As separate leaves, copies would teach the model that new
+    rows land on old ones, and the density would turn into spikes.
+    """
+    keys = np.arange(len(values))
+    repeated = np.flatnonzero(equal.sizes() > 1)
+    if len(repeated) and step.any() and len(equal.first) > 1:
+        rounded = np.flatnonzero(step)
+        cells = np.nan_to_num(values[np.ix_(equal.first, rounded)] / step[rounded])
+        nearest, _ = KDTree(cells).query(cells[repeated], [2], p=np.inf, distance_upper_bound=ADJACENT)
+        is_copy = np.isin(equal.group, repeated[np.isinf(nearest[:, 0])])
+        keys[is_copy] = equal.first[equal.group[is_copy]]
+    return Groups.of(keys)

@@ -1,0 +1,1 @@
+"""From rows in the model's space to sampled or optimised trees."""

@@ -1,0 +1,126 @@
+"""One chain's variables, and their joint density."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .._columns.warp import Warp
+from .._jit import Array
+from .._prior import Census, log_first_rate
+from .covariance import Covariance, Posterior, Scatter, Structure, log_ratio_prior
+from .hyperparameters import Hyperprior, Scalars
+from .messages import collect
+from .offers import Rules, tabulate
+from .state import State, postorder
+
+
+class Model(NamedTuple):
+    """What every chain of a fit has in common."""
+
+    hyperprior: Hyperprior
+    structure: Structure
+    n_continuous: int  # the remaining columns are binary
+    learns_warp: bool
+
+    @property
+    def is_star(self) -> bool:
+        """Whether alpha = 1, where all rows leave the root at once and the tree cannot move."""
+        return self.hyperprior.alpha == 1
+
+
+@dataclass
+class Chain:
+    """A tree over some of the rows, with everything that is learned along with it."""
+
+    model: Model
+    rng: np.random.Generator
+    pulse: Callable[[], None]  # called often; raises when the fit has been abandoned
+    rows: Array  # the table's row at each leaf
+    observed: Array  # (N, D) those rows, standardised, with NaN in the gaps
+    values: Array  # (2N, D) the leaves' warped or latent values, then working space
+    state: State
+    scalars: Scalars
+    ratios: Array
+    warp: Warp
+    log_jacobian: float = 0.0
+    greedy: bool = False
+    covariance: Covariance = field(init=False)
+    neighbours: Array = field(init=False)
+    order: Array = field(init=False)
+
+    @property
+    def leaves(self) -> Array:
+        """The rows of `values` that belong to the leaves."""
+        return self.values[: len(self.rows)]
+
+    def reorder(self) -> None:
+        """List the nodes afresh, after the tree's shape has changed."""
+        self.order = postorder(self.state.nodes)
+
+    def contrasts(self, values: Array, log_noise: float) -> tuple[Array, float]:
+        """Run `collect` on (2N, any) values. This spoils the state's messages until `rebuild`."""
+        contrasts = self.state.scratch[: len(self.rows)]
+        if values.shape != self.values.shape:
+            contrasts = np.empty((len(self.rows), values.shape[1]))
+        self.pulse()
+        return contrasts, collect(self.state.nodes, self.order, values, math.exp(log_noise), contrasts)
+
+    def rebuild(self) -> None:
+        """Whiten the leaves by the present Sigma and pass their messages up."""
+        self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
+        self.contrasts(self.state.mean, self.scalars.log_noise)
+
+    def posterior(self, scalars: Scalars, scatter: Scatter) -> Posterior:
+        """Return the distribution of Sigma."""
+        strength, scale = math.exp(scalars.log_strength), math.exp(scalars.log_scale)
+        return Posterior(scatter, strength, scale, self.ratios)
+
+    def log_evidence(self, scalars: Scalars) -> tuple[float, Scatter]:
+        """Return the log density of the leaves given the tree, with Sigma integrated out."""
+        contrasts, log_det = self.contrasts(self.values, scalars.log_noise)
+        scatter = Scatter.of(contrasts, self.model.structure)
+        evidence = self.posterior(scalars, scatter).log_evidence()
+        return evidence - 0.5 * contrasts.shape[1] * log_det, scatter
+
+    def internal(self) -> Array:
+        """Return the slots of the internal nodes in use, children first."""
+        return self.order[self.order >= len(self.rows)][:-1]
+
+    def census(self) -> Census:
+        """Count the tree for its prior."""
+        nodes, inner = self.state.nodes, self.internal()
+        span = nodes["g"][nodes["parent"][inner]] - nodes["g"][inner]
+        return Census.of(nodes["size"][inner], nodes["n_children"][inner], span)
+
+    def log_prior(self, scalars: Scalars, census: Census) -> float:
+        """Return the log prior of the tree and the scalars; if greedy, with the nodes' widths."""
+        hyperprior = self.model.hyperprior
+        parameters = hyperprior.parameters(scalars)
+        total = hyperprior.log_density(scalars) + census.log_prior(*parameters)
+        if self.greedy and not self.model.is_star:
+            total += census.n_nodes.sum() * math.log(self.node_width(*parameters))
+        return total
+
+    def log_joint(self) -> float:
+        """Return the log density of everything but Sigma; if greedy, the objective."""
+        evidence = self.log_evidence(self.scalars)[0] + self.log_jacobian
+        return evidence + self.log_prior(self.scalars, self.census()) + log_ratio_prior(self.ratios)
+
+    def node_width(self, theta: float, alpha: float, c: float) -> float:
+        """Return Laplace's width for the posterior of a node's g.
+
+        It turns a new node's density into a mass that can be weighed against joining an old node.
+        The data give the curvature D / 2 of a log variance. The prior's exponential has the width
+        e / rate, which keeps the objective bounded in c.
+        """
+        rate = c * math.exp(log_first_rate(theta, alpha))
+        return 1 / math.hypot(math.sqrt(self.values.shape[1] / (4 * math.pi)), rate / math.e)
+
+    def rules(self) -> Rules:
+        """Tabulate the present hyperparameters for the kernels."""
+        theta, alpha, c = self.model.hyperprior.parameters(self.scalars)
+        table = tabulate(len(self.rows), theta, alpha, c)
+        return Rules(table, math.log(c), self.greedy, self.node_width(theta, alpha, c))

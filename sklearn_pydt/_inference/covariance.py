@@ -1,0 +1,163 @@
+"""The Brownian covariance Sigma: its shapes, its shrinkage prior and its conjugate posterior.
+
+The first `n_coupled` columns share a full block, with the prior
+``InverseWishart(n_coupled - 1 + k, k tau diag(r))``. Each other column has its own variance, or all
+have the same one, with the prior ``InverseGamma(k / 2, k tau / 2)``. The strength k (in rows), the
+scale tau and the ratios r are all learned.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import gammaln
+
+from .._jit import Array
+
+RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
+RATIO_SHAPE = 2.0  # r ~ Gamma(shape, rate=shape)
+
+
+class Structure(NamedTuple):
+    """Which entries of Sigma are free."""
+
+    n_coupled: int
+    pooled: bool  # the other columns share one variance
+
+
+class Covariance(NamedTuple):
+    """A value of Sigma, as the matrix that whitens rows: ``z = y @ whitener``."""
+
+    block: Array  # (n_coupled, n_coupled)
+    rest: Array  # one over the standard deviation of each other column
+
+    def whiten(self, values: Array) -> Array:
+        """Map rows to the coordinates in which Sigma is the identity."""
+        k = len(self.block)
+        return np.hstack([values[:, :k] @ self.block, values[:, k:] * self.rest])
+
+    def colour(self, points: Array) -> Array:
+        """Undo `whiten`."""
+        k = len(self.block)
+        return np.hstack([points[:, :k] @ np.linalg.inv(self.block), points[:, k:] / self.rest])
+
+    def log_whitening(self, missing: Array) -> Array:
+        """Return ``-log det(Sigma_seen) / 2`` for each row of a mask of gaps."""
+        total = (~missing[:, len(self.block) :] * np.log(self.rest)).sum(axis=1)
+        total += np.linalg.slogdet(self.block)[1]
+        for rows, _, precision in self._gaps(missing):
+            total[rows] -= 0.5 * np.linalg.slogdet(precision)[1]
+        return total
+
+    def condition(self, centres: Array, values: Array, missing: Array) -> tuple[Array, Array]:
+        """Regress the gaps of (rows, any, D) centres on each row's seen values.
+
+        With the precision P, the gaps move by ``-P_mm^-1 P_mo (values_o - centre_o)``. Also
+        returns the variance that is left in each gap, shaped like `values`.
+        """
+        k = len(self.block)
+        residual = np.where(missing[:, None, :k], 0.0, values[:, None, :k] - centres[..., :k])
+        force = (residual @ (self.block @ self.block.T)).swapaxes(1, 2)
+        moved = centres.swapaxes(1, 2).copy()
+        variance = np.tile(np.r_[np.zeros(k), self.rest**-2], (len(values), 1))
+        for rows, cells, precision in self._gaps(missing):
+            spread = np.linalg.inv(precision)
+            moved[rows[:, None], cells] -= spread @ force[rows[:, None], cells]
+            variance[rows[:, None], cells] = spread.diagonal(axis1=1, axis2=2)
+        return moved.swapaxes(1, 2), variance
+
+    def _gaps(self, missing: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield rows with equally many gaps in coupled columns, those columns, and their P_mm."""
+        hidden = missing[:, : len(self.block)]
+        n_hidden = hidden.sum(axis=1)
+        for count in np.unique(n_hidden[n_hidden > 0]):
+            precision = self.block @ self.block.T
+            alike = np.flatnonzero(n_hidden == count)
+            for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**24):
+                cells = np.nonzero(hidden[rows])[1].reshape(-1, count)
+                yield rows, cells, precision[cells[:, :, None], cells[:, None, :]]
+
+
+class Scatter(NamedTuple):
+    """The sums of squares and products of a tree's contrasts."""
+
+    block: Array
+    rest: Array
+    n_rows: int
+    pooled: bool
+
+    @classmethod
+    def of(cls, contrasts: Array, structure: Structure) -> "Scatter":
+        """Sum up (N, D) contrasts. O(N D^2)."""
+        coupled, rest = contrasts[:, : structure.n_coupled], contrasts[:, structure.n_coupled :]
+        block = coupled.T @ coupled
+        block.flat[:: len(block) + 1] *= 1 + RIDGE
+        return cls(block, np.einsum("ij,ij->j", rest, rest), len(contrasts), structure.pooled)
+
+
+class Posterior:
+    """The distribution of Sigma given a scatter."""
+
+    def __init__(self, scatter: Scatter, strength: float, scale: float, ratios: Array) -> None:
+        self.scatter, self.strength = scatter, strength
+        self.prior_scale = strength * scale
+        self.prior_diagonal = self.prior_scale * ratios
+        self.factor = np.linalg.cholesky(scatter.block + np.diag(self.prior_diagonal))
+        self.block_dof = len(ratios) - 1 + strength + scatter.n_rows
+        squares = scatter.rest.sum(keepdims=True) if scatter.pooled else scatter.rest
+        self.squares = self.prior_scale + squares
+        self.rest_dof = strength + scatter.n_rows * (len(scatter.rest) if scatter.pooled else 1)
+
+    def log_evidence(self) -> float:
+        """Return the log density of the contrasts, with Sigma integrated out."""
+        n, k = self.scatter.n_rows, len(self.factor)
+        total = -0.5 * n * (k + len(self.scatter.rest)) * math.log(math.pi)
+        if k:
+            halves = 0.5 * (self.block_dof - np.arange(k))
+            total += (
+                gammaln(halves)
+                - gammaln(halves - 0.5 * n)
+                + 0.5 * (self.block_dof - n) * np.log(self.prior_diagonal)
+                - self.block_dof * np.log(self.factor.diagonal())
+            ).sum()
+        if len(self.squares):
+            total += (
+                math.lgamma(0.5 * self.rest_dof)
+                - math.lgamma(0.5 * self.strength)
+                + 0.5 * self.strength * math.log(self.prior_scale)
+                - 0.5 * self.rest_dof * np.log(self.squares)
+            ).sum()
+        return float(total)
+
+    def draw(self, rng: np.random.Generator) -> Covariance:
+        """Sample Sigma, by Bartlett's decomposition of its inverse."""
+        k = len(self.factor)
+        bartlett = np.tril(rng.standard_normal((k, k)), -1)
+        bartlett.flat[:: k + 1] = np.sqrt(rng.chisquare(self.block_dof - np.arange(k)))
+        return self._with(bartlett, rng.chisquare(self.rest_dof, len(self.squares)))
+
+    def expected_precision(self) -> Covariance:
+        """Return the Sigma whose inverse is the mean of the inverses, which EM needs."""
+        return self._with(math.sqrt(self.block_dof) * np.eye(len(self.factor)), self.rest_dof)
+
+    def for_prediction(self) -> Covariance:
+        """Return the scale matrix of the Student's t that a new contrast follows."""
+        k = len(self.factor)
+        return self._with(math.sqrt(self.block_dof - k + 1) * np.eye(k), self.rest_dof)
+
+    def _with(self, root: Array, dof: Array | float) -> Covariance:
+        block = solve_triangular(self.factor, root, lower=True, trans="T", check_finite=False)
+        return Covariance(block, np.sqrt(dof / self.squares) * np.ones(len(self.scatter.rest)))
+
+    def next_ratios(self, covariance: Covariance, rng: np.random.Generator | None) -> Array:
+        """Draw r given Sigma, or without `rng` take the mode of log r."""
+        shape = RATIO_SHAPE + 0.5 * (self.block_dof - self.scatter.n_rows)
+        rate = RATIO_SHAPE + 0.5 * self.prior_scale * (covariance.block**2).sum(axis=1)
+        return (shape if rng is None else rng.standard_gamma(shape, len(rate))) / rate
+
+
+def log_ratio_prior(ratios: Array) -> float:
+    """Return the log prior density of log r, up to a constant."""
+    return float(RATIO_SHAPE * (np.log(ratios) - ratios).sum())

@@ -1,0 +1,208 @@
+"""The move that changes the tree's shape: detach a subtree, and hang it at one of many offers.
+
+Each edge of a region offers one time. Two Gibbs steps then choose among the same offers:
+
+1. Along the path to a leaf drawn from below the present place. Any place can be reached so.
+2. Among the paths to a few of the subtree's neighbours, if the place now lies on them.
+"""
+
+import math
+
+import numpy as np
+
+from .._jit import Array, kernel
+from .messages import attach, detach
+from .offers import Rules, weigh_offers
+from .state import NONE, State
+
+N_ANCHORS = 4  # neighbours whose paths make up the region
+FEW_CHILDREN = 4  # a node on those paths with no more children offers them all,
+NEAR = 16  # if it has at most this many times the moved subtree's rows,
+LOOK_WIDE = 0.2  # or else with this probability
+CROWD = 32  # the most children that a descent looks through, on average, at one node
+CLIMB = 0.55  # at 0.5, every internal node of a binary tree would be moved equally often
+NEGLIGIBLE = -40.0  # a log weight this far below the best is lost in rounding
+
+
+@kernel
+def regraft_rows(
+    state: State,
+    rules: Rules,
+    region: Array,
+    neighbours: Array,
+    rows: tuple[int, int],
+    inserting: bool,
+    rng: np.random.Generator,
+) -> None:
+    """Move each leaf in a range, and an ancestor of it. O(depth D) a move.
+
+    The ancestor is a geometric number of steps up. Moving it does not change that number, so the
+    choice is fair, and its path is still in the cache. With `inserting`, only leaves that are
+    outside the tree are moved.
+    """
+    nodes = state.nodes
+    origin = len(nodes) - 1
+    for leaf in range(rows[0], rows[1]):
+        if inserting and nodes[leaf].parent != NONE:
+            continue
+        moved = leaf
+        for turn in range(1 if inserting else 2):
+            while turn == 1 and moved != origin and (moved == leaf or rng.random() < CLIMB):
+                moved = np.int64(nodes[moved].parent)
+            if nodes[moved].parent == origin:
+                break
+
+            b, g = origin, math.nan
+            if not inserting:
+                b, g = detach(state, moved)
+            n_near = _mark_neighbourhood(nodes, region, neighbours, leaf, moved, inserting, rng)
+            end = NONE if inserting else _descend(nodes, b, nodes[moved].g, rng)
+            n_visits = _mark_path(nodes, region, n_near, np.int64(b if end == NONE else end))
+            weigh_offers(state, rules, region, n_visits, moved, b, g, rng)
+
+            if end != NONE:
+                b, g = _choose_on_path(nodes, region, end, rules.greedy, rng)
+            if nodes[b].visit < n_near:
+                b, g = _choose_nearby(region, n_near, rules.greedy, rng)
+            for k in range(n_visits):
+                nodes[region[k].node].visit = NONE
+            attach(state, moved, b, g)
+
+
+@kernel
+def _descend(nodes: Array, b: int, g_moved: float, rng: np.random.Generator) -> int:
+    """Walk from b towards a uniformly drawn leaf, as far as there are offers.
+
+    Gives up, returning NONE, with the probability 1 - CROWD / K at a node of K > CROWD children.
+    That bounds the expected cost, and `_choose_on_path` allows for it.
+    """
+    rank = int(rng.random() * nodes[b].size)
+    while nodes[b].g > g_moved:
+        if nodes[b].n_children > CROWD and rng.random() * nodes[b].n_children > CROWD:
+            return NONE
+        b = nodes[b].first_child
+        while rank >= nodes[b].size:
+            rank -= nodes[b].size
+            b = nodes[b].next_sibling
+    return b
+
+
+@kernel
+def _mark_path(nodes: Array, region: Array, n_visits: int, b: int) -> int:
+    """Append b and its unmarked ancestors to the region, from the top down; return its length."""
+    length, a = 0, b
+    while nodes[a].visit == NONE:
+        length += 1
+        a = nodes[a].parent
+    for k in range(n_visits + length - 1, n_visits - 1, -1):
+        region[k].node, region[k].above = b, k - 1 if k > n_visits else nodes[a].visit
+        nodes[b].visit = k
+        b = nodes[b].parent
+    return n_visits + length
+
+
+@kernel
+def _mark_neighbourhood(
+    nodes: Array,
+    region: Array,
+    neighbours: Array,
+    leaf: int,
+    moved: int,
+    inserting: bool,
+    rng: np.random.Generator,
+) -> int:
+    """Start a region with the paths to some neighbours of a leaf, and those paths' children."""
+    origin = len(nodes) - 1
+    region[0].node, nodes[origin].visit = origin, 0
+    n_visits = _mark_path(nodes, region, np.int64(1), np.int64(nodes[origin].first_child))
+
+    g_moved = nodes[moved].g
+    n_found = 0
+    for attempt in range(neighbours.shape[1] if inserting else N_ANCHORS):
+        column = attempt if inserting else int(rng.random() * neighbours.shape[1])
+        b = _oldest_below(nodes, np.int64(neighbours[leaf, column]), g_moved)
+        if b == moved:  # a large clade holds its rows' neighbours, so look anywhere
+            b = _oldest_below(nodes, int(rng.random() * len(neighbours)), g_moved)
+        if nodes[b].parent != NONE and n_found < N_ANCHORS:
+            n_visits = _mark_path(nodes, region, n_visits, b)
+            n_found += 1
+
+    # Far above the neighbours, other children seldom win, so they are not always offered.
+    largest = len(nodes) if rng.random() < LOOK_WIDE else NEAR * nodes[moved].size
+    for k in range(1, n_visits):
+        node = nodes[region[k].node]
+        if node.g > g_moved and node.n_children <= FEW_CHILDREN and node.size <= largest:
+            child = node.first_child
+            while child != NONE:
+                if nodes[child].visit == NONE:
+                    region[n_visits].node, region[n_visits].above = child, k
+                    nodes[child].visit = n_visits
+                    n_visits += 1
+                child = nodes[child].next_sibling
+    return n_visits
+
+
+@kernel
+def _oldest_below(nodes: Array, b: int, g: float) -> int:
+    """Climb from b to the edge that spans the time g, or to the top of a detached subtree."""
+    while nodes[b].parent != NONE and nodes[nodes[b].parent].g <= g and nodes[b].parent != b:
+        b = nodes[b].parent
+    return b
+
+
+@kernel
+def _choose_on_path(
+    nodes: Array, region: Array, end: int, greedy: bool, rng: np.random.Generator
+) -> tuple[int, float]:
+    """Choose a place above `end`, weighted by the chance that `_descend` leads from it there."""
+    best, k = -math.inf, nodes[end].visit
+    while k > 0:
+        best = max(best, region[k].log_edge, region[k].log_node)
+        k = region[k].above
+    total, place, survival, k = 0.0, (end, math.nan), 1.0, nodes[end].visit
+    while k > 0:
+        node = nodes[region[k].node]
+        if node.n_children > CROWD and region[k].node != end:
+            survival *= CROWD / node.n_children
+        factor = 1.0 if greedy else survival / node.size
+        total, place = _consider(region[k], best, factor, total, place, greedy, rng)
+        k = region[k].above
+    return place
+
+
+@kernel
+def _choose_nearby(
+    region: Array, n_near: int, greedy: bool, rng: np.random.Generator
+) -> tuple[int, float]:
+    """Choose a place in the neighbourhood."""
+    best = -math.inf
+    for k in range(1, n_near):
+        best = max(best, region[k].log_edge, region[k].log_node)
+    total, place = 0.0, (np.int64(region[1].node), region[1].g)
+    for k in range(1, n_near):
+        total, place = _consider(region[k], best, 1.0, total, place, greedy, rng)
+    return place
+
+
+@kernel
+def _consider(
+    visit: Array,
+    best: float,
+    factor: float,
+    total: float,
+    place: tuple[int, float],
+    greedy: bool,
+    rng: np.random.Generator,
+) -> tuple[float, tuple[int, float]]:
+    """Let a node's two offers displace the place chosen so far.
+
+    `total` is the weight seen so far: its sum when sampling, its maximum when greedy.
+    """
+    for on_edge in (True, False):
+        log_weight = (visit.log_edge if on_edge else visit.log_node) - best
+        if log_weight > NEGLIGIBLE:
+            weight = factor * math.exp(log_weight) * (visit.width if on_edge else 1.0)
+            total = max(total, weight) if greedy else total + weight
+            if weight == total or (not greedy and rng.random() * total < weight):
+                place = (np.int64(visit.node), visit.g if on_edge else math.nan)
+    return total, place

@@ -1,0 +1,89 @@
+"""Take one chain from its start to its kept trees, by sampling or by greedy EM."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._jit import Array
+from .._parallel import Monitor
+from .chain import Model
+from .convergence import is_climbing
+from .latent import redraw_latent_cells
+from .schedule import Schedule
+from .snapshot import Snapshot, take_snapshot
+from .start import find_neighbours, grow, start_chain
+from .sweep import sweep, update_covariance
+from .warping import WarpSearch
+
+TRACED = ("log_joint", "theta", "alpha", "c", "noise")
+N_SETTLING = 3  # sweeps that fit the times and Sigma to the starting shape before it moves
+WARP_EVERY = 3
+MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
+NEIGHBOURS_EVERY = 10
+MAX_EXTENSIONS = 2
+EM_TOLERANCE = 1e-3  # in nats a row
+N_LATENT_DRAWS = 8
+
+
+class Run:
+    """One restart."""
+
+    def __init__(self, model: Model, table: Array, schedule: Schedule, rng: np.random.Generator, monitor: Monitor) -> None:
+        self.table, self.schedule, self.monitor = table, schedule, monitor
+        self.arrivals = rng.permutation(len(table))
+        self.chain = start_chain(model, table, self.arrivals[: schedule.stages[0][0]], rng, monitor.pulse)
+        self.search = WarpSearch(table[:, : model.n_continuous]) if model.learns_warp else None
+        self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
+        self.settled = True
+
+    def snapshots(self) -> Iterator[Snapshot]:
+        """Do the work, yielding each tree to keep."""
+        for _ in range(N_SETTLING):
+            sweep(self.chain, regrafting=False)
+        for n_rows, n_sweeps in self.schedule.stages:
+            if n_rows > len(self.chain.rows):
+                grow(self.chain, self.table, self.arrivals[len(self.chain.rows) : n_rows])
+                self.monitor.pulse()
+            self.trace.clear()
+            self._burn_in(n_sweeps)
+        yield from self._climb() if self.schedule.n_climbs else self._sample()
+
+    def _iterate(self) -> None:
+        chain = self.chain
+        log_joint = sweep(chain)
+        parameters = chain.model.hyperprior.parameters(chain.scalars)
+        self.trace.append((log_joint, *parameters, np.exp(chain.scalars.log_noise)))
+        self.monitor.advance(len(chain.rows))
+
+    def _burn_in(self, n_sweeps: int) -> None:
+        """Sweep, while adapting the warps and the neighbour lists, which later stay fixed."""
+        chain = self.chain
+        for iteration in range(1, n_sweeps + 1):
+            self._iterate()
+            if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
+                self.search.step(chain)
+            if iteration % NEIGHBOURS_EVERY == 2:
+                find_neighbours(chain)
+
+    def _sample(self) -> Iterator[Snapshot]:
+        n_rows, n_sweeps = self.schedule.stages[-1]
+        for _ in range(MAX_EXTENSIONS * self.schedule.may_extend):
+            if is_climbing(np.array(self.trace).reshape(-1, len(TRACED))[:, 0], self.table.shape):
+                self._burn_in(n_sweeps // 2)
+        for spacing in self.schedule.kept:
+            for _ in range(spacing):
+                self._iterate()
+            yield take_snapshot(self.chain)
+
+    def _climb(self) -> Iterator[Snapshot]:
+        """Run greedy EM. Latent cells hold still meanwhile, and are then redrawn on the best tree."""
+        chain = self.chain
+        chain.greedy = True
+        update_covariance(chain, chain.log_evidence(chain.scalars)[1])
+        self.trace.clear()
+        self.settled = False
+        while not self.settled and len(self.trace) < self.schedule.n_climbs:
+            self._iterate()
+            gain = self.trace[-1][0] - self.trace[-3][0] if len(self.trace) > 2 else np.inf
+            self.settled = gain < 2 * EM_TOLERANCE * len(chain.rows)
+        yield take_snapshot(chain)

@@ -1,0 +1,115 @@
+"""Start a chain on a few rows, and grow it to more.
+
+Large clades hardly move in a large tree. So they are found on a sample, where moves are cheap, and
+the other rows are brought in by the regraft move.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+
+from .._arrays import min_down, parents_of_linkage, totals_below
+from .._columns.warp import Warp
+from .._jit import Array
+from .chain import Chain, Model
+from .neighbours import nearest_neighbours, spatial_order
+from .state import NONE, new_state
+from .sweep import regraft, update_covariance
+
+COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
+
+
+def start_chain(
+    model: Model, table: Array, rows: Array, rng: np.random.Generator, pulse: Callable[[], None]
+) -> Chain:
+    """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
+    n, n_columns = len(rows), table.shape[1]
+    warp = Warp.identity(model.n_continuous)
+    values = _first_values(table[rows], warp, rng)
+    points = values[:n] * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
+    if model.is_star:
+        parent, g, log_scale = *_star(n), 0.0
+    else:
+        parent, g, log_scale = _ward(points)
+    log_noise = float(np.quantile(g[n:-1], 0.25)) - 1
+    scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
+    state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
+    chain = Chain(model, rng, pulse, rows, table[rows], values, state, scalars, ratios, warp)
+    chain.reorder()
+    update_covariance(chain, chain.log_evidence(scalars)[1])
+    chain.neighbours = nearest_neighbours(points, rng, pulse)
+    return chain
+
+
+def find_neighbours(chain: Chain) -> None:
+    """List each row's neighbours under the present Sigma."""
+    chain.neighbours = nearest_neighbours(chain.state.mean[: len(chain.rows)], chain.rng, chain.pulse)
+
+
+def grow(chain: Chain, table: Array, new_rows: Array) -> None:
+    """Bring more rows into the tree, and renumber so that near rows are near in memory."""
+    n_old, inner, old_nodes = len(chain.rows), chain.internal(), chain.state.nodes
+    rows = np.concatenate([chain.rows, new_rows])
+    n = len(rows)
+    chain.values = _first_values(table[rows], chain.warp, chain.rng, known=chain.leaves)
+    order = spatial_order(chain.covariance.whiten(chain.values[:n]), chain.rng, chain.pulse)
+    chain.rows, chain.observed, chain.values[:n] = rows[order], table[rows[order]], chain.values[order]
+
+    slot = np.full(2 * n_old, 2 * n - 1)
+    slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
+    parent, g = _unattached(n)
+    used = chain.order[:-1]
+    parent[slot[used]], g[slot[used]] = slot[old_nodes["parent"][used]], old_nodes["g"][used]
+    chain.state = new_state(parent, g, table.shape[1])
+    chain.state.nodes["size"][:n] = 1
+    chain.state.nodes["precision"][:n] = math.exp(-chain.scalars.log_noise)
+    chain.reorder()
+    chain.rebuild()
+    find_neighbours(chain)
+    regraft(chain, inserting=True)
+    chain.rebuild()
+    standard = chain.warp.inverse(chain.leaves[:, : chain.model.n_continuous])
+    chain.log_jacobian = float(np.log(chain.warp.forward(standard)[1]).sum())
+
+
+def _first_values(
+    observed: Array, warp: Warp, rng: np.random.Generator, known: Array | None = None
+) -> Array:
+    """Return a chain's `values`, with first guesses for the latent cells beyond the known rows."""
+    n, first_binary = len(observed), warp.slopes.shape[1]
+    values = np.zeros((2 * n, observed.shape[1]))
+    values[:n, :first_binary] = warp.forward(observed[:, :first_binary])[0]
+    signs = observed[:, first_binary:]
+    values[:n, first_binary:] = signs * rng.uniform(0.5, 1.5, signs.shape)
+    if known is not None:
+        values[: len(known)] = known
+    missing = np.isnan(values)
+    values[missing] = 0.1 * rng.standard_normal(missing.sum())
+    return values
+
+
+def _unattached(n: int) -> tuple[Array, Array]:
+    """Return `new_state`'s parents and times for n leaves and no tree."""
+    return np.full(2 * n, NONE), np.repeat([-np.inf, 0.0], n)
+
+
+def _star(n: int) -> tuple[Array, Array]:
+    parent, g = _unattached(n)
+    parent[:n], parent[n] = n, 2 * n - 1
+    return parent, g
+
+
+def _ward(points: Array) -> tuple[Array, Array, float]:
+    """Return Ward's tree, with each clade's variance as its time left, and the log of their unit."""
+    n = len(points)
+    merges = linkage(np.c_[points, np.zeros(n)], "ward")
+    parent = parents_of_linkage(merges)
+    squares = totals_below(parent, np.r_[np.zeros(n), merges[:, 2] ** 2 / 2])[n:]
+    log_variance = np.log(squares / (merges[:, 3] - 1) / max(points.shape[1], 1) + 1e-8)
+    g = np.r_[np.full(n, -np.inf), log_variance - log_variance[-1] - 0.5]
+    min_down(parent, g)
+    g -= np.linspace(1e-3, 0, len(g))  # children come first, so this parts any equal times
+    parent[-1] = 2 * n - 1
+    return np.append(parent, NONE), np.append(g, 0.0), float(log_variance[-1])

@@ -1,0 +1,123 @@
+"""The mutable tree of a chain: flat arrays, and the edits that keep them a tree.
+
+With N rows there are 2N slots. Leaves come first, then the internal nodes, and last the origin,
+whose only child is the root. Unused slots form a list that starts at the origin's `next_sibling`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Array, kernel
+
+NONE = -1
+ORIGIN_VARIANCE = 1.0  # of the prior on the starting point, in units of Sigma
+SHORTEST_EDGE = 1e-10  # in g; keeps times distinct where greedy search squeezes an edge
+
+# One cache line a node.
+NODE = np.dtype(
+    [
+        ("parent", "i4"),
+        ("first_child", "i4"),
+        ("next_sibling", "i4"),
+        ("previous_sibling", "i4"),
+        ("n_children", "i4"),
+        ("size", "i4"),  # rows below
+        ("visit", "i4"),  # place in the region of the current move, or NONE
+        ("g", "f8"),  # log(1 - t); -inf at a leaf
+        ("s", "f8"),  # 1 - t
+        ("precision", "f8"),  # of the message from the rows below, at this node
+        ("weight", "f8"),  # the same message's precision once it reaches the parent
+    ],
+    align=True,
+)
+
+
+class State(NamedTuple):
+    """A tree with its upward messages, in whitened coordinates."""
+
+    nodes: Array  # (2N,) NODE
+    mean: Array  # (2N, D) message means; a leaf's is its row
+    scratch: Array  # (2N, D) working space, meaningless between kernels
+
+
+def new_state(parent: Array, g: Array, n_columns: int) -> State:
+    """Build a state, without messages, from each slot's parent (NONE if unused) and g."""
+    nodes = np.zeros(len(parent), dtype=NODE)
+    for link in ("first_child", "next_sibling", "previous_sibling", "visit"):
+        nodes[link] = NONE
+    nodes["parent"], nodes["g"], nodes["s"] = parent, g, np.exp(g)
+    _link_all(nodes)
+    return State(nodes, np.zeros((len(nodes), n_columns)), np.zeros((len(nodes), n_columns)))
+
+
+@kernel
+def _link_all(nodes: Array) -> None:
+    origin = len(nodes) - 1
+    for b in range(origin - 1, -1, -1):
+        if nodes[b].parent != NONE:
+            link(nodes, b, np.int64(nodes[b].parent))
+        elif b >= len(nodes) // 2:
+            release(nodes, b)
+    nodes[origin].parent = origin
+
+
+@kernel
+def link(nodes: Array, b: int, a: int) -> None:
+    """Make b a child of a."""
+    node, parent = nodes[b], nodes[a]
+    node.parent, node.previous_sibling, node.next_sibling = a, NONE, parent.first_child
+    if parent.first_child != NONE:
+        nodes[parent.first_child].previous_sibling = b
+    parent.first_child = b
+    parent.n_children += 1
+
+
+@kernel
+def unlink(nodes: Array, b: int) -> None:
+    """Take b away from its parent."""
+    node = nodes[b]
+    parent = nodes[node.parent]
+    if node.previous_sibling == NONE:
+        parent.first_child = node.next_sibling
+    else:
+        nodes[node.previous_sibling].next_sibling = node.next_sibling
+    if node.next_sibling != NONE:
+        nodes[node.next_sibling].previous_sibling = node.previous_sibling
+    parent.n_children -= 1
+    node.parent = NONE
+
+
+@kernel
+def release(nodes: Array, b: int) -> None:
+    """Put an empty internal slot on the list of unused ones."""
+    origin = nodes[len(nodes) - 1]
+    nodes[b].next_sibling = origin.next_sibling
+    origin.next_sibling = b
+
+
+@kernel
+def claim(nodes: Array) -> int:
+    """Take a slot off the list of unused ones."""
+    origin = nodes[len(nodes) - 1]
+    b = origin.next_sibling
+    origin.next_sibling = nodes[b].next_sibling
+    return np.int64(b)  # type: ignore[return-value]
+
+
+@kernel
+def postorder(nodes: Array) -> Array:
+    """List the attached nodes, each after its subtree, ending with the origin. O(N)."""
+    origin = len(nodes) - 1
+    order = np.empty(len(nodes), dtype=np.int32)
+    count, b, descending = 0, origin, True
+    while descending or b != origin:
+        if descending and nodes[b].first_child != NONE:
+            b = nodes[b].first_child
+            continue
+        order[count] = b
+        count += 1
+        descending = nodes[b].next_sibling != NONE
+        b = nodes[b].next_sibling if descending else nodes[b].parent
+    order[count] = origin
+    return order[: count + 1]

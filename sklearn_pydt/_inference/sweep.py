@@ -1,0 +1,170 @@
+"""One iteration of a chain. A greedy chain makes the same moves, but only uphill."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from .chain import Chain
+from .covariance import Scatter, log_ratio_prior
+from .hyperparameters import Scalars, slice_step
+from .latent import redraw_latent_cells
+from .offers import VISIT
+from .regraft import regraft_rows
+from .times import update_times
+
+BATCH = 2**18  # cells moved between two calls of `pulse`
+
+# On few rows, updating every scalar in every sweep would cost more than moving the tree.
+ROWS_FOR_EVERY_MOVE = 2000
+LEAST_CHANCE = 0.3
+
+
+def sweep(chain: Chain, *, regrafting: bool = True) -> float:
+    """Update everything once, and return the log joint."""
+    if not chain.model.is_star:
+        if regrafting:
+            regraft(chain)
+        update_times(chain.state, chain.rules(), chain.rng)
+    if not chain.greedy:
+        redraw_latent_cells(chain)
+    return update_globals(chain)
+
+
+def regraft(chain: Chain, *, inserting: bool = False) -> None:
+    """Move every leaf and some subtrees, or only bring in the leaves that are outside the tree."""
+    n, n_columns = chain.leaves.shape
+    rules, region = chain.rules(), np.empty(2 * n, dtype=VISIT)
+    stride = max(1, BATCH // (n_columns + 24))
+    for first in range(0, n, stride):
+        chain.pulse()
+        rows = (first, min(first + stride, n))
+        regraft_rows(chain.state, rules, region, chain.neighbours, rows, inserting, chain.rng)
+    chain.reorder()
+
+
+def update_globals(chain: Chain) -> float:
+    """Update the scalars with Sigma integrated out, then Sigma; return the log joint."""
+    moves = _ScalarMoves(chain)
+    narrow = 8 / math.sqrt(len(chain.rows))
+    menu = [partial(moves.move_noise, 4 * narrow)]
+    if not chain.model.is_star:
+        menu += [moves.shift_times, partial(moves.stretch_times, 0.5 * narrow)]
+    for name in chain.model.hyperprior.free_tree_coordinates():
+        menu.append(partial(moves.move_tree_coordinate, name, 2 * narrow))
+    for name in ("log_strength", "log_scale"):
+        menu.append(partial(moves.move_shrinkage_coordinate, name))
+    chance = 1.0 if chain.greedy else max(LEAST_CHANCE, len(chain.rows) / ROWS_FOR_EVERY_MOVE)
+    for move in menu:
+        if chain.rng.random() < chance:
+            move()
+    log_joint = moves.evidence + moves.prior + log_ratio_prior(chain.ratios) + chain.log_jacobian
+    update_covariance(chain, moves.scatter)
+    return log_joint
+
+
+def update_covariance(chain: Chain, scatter: Scatter) -> None:
+    """Update Sigma and the diagonal that it is shrunk to, and rebuild the messages."""
+    posterior = chain.posterior(chain.scalars, scatter)
+    chain.covariance = posterior.expected_precision() if chain.greedy else posterior.draw(chain.rng)
+    chain.ratios = posterior.next_ratios(chain.covariance, None if chain.greedy else chain.rng)
+    chain.rebuild()
+
+
+def _nudged(scalars: Scalars, **steps: float) -> Scalars:
+    return scalars._replace(**{name: getattr(scalars, name) + x for name, x in steps.items()})
+
+
+class _ScalarMoves:
+    """Slice moves along lines through the scalars and the times, reusing what a line leaves alone."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        self.evidence, self.scatter = chain.log_evidence(chain.scalars)
+        self.census = chain.census()
+        self.prior = chain.log_prior(chain.scalars, self.census)
+        self.inner = chain.internal()
+
+    def _slide(self, move_to: Callable[[float], float], width: float) -> None:
+        """Take a slice step, where `move_to(step)` sets the variables and returns a log Jacobian."""
+        chain = self.chain
+
+        def log_density(step: float) -> float:
+            log_jacobian = move_to(step)
+            return self.evidence + self.prior + (0.0 if chain.greedy else log_jacobian)
+
+        if slice_step(log_density, self.evidence + self.prior, width, chain.greedy, chain.rng) == 0:
+            move_to(0.0)
+
+    def _set(self, scalars: Scalars) -> None:
+        self.chain.scalars = scalars
+        self.prior = self.chain.log_prior(scalars, self.census)
+
+    def move_tree_coordinate(self, name: str, width: float) -> None:
+        """Move theta, alpha or c."""
+        start = self.chain.scalars
+
+        def move_to(step: float) -> float:
+            self._set(_nudged(start, **{name: step}))
+            return 0.0
+
+        self._slide(move_to, width)
+
+    def move_shrinkage_coordinate(self, name: str) -> None:
+        """Move the strength or the scale of the prior on Sigma."""
+        chain, start = self.chain, self.chain.scalars
+        rest = self.evidence - chain.posterior(start, self.scatter).log_evidence()
+
+        def move_to(step: float) -> float:
+            self._set(_nudged(start, **{name: step}))
+            self.evidence = rest + chain.posterior(chain.scalars, self.scatter).log_evidence()
+            return 0.0
+
+        self._slide(move_to, 2.0)
+
+    def move_noise(self, width: float) -> None:
+        """Move the noise."""
+        start = self.chain.scalars
+
+        def move_to(step: float) -> float:
+            self._set(_nudged(start, log_noise=step))
+            self.evidence, self.scatter = self.chain.log_evidence(self.chain.scalars)
+            return 0.0
+
+        self._slide(move_to, width)
+
+    def shift_times(self) -> None:
+        """Add a constant to every g. Only the root's edge notices, as the variances follow."""
+        self._slide(self._retimer(shift=1.0, stretch=0.0), 2.0)
+
+    def stretch_times(self, width: float) -> None:
+        """Multiply every g by a constant, and divide a learned c by it."""
+        self._slide(self._retimer(shift=0.0, stretch=1.0), width)
+
+    def _retimer(self, shift: float, stretch: float) -> Callable[[float], float]:
+        chain, start, census = self.chain, self.chain.scalars, self.census
+        nodes = chain.state.nodes
+        g = nodes["g"][self.inner]
+        mean_g = float(g.mean())
+        learns_c = chain.model.hyperprior.c is None
+
+        def move_to(step: float) -> float:
+            factor, offset = math.exp(stretch * step), shift * step
+            drift = (factor - 1) * mean_g + offset
+            scalars = _nudged(
+                start, log_noise=drift, log_scale=-drift, log_rate=-stretch * step * learns_c
+            )
+            if g[-1] * factor + offset >= 0 or abs(drift) > 20:
+                self.prior = -math.inf
+                return 0.0
+            moved = g * factor + offset
+            nodes["g"][self.inner], nodes["s"][self.inner] = moved, np.exp(moved)
+            span = census.span * factor
+            span[-1] -= offset
+            self.census = census._replace(span=span)
+            self._set(scalars)
+            self.evidence, self.scatter = chain.log_evidence(scalars)
+            return stretch * step * len(g)
+
+        return move_to

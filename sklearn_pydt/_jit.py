@@ -1,0 +1,43 @@
+"""The one decorator that compiles a kernel, and the array types that kernels take."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Record = Any  # one element of a structured array; kernels read its fields as attributes
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",  # a path that can raise keeps reference counts in hot loops
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # the rest would break inf and NaN
+}
+
+
+def _fingerprint(package: Path) -> str:
+    """Hash every source file that mentions the decorator."""
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:12]
+
+
+_FINGERPRINT = _fingerprint(Path(__file__).parent)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on the first call, and cache on disk where a folder is writable.
+
+    Numba checks only a function's own file, so its callers would keep a stale copy of an edited
+    helper. It names cache files after ``__qualname__``, which therefore carries a hash of all the
+    kernels. Whatever a kernel reads must be defined in a file that holds an ``@kernel``.
+    """
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    try:
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:
+        return cast(_Function, numba.njit(**_OPTIONS)(function))

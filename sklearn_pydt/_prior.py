@@ -1,0 +1,107 @@
+"""The Pitman-Yor diffusion tree prior: its families, its rates and its closed form.
+
+Throughout, ``g = log(1 - t)`` and ``H_n = sum_{i=1..n} Gamma(i - alpha) / Gamma(i + 1 + theta)``.
+"""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+from sklearn.utils import check_scalar
+
+from ._jit import Array
+
+MAX_THETA = 100.0  # 1 / Gamma(2 + theta) scales every rate, and underflows not far beyond
+_ROUNDING = 1e-9
+
+_FAMILIES = (
+    "The families are: 0 <= alpha < 1 with theta > -2 * alpha (any number of children); "
+    "alpha < 0 with theta = -k * alpha for a whole k >= 3 (at most k children); "
+    "alpha < 1 with theta = -2 * alpha (binary); and alpha = 1 (one Gaussian)."
+)
+
+
+def check_parameters(theta: float | None, alpha: float | None, c: float | None) -> None:
+    """Refuse values outside every family. None stands for a value that will be learned."""
+    for name, value in {"theta": theta, "alpha": alpha, "c": c}.items():
+        if value is not None and not math.isfinite(check_scalar(value, name, Real)):
+            raise ValueError(f"{name} must be a finite number or None, got {value}.")
+    if c is not None and c <= 0:
+        raise ValueError(f"c must be positive, got {c}.")
+    if (theta or 0) > MAX_THETA or (alpha or 0) < -MAX_THETA / 2:
+        raise ValueError(
+            f"theta must be at most {MAX_THETA:g} and alpha at least {-MAX_THETA / 2:g}, "
+            f"got theta={theta} and alpha={alpha}."
+        )
+    if not _in_a_family(theta, alpha):
+        raise ValueError(f"theta={theta} and alpha={alpha} lie outside every family. {_FAMILIES}")
+
+
+def _in_a_family(theta: float | None, alpha: float | None) -> bool:
+    if alpha is None:
+        return theta is None or theta > -2
+    if alpha > 1 or theta is None:
+        return alpha <= 1
+    if alpha >= 0:
+        return theta + 2 * alpha > -_ROUNDING
+    most = round(-theta / alpha)
+    return most >= 2 and abs(theta + most * alpha) < _ROUNDING
+
+
+def log_first_rate(theta: float, alpha: float) -> float:
+    """Return ``log H_1``: a second row leaves the first at the rate ``c H_1`` per unit of g."""
+    return math.lgamma(1 - alpha) - math.lgamma(2 + theta)
+
+
+def divergence_rates(n: int, theta: float, alpha: float, c: float) -> Array:
+    """Return, for m = 0..n, the rate per unit of g of leaving an edge that m rows took.
+
+    The rate is ``c Gamma(m - alpha) / Gamma(m + 1 + theta)``, and 0 at m = 0, so the cumulative
+    sum is ``c H_m``.
+    """
+    m = np.arange(1.0, n)
+    rates = np.zeros(n + 1)
+    rates[1] = c * math.exp(log_first_rate(theta, alpha))
+    rates[2:] = rates[1] * np.cumprod((m - alpha) / (m + 1 + theta))
+    return rates
+
+
+def log_new_child(n_children: Array, theta: float, alpha: float) -> Array:
+    """Return ``log(theta + K alpha)``, or -inf where a node with K children is full."""
+    weight = theta + n_children * alpha
+    return np.log(weight, out=np.full(weight.shape, -np.inf), where=weight > _ROUNDING)
+
+
+class Census(NamedTuple):
+    """All that the prior needs to know of a tree."""
+
+    size: Array  # the distinct numbers of rows below an internal node, ascending
+    n_nodes: Array  # how many nodes have each size
+    span: Array  # the total g_parent - g_node of those nodes
+    n_wider: Array  # how many nodes have more than K children, for K = 2, 3, ...
+
+    @classmethod
+    def of(cls, size: Array, n_children: Array, span: Array) -> "Census":
+        """Count the internal nodes, given one entry for each."""
+        n_nodes = np.bincount(size)
+        present = np.flatnonzero(n_nodes)
+        at_least = np.bincount(n_children)[::-1].cumsum()[::-1]
+        return cls(present, n_nodes[present], np.bincount(size, span)[present], at_least[3:])
+
+    def log_prior(self, theta: float, alpha: float, c: float) -> float:
+        """Return the log density of the shape and of every internal node's g.
+
+        A node of m rows, with K children of n_k rows, adds ``log c - span c H_{m-1}
+        + sum_{k=2..K-1} log(theta + k alpha) + sum_k lnGamma(n_k - alpha) - lnGamma(m + theta)
+        - (K - 1) lnGamma(1 - alpha)``.
+        """
+        n = self.size[-1]
+        if alpha == 1:
+            return 0.0 if len(self.size) == 1 and self.span[0] == 0 else -math.inf
+        hazard = divergence_rates(n, theta, alpha, c).cumsum()[self.size - 1]
+        per_node = math.log(c) + gammaln(self.size - alpha) - gammaln(self.size + theta)
+        widening = log_new_child(np.arange(2, 2 + len(self.n_wider)), theta, alpha)
+        root = math.lgamma(1 - alpha) - math.lgamma(n - alpha)
+        return float(self.n_nodes @ per_node - self.span @ hazard + self.n_wider @ widening + root)

@@ -1,0 +1,70 @@
+"""Run the restarts, and gather what they found."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._columns.encoding import Columns
+from ._columns.repeats import Groups
+from ._inference.chain import Model
+from ._inference.run import Run
+from ._inference.schedule import Schedule
+from ._inference.snapshot import Snapshot
+from ._jit import Array
+from ._parallel import Monitor, run_jobs
+from ._predictive.ensemble import Member
+from ._predictive.mixture import freeze
+from ._summary.copies import with_copies
+from ._tree import Tree
+
+
+class Problem(NamedTuple):
+    """A table, ready for the chains."""
+
+    model: Model
+    columns: Columns
+    values: Array  # the encoded training rows
+    leaves: Groups  # the rows that each leaf stands for
+
+
+class Restart(NamedTuple):
+    """What one chain found."""
+
+    trees: list[Tree]
+    members: list[Member]
+    scalars: Array  # (trees, 4): theta, alpha, c and the noise
+    trace: Array  # (iterations, TRACED)
+    settled: bool
+
+
+def run_restarts(
+    problem: Problem, schedules: list[Schedule], rng: np.random.Generator, n_jobs: int | None, verbose: bool
+) -> list[Restart]:
+    """Run one chain a schedule, each with a generator of its own."""
+    jobs = [(problem, *pair) for pair in zip(schedules, rng.spawn(len(schedules)), strict=True)]
+    total_work = sum(schedule.work() for schedule in schedules) if verbose else None
+    return run_jobs(_restart, jobs, n_jobs, total_work)
+
+
+def _restart(problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor) -> Restart:
+    model, columns, values, leaves = problem
+    run = Run(model, columns.spread(values[leaves.first], rng), schedule, rng, monitor)
+    trees, members, scalars = [], [], []
+    for snapshot in run.snapshots():
+        monitor.pulse()
+        mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
+        members.append(Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp))
+        monitor.pulse()
+        trees.append(with_copies(_public_tree(snapshot), leaves))
+        scalars.append((*snapshot.parameters, snapshot.noise))
+    return Restart(trees, members, np.array(scalars), np.array(run.trace), run.settled)
+
+
+def _public_tree(snapshot: Snapshot) -> Tree:
+    """Renumber with the leaves first, in the order of the rows, and without the origin."""
+    is_internal = snapshot.row < 0
+    number = np.where(is_internal, snapshot.size[-1] - 1 + is_internal.cumsum(), snapshot.row)
+    number[-1] = -1
+    parent, g = np.empty(len(number) - 1, dtype=np.int32), np.empty(len(number) - 1)
+    parent[number[:-1]], g[number[:-1]] = number[snapshot.parent[:-1]], snapshot.g[:-1]
+    return Tree(parent, log_remaining=g)

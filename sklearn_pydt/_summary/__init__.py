@@ -1,0 +1,1 @@
+"""From sampled trees to one hierarchy, and to clusters."""

@@ -1,3 +1,10 @@
-from ._base import PYDTDensity
+"""Density estimation and hierarchical clustering with Pitman-Yor diffusion trees."""
+
+from . import priors
+from ._clustering import PYDTClustering
+from ._density import PYDTDensity
 from ._tree import Tree
+from .priors import make_pydt
+
+__all__ = ["PYDTClustering", "PYDTDensity", "Tree", "make_pydt", "priors"]
 __version__ = "0.1.0"

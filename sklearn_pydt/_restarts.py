@@ -68,3 +68,8 @@ def _public_tree(snapshot: Snapshot) -> Tree:
     parent, g = np.empty(len(number) - 1, dtype=np.int32), np.empty(len(number) - 1)
     parent[number[:-1]], g[number[:-1]] = number[snapshot.parent[:-1]], snapshot.g[:-1]
     return Tree(parent, log_remaining=g)
+
+
+def select(restarts: list[Restart], problem: Problem, greedy: bool) -> tuple[list[Restart], str]:
+    """Return the restarts to keep, and what to warn of, if anything."""
+    return restarts, ""

@@ -68,6 +68,14 @@ class Columns(NamedTuple):
         table[:, self.constant] = self.constant_value
         return table
 
+    def decode_covariance(self, covariance: Array) -> Array:
+        """Return a covariance of the tree's space in the user's units and order of columns."""
+        inside = np.r_[self.continuous, self.binary]
+        unit = np.r_[self.scale, np.ones(len(self.binary))]
+        decoded = np.zeros((len(inside) + len(self.constant),) * 2)
+        decoded[np.ix_(inside, inside)] = unit[:, None] * covariance * unit
+        return decoded
+
     def log_factor(self, table: Array) -> Array:
         """Return what each row's log density gains on the way back to the user's units.
 

@@ -24,7 +24,7 @@ class Schedule(NamedTuple):
 
 
 def plan(
-    n_rows: int, greedy: bool, max_iter: int | Auto, n_trees: int | Auto, n_init: int | Auto
+    n_rows: int, greedy: bool, max_iter: int | Auto, n_trees: int | Auto, n_init: int | Auto, factor: int = 1
 ) -> list[Schedule]:
     """Return a schedule for each restart."""
     if n_init == "auto":

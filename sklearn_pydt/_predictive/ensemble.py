@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from joblib import effective_n_jobs
+from scipy.linalg import block_diag
 from scipy.special import log_ndtr, ndtr
 
 from .._columns.warp import Warp
@@ -134,6 +135,35 @@ class Ensemble(NamedTuple):
         counts = rng.multinomial(n_samples, np.full(len(self.members), 1 / len(self.members)))
         parts = [member.sample(n, rng) for member, n in zip(self.members, counts, strict=True)]
         return rng.permutation(np.vstack(parts))
+
+    def covariance(self) -> Array:
+        """Return the mean of Sigma, in standardised units at each column's centre."""
+        blocks, rests = [], []
+        for member in self.members:
+            k, (block, rest) = len(member.mixture.block), member.covariance
+            slope = np.ones(k + len(rest))
+            slope[: member.n_continuous] = member.warp.forward(np.zeros(member.n_continuous))[1]
+            factor = np.linalg.inv(block) / slope[:k]
+            blocks.append(factor.T @ factor)
+            rests.append((rest * slope[k:]) ** -2)
+        return block_diag(np.mean(blocks, axis=0), np.diag(np.mean(rests, axis=0)))
+
+    def views(self, values: Array) -> list[Array]:
+        """Return the rows' coordinates under Sigma, and under its diagonal alone.
+
+        The first suits clusters that Sigma is the shape of. The second suits those that lie along
+        its long axes, as they do when there are too few rows to tell them from correlation.
+        """
+        member, filled = self.members[-1], values.copy()
+        k, missing = member.n_continuous, np.isnan(values)
+        if (rows := missing.any(axis=1)).any():
+            means = self.expect(values[rows])
+            means[:, k:] = 2 * means[:, k:] - 1
+            filled[missing] = means[missing[rows]]
+        filled[:, :k] = member.warp.forward(filled[:, :k])[0]
+        block, rest = member.covariance
+        deviation = np.r_[np.linalg.norm(np.linalg.inv(block), axis=0), 1 / rest]
+        return [member.covariance.whiten(filled), filled / deviation]
 
     def _average(self, values: Array, n_picks: int, statistic: Statistic) -> tuple[Array, Array]:
         """Return the log density, and the mean of a statistic of the picks over the trees."""

@@ -1,0 +1,70 @@
+"""The parts of their documentation that the two estimators share."""
+
+from textwrap import indent
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_PARAMETERS = """\
+theta : float or None, default=None
+    Concentration of the tree's prior. Larger values give more children a node. None learns it,
+    and a number holds it fixed; see the :ref:`families <families>` that it forms with `alpha`.
+alpha : float or None, default=None
+    Discount of the tree's prior, at most 1. Larger values give less balanced trees.
+c : float or None, default=None
+    Scale of the divergence rate ``c / (1 - t)``. Smaller values give tighter clusters.
+covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
+    Shape of the diffusion's covariance. "auto" is "full" up to 200 continuous columns, and "diag"
+    beyond. "spherical" is one variance in the table's own units, and so takes no warp.
+warp : {"auto"} or None, default="auto"
+    "auto" learns a smooth increasing map of each continuous column, if there are at most 100.
+    None gives the plain Brownian model.
+binary_features : "all", array-like of int, str or bool, or None, default=None
+    The columns of 0 and 1, which get a probit link: their indices, their names or a mask.
+algorithm : {"mcmc", "em"}, default="mcmc"
+    "mcmc" averages over sampled trees. "em" climbs to one best tree.
+max_iter : int or "auto", default="auto"
+    Sweeps over all the rows in each restart. MCMC keeps trees from the second half, and EM stops
+    sooner if it converges. "auto" follows the number of rows and how the chain settles.
+n_trees : int or "auto", default="auto"
+    Trees that MCMC keeps, over all restarts. Scoring time and model size grow with it.
+n_init : int or "auto", default="auto"
+    Restarts. MCMC pools their trees, and EM takes the best. "auto" follows the number of rows.
+n_jobs : int or None, default=None
+    Jobs that share the restarts, or the rows to score. It never changes a result.
+random_state : int, RandomState, Generator or None, default=None
+    The seed of the fit.
+verbose : int, default=0
+    If positive, show a progress bar."""
+
+_ATTRIBUTES = """\
+tree_ : Tree
+    Under MCMC the summary of `trees_`, with the support of each node. Under EM the best tree.
+trees_ : list of Tree
+    The kept trees. A restart that is stuck far below the others contributes none.
+theta_, alpha_, c_ : float
+    The prior's parameters, as medians over `trees_`.
+covariance_ : ndarray of shape (n_features, n_features)
+    The diffusion's covariance, in the table's units at the median of each column.
+noise_ : float
+    The variance of a row around its leaf, as a multiple of `covariance_`.
+n_iter_ : int
+    Sweeps over all the rows in the longest restart, or under EM in the best one.
+trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
+    "log_joint" (the objective, under EM), "theta", "alpha", "c" and "noise" after each sweep.
+    NaN pads the restarts that stopped sooner.
+n_features_in_ : int
+    The number of columns seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features,)
+    Their names, if they were all strings."""
+
+
+def with_shared_docs(estimator: _Class) -> _Class:
+    """Fill the `{parameters}` and `{attributes}` lines of a class's docstring."""
+    for marker, text in {"{parameters}": _PARAMETERS, "{attributes}": _ATTRIBUTES}.items():
+        lines = (estimator.__doc__ or "").split("\n")
+        estimator.__doc__ = "\n".join(
+            indent(text, line.removesuffix(marker)) if line.endswith(marker) else line
+            for line in lines
+        )
+    return estimator

@@ -106,13 +106,15 @@ def parents_of_linkage(linkage: Array) -> Array:
     return parent
 
 
-def leaf_labels(parent: Array, is_split: Array, n_leaves: int) -> Array:
-    """Label the leaves by the subtrees that remain without the split nodes.
-
-    Every ancestor of a split node must be split. Labels count up in order of first appearance.
-    """
+def subtree_tops(parent: Array, is_split: Array) -> Array:
+    """Return the highest unsplit ancestor of each node. A split node's ancestors must be split."""
     is_top = ~is_split & np.append(is_split[parent[:-1]], True)
-    top = totals_above(parent, is_top * np.arange(len(parent)))[:n_leaves]
+    return totals_above(parent, is_top * np.arange(len(parent))).astype(np.intp)
+
+
+def leaf_labels(parent: Array, is_split: Array, n_leaves: int) -> Array:
+    """Label the leaves by their `subtree_tops`, counting up in order of first appearance."""
+    top = subtree_tops(parent, is_split)[:n_leaves]
     _, first, labels = np.unique(top, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[labels]
 

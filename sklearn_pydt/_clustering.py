@@ -73,7 +73,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _restart_factor = 2  # large clades hardly move within a chain, so support needs many chains
+    _restart_factor = 3  # large clades hardly move within a chain, so support needs many chains
 
     def __init__(
         self,
@@ -221,12 +221,14 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
                 )
 
     def _summarise(self, values: Array, equal: Groups) -> None:
-        ensemble = self._predictive()[1]
+        def views_of(rows: Array) -> list[Array]:
+            return self._predictive()[1].views(values[rows])
+
         n_landmarks = len(values) if len(values) <= ALL_LANDMARKS else N_LANDMARKS
-        shape = consensus(self.trees_, equal, lambda rows: ensemble.views(values[rows]), n_landmarks)
+        shape = consensus(self.trees_, equal, views_of, n_landmarks)
         self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
         self.linkage_ = shape.to_linkage()
-        self.n_clusters_ = int(self.n_clusters or count_clusters(self.linkage_))
+        self.n_clusters_ = int(self.n_clusters or count_clusters(self.linkage_, self.trees_, equal, views_of))
         self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
         k = self.n_clusters_
         around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, len(equal.first)))

@@ -7,6 +7,7 @@ import numpy as np
 from ._columns.encoding import Columns
 from ._columns.repeats import Groups
 from ._inference.chain import Model
+from ._inference.convergence import are_stuck
 from ._inference.run import Run
 from ._inference.schedule import Schedule
 from ._inference.snapshot import Snapshot
@@ -55,7 +56,8 @@ def _restart(problem: Problem, schedule: Schedule, rng: np.random.Generator, mon
         mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
         members.append(Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp))
         monitor.pulse()
-        trees.append(with_copies(_public_tree(snapshot), leaves))
+        if not (trees and schedule.n_climbs):  # under EM, later snapshots share the first's tree
+            trees.append(with_copies(_public_tree(snapshot), leaves))
         scalars.append((*snapshot.parameters, snapshot.noise))
     return Restart(trees, members, np.array(scalars), np.array(run.trace), run.settled)
 
@@ -72,4 +74,18 @@ def _public_tree(snapshot: Snapshot) -> Tree:
 
 def select(restarts: list[Restart], problem: Problem, greedy: bool) -> tuple[list[Restart], str]:
     """Return the restarts to keep, and what to warn of, if anything."""
-    return restarts, ""
+    if greedy:
+        best = max(restarts, key=lambda restart: restart.trace[-1, 0])
+        return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."
+
+    shape = (len(problem.leaves.first), problem.values.shape[1])
+    stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
+    kept = [restart for restart, is_stuck in zip(restarts, stuck, strict=True) if not is_stuck]
+    if not all(restart.settled for restart in kept):
+        return kept, "The chains were still climbing when their trees were kept. Raise max_iter."
+    if stuck.sum() >= len(kept):
+        return kept, (
+            f"The chains disagree: {stuck.sum()} of {len(stuck)} ended far below the best, and were "
+            "left out. Raise max_iter or n_init."
+        )
+    return kept, ""

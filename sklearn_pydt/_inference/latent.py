@@ -10,12 +10,15 @@ from .chain import Chain
 from .messages import distribute
 
 
+def has_latent_cells(chain: Chain) -> bool:
+    """Return whether any column is binary or any cell is missing."""
+    return chain.model.n_continuous < chain.observed.shape[1] or bool(np.isnan(chain.observed).any())
+
+
 def redraw_latent_cells(chain: Chain) -> None:
     """Draw every latent cell given the tree and Sigma. Spoils the messages. O(N D^2)."""
     n, first_binary = len(chain.rows), chain.model.n_continuous
     missing = np.isnan(chain.observed)
-    if first_binary == missing.shape[1] and not missing.any():
-        return
     nodes, location, _ = chain.state
     distribute(nodes, chain.order, location, chain.rng.standard_normal(location.shape))
     parent = nodes["parent"][:n]

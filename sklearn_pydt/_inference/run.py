@@ -8,7 +8,7 @@ from .._jit import Array
 from .._parallel import Monitor
 from .chain import Model
 from .convergence import is_climbing
-from .latent import redraw_latent_cells
+from .latent import has_latent_cells, redraw_latent_cells
 from .schedule import Schedule
 from .snapshot import Snapshot, take_snapshot
 from .start import find_neighbours, grow, start_chain
@@ -18,11 +18,13 @@ from .warping import WarpSearch
 TRACED = ("log_joint", "theta", "alpha", "c", "noise")
 N_SETTLING = 3  # sweeps that fit the times and Sigma to the starting shape before it moves
 WARP_EVERY = 3
+EARLY = True
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
 NEIGHBOURS_EVERY = 10
 MAX_EXTENSIONS = 2
 EM_TOLERANCE = 1e-3  # in nats a row
-N_LATENT_DRAWS = 8
+N_LATENT_DRAWS = 7
+LATENT_SPACING = 4
 
 
 class Run:
@@ -40,6 +42,8 @@ class Run:
         """Do the work, yielding each tree to keep."""
         for _ in range(N_SETTLING):
             sweep(self.chain, regrafting=False)
+            if self.search and EARLY:
+                self.search.step(self.chain)
         for n_rows, n_sweeps in self.schedule.stages:
             if n_rows > len(self.chain.rows):
                 grow(self.chain, self.table, self.arrivals[len(self.chain.rows) : n_rows])
@@ -66,14 +70,17 @@ class Run:
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Snapshot]:
-        n_rows, n_sweeps = self.schedule.stages[-1]
         for _ in range(MAX_EXTENSIONS * self.schedule.may_extend):
-            if is_climbing(np.array(self.trace).reshape(-1, len(TRACED))[:, 0], self.table.shape):
-                self._burn_in(n_sweeps // 2)
+            if self._is_climbing():
+                self._burn_in(self.schedule.stages[-1][1])
         for spacing in self.schedule.kept:
             for _ in range(spacing):
                 self._iterate()
             yield take_snapshot(self.chain)
+        self.settled = not self._is_climbing()
+
+    def _is_climbing(self) -> bool:
+        return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.shape)
 
     def _climb(self) -> Iterator[Snapshot]:
         """Run greedy EM. Latent cells hold still meanwhile, and are then redrawn on the best tree."""
@@ -87,3 +94,8 @@ class Run:
             gain = self.trace[-1][0] - self.trace[-3][0] if len(self.trace) > 2 else np.inf
             self.settled = gain < 2 * EM_TOLERANCE * len(chain.rows)
         yield take_snapshot(chain)
+        for _ in range(N_LATENT_DRAWS * has_latent_cells(chain)):
+            for _ in range(LATENT_SPACING):
+                redraw_latent_cells(chain)
+                chain.rebuild()
+            yield take_snapshot(chain)

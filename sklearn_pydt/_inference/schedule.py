@@ -7,6 +7,10 @@ Auto = Literal["auto"]
 
 FIRST_STAGE = 1200  # the most rows that a chain starts on
 GROWTH = 4
+SMALL = 5000  # rows
+LARGE = 50_000
+MOST_SWEEPS = 40
+MOST_CLIMBS = 100
 
 
 class Schedule(NamedTuple):
@@ -28,17 +32,17 @@ def plan(
 ) -> list[Schedule]:
     """Return a schedule for each restart."""
     if n_init == "auto":
-        n_init = 4 if n_rows <= 2500 else 2 if n_rows <= 50_000 else 1
+        n_init = 2 * factor if n_rows <= SMALL else 2 if n_rows <= LARGE else 1
     sizes = [n_rows]
     while sizes[0] > FIRST_STAGE:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
     stages = [(size, _sweeps(size) // 2) for size in sizes]
     n_sweeps = _sweeps(n_rows) if max_iter == "auto" else max_iter
     if greedy:
-        return [Schedule(stages, [], False, n_sweeps)] * n_init
+        return [Schedule(stages, [], False, MOST_CLIMBS if max_iter == "auto" else max_iter)] * n_init
 
     if n_trees == "auto":
-        n_trees = n_init * max(1, min(n_sweeps // 6, 8))
+        n_trees = n_init * max(1, min(round(n_sweeps / 5), 8))
     counts = [len(range(chain, n_trees, n_init)) for chain in range(min(n_init, n_trees))]
     if counts[0] > n_sweeps:
         if max_iter != "auto":
@@ -56,4 +60,5 @@ def plan(
 
 
 def _sweeps(n_rows: int) -> int:
-    return max(2, min(60, round(60 * (1000 / n_rows) ** 0.4)))
+    """Taper the effort: with more rows, each one's exact place matters less."""
+    return max(2, round(MOST_SWEEPS * min(1.0, math.sqrt(1000 / n_rows))))

@@ -9,7 +9,7 @@ import numpy as np
 from .chain import Chain
 from .covariance import Scatter, log_ratio_prior
 from .hyperparameters import Scalars, slice_step
-from .latent import redraw_latent_cells
+from .latent import has_latent_cells, redraw_latent_cells
 from .offers import VISIT
 from .regraft import regraft_rows
 from .times import update_times
@@ -27,7 +27,7 @@ def sweep(chain: Chain, *, regrafting: bool = True) -> float:
         if regrafting:
             regraft(chain)
         update_times(chain.state, chain.rules(), chain.rng)
-    if not chain.greedy:
+    if not chain.greedy and has_latent_cells(chain):
         redraw_latent_cells(chain)
     return update_globals(chain)
 

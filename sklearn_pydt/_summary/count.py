@@ -1,1 +1,85 @@
-def count_clusters(linkage): return 2
+"""Choose the number of clusters."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+from .._arrays import parents_of_linkage, subtree_tops
+from .._columns.repeats import Groups
+from .._jit import Array
+from .._tree import Tree
+from .distances import distances
+
+MAX_CLUSTERS = 100
+MAX_ROWS = 1500
+ROWS_A_CLUSTER = 4  # the fewest, on average
+PARSIMONY = 0.002  # silhouette that each further cluster must add
+LEAST_SILHOUETTE = 0.3
+LEAST_GAIN = 0.2  # nats a row
+
+
+def count_clusters(
+    linkage: Array, trees: Sequence[Tree], equal: Groups, views_of: Callable[[Array], list[Array]]
+) -> int:
+    """Return the cut with the best silhouette, or 1 if the rows show no groups at all.
+
+    Any cloud can be cut into compact pieces. So some cut must also be one that the trees agree on,
+    by its silhouette under their clade sizes alone, and some cut must beat a single Gaussian.
+    """
+    n_distinct = len(equal.first)
+    if n_distinct < 2 * ROWS_A_CLUSTER:
+        return n_distinct if len(equal.group) >= ROWS_A_CLUSTER * n_distinct else 1
+    rows = np.sort(np.random.default_rng(0).permutation(equal.first)[:MAX_ROWS])
+    views = views_of(rows)
+    clade_size, squared = distances(trees, rows, views)
+    most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER)
+
+    tops = subtree_tops(parents_of_linkage(linkage), np.arange(2 * len(linkage) + 1) > 2 * len(linkage) + 1 - most)
+    found, labels = np.unique(tops[rows], return_inverse=True)
+    members = np.eye(len(found))[labels]
+    # Each cluster's size, sum of points, and total distance to each row: all add up on merging.
+    sums = [members.sum(axis=0), members.T @ views[0]]
+    sums += [members.T @ squareform(condensed) for condensed in (np.sqrt(squared), clade_size)]
+
+    scores = {}
+    for k, group in _coarsenings(linkage, found, most):
+        if group.max() > 0:
+            size, total, distance, clade = (np.eye(group.max() + 1)[group].T @ x for x in sums)
+            own = group[labels]
+            gain = _gain(views[0], size, total)
+            scores[k] = (_silhouette(distance, size, own), _silhouette(clade, size, own), gain)
+    _, agreement, gain = np.max([(0.0, 0.0, 0.0), *scores.values()], axis=0)
+    if agreement < LEAST_SILHOUETTE or gain < LEAST_GAIN:
+        return 1
+    return max(scores, key=lambda k: scores[k][0] - PARSIMONY * k)
+
+
+def _coarsenings(linkage: Array, nodes: Array, most: int) -> Iterator[tuple[int, Array]]:
+    """Yield k = most .. 2, with the cluster at that level of each node of the finest cut."""
+    nodes = nodes.copy()
+    for k in range(most, 1, -1):
+        yield k, np.unique(nodes, return_inverse=True)[1]
+        step = len(linkage) - k + 1
+        nodes[np.isin(nodes, linkage[step, :2])] = len(linkage) + 1 + step
+
+
+def _silhouette(totals: Array, size: Array, own: Array) -> float:
+    """Return the mean silhouette, from each cluster's total distance to each row."""
+    row = np.arange(len(own))
+    within = totals[own, row] / np.maximum(size[own] - 1, 1)
+    means = totals / size[:, None]
+    means[own, row] = np.inf
+    nearest = means.min(axis=0)
+    return float(np.mean((size[own] > 1) * (nearest - within) / np.maximum(nearest, within)))
+
+
+def _gain(points: Array, size: Array, total: Array) -> float:
+    """Return, by row, how far equal spherical Gaussians on the clusters beat one, after BIC."""
+    n, n_columns = points.shape
+    squares = (points**2).sum()
+    overall = squares - (points.sum(axis=0) ** 2).sum() / n
+    within = squares - (total**2 / size[:, None]).sum()
+    penalty = 0.5 * n_columns * (np.log(size).sum() - np.log(n))
+    fit = 0.5 * n_columns * np.log(overall / max(within, 1e-12 * overall))
+    return float(fit + (size @ np.log(size / n) - penalty) / n)

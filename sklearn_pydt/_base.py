@@ -18,7 +18,7 @@ from ._inference.chain import Model
 from ._inference.covariance import Structure
 from ._inference.hyperparameters import Hyperprior
 from ._inference.run import TRACED
-from ._inference.schedule import Auto, plan
+from ._inference.schedule import Auto, Effort, plan
 from ._jit import Array
 from ._parallel import one_blas_thread
 from ._predictive.ensemble import Ensemble
@@ -31,6 +31,7 @@ from ._tree import Tree
 MAX_AUTO_FULL = 200  # continuous columns
 MAX_FULL = 2000
 MAX_WARPED = 100
+FEW_GAPS = 0.01  # of the cells
 
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
@@ -42,7 +43,7 @@ _CHOICES = {
 class BasePYDT(BaseEstimator):
     """A Pitman-Yor diffusion tree model of a table."""
 
-    _restart_factor = 1  # multiplies the automatic number of restarts on small tables
+    _breadth = 1  # multiplies the automatic numbers of trees and restarts
 
     def __init__(
         self,
@@ -204,8 +205,9 @@ class BasePYDT(BaseEstimator):
         problem = Problem(self._model(columns), columns, values, copied_rows(values, columns.step, equal))
 
         greedy = self.algorithm == "em"
-        effort = (self.max_iter, self.n_trees, self.n_init)
-        schedules = plan(len(problem.leaves.first), greedy, *effort, self._restart_factor)
+        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._breadth)
+        has_latent_cells = is_binary.any() or np.isnan(values).sum() > FEW_GAPS * values.size
+        schedules = plan(len(problem.leaves.first), effort, has_latent_cells)
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         chosen, complaint = select(restarts, problem, greedy)
         self._adopt(chosen, restarts, columns)

@@ -73,7 +73,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _restart_factor = 3  # large clades hardly move within a chain, so support needs many chains
+    _breadth = 3  # large clades hardly move within a chain, so support needs many chains
 
     def __init__(
         self,

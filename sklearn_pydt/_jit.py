@@ -15,6 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "forceinline": True,  # a call would pass every field of every array, and count references
     "error_model": "numpy",  # a path that can raise keeps reference counts in hot loops
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # the rest would break inf and NaN
 }

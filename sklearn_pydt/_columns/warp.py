@@ -1,4 +1,4 @@
-"""Smooth increasing maps of the standardised continuous columns."""
+"""Increasing maps of the standardised continuous columns."""
 
 from typing import NamedTuple
 
@@ -10,21 +10,38 @@ KNOTS = np.sinh(np.linspace(-3.5, 3.5, 57))
 
 
 class Warp(NamedTuple):
-    """A quadratic spline a column, through the origin and straight beyond the knots.
+    """A levelling of some columns, and then a quadratic spline of each.
 
-    Its methods take arrays with the columns on the last axis, and pass NaN through.
+    The splines pass through the origin and are straight beyond the knots. The methods take arrays
+    with the columns on the last axis, and pass NaN through.
     """
 
     knots: Array  # (G,), with 0 in the middle
     slopes: Array  # (G, D) the derivative at each knot; it is linear in between
+    levellings: dict[int, Array]  # by column, the (2, K) corners of a piecewise linear map
 
     @classmethod
     def identity(cls, n_columns: int) -> "Warp":
         """Return the warp that changes nothing."""
-        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)))
+        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {})
 
     def forward(self, values: Array) -> tuple[Array, Array]:
         """Map standardised values to the tree's space; return them and the derivative at each."""
+        levelled, inner_slope = self.level(values)
+        warped, slope = self.bend(levelled)
+        return warped, slope * inner_slope
+
+    def level(self, values: Array) -> tuple[Array, Array]:
+        """Apply the levellings alone, as `forward` does."""
+        levelled, slope = values.copy(), np.ones(values.shape)
+        for j, (before, after) in self.levellings.items():
+            levelled[..., j] = _interpolate(values[..., j], before, after)
+            pieces = np.r_[1.0, np.diff(after) / np.diff(before), 1.0]
+            slope[..., j] = pieces[np.searchsorted(before, values[..., j])]
+        return levelled, slope
+
+    def bend(self, values: Array) -> tuple[Array, Array]:
+        """Apply the splines alone, as `forward` does."""
         piece = np.searchsorted(self.knots[1:-1], values)
         cell = piece * self.slopes.shape[1] + np.arange(self.slopes.shape[1])
         start = self.knots[piece]
@@ -44,9 +61,17 @@ class Warp(NamedTuple):
             slope = np.sqrt(np.maximum(slopes[piece] ** 2 + 2 * curvature * rise, slopes.min() ** 2))
             beyond = (warped[..., j] - inside) / slope
             values[..., j] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
+        for j, (before, after) in self.levellings.items():
+            values[..., j] = _interpolate(values[..., j], after, before)
         return values
 
     def _heights(self) -> Array:
         rises = np.diff(self.knots)[:, None] * (self.slopes[1:] + self.slopes[:-1]) / 2
         heights = np.vstack([np.zeros(self.slopes.shape[1]), rises.cumsum(axis=0)])
         return heights - heights[len(heights) // 2]
+
+
+def _interpolate(values: Array, before: Array, after: Array) -> Array:
+    """Interpolate linearly, and leave values beyond the ends as they are."""
+    inside = (values > before[0]) & (values < before[-1])
+    return np.where(inside, np.interp(values, before, after), values)

@@ -56,6 +56,19 @@ class Chain:
         """The rows of `values` that belong to the leaves."""
         return self.values[: len(self.rows)]
 
+    def standard(self) -> Array:
+        """Return the continuous columns before the warp, with the latent values in their gaps."""
+        standard = self.observed[:, : self.model.n_continuous]
+        if (missing := np.isnan(standard)).any():
+            return np.where(missing, self.warp.inverse(self.leaves[:, : standard.shape[1]]), standard)
+        return standard
+
+    def set_warp(self, warp: Warp, standard: Array) -> None:
+        """Recompute the leaves and the Jacobian. The messages are stale until `rebuild`."""
+        self.warp = warp
+        self.leaves[:, : standard.shape[1]], slope = warp.forward(standard)
+        self.log_jacobian = float(np.log(slope).sum())
+
     def reorder(self) -> None:
         """List the nodes afresh, after the tree's shape has changed."""
         self.order = postorder(self.state.nodes)

@@ -36,8 +36,7 @@ def redraw_latent_cells(chain: Chain) -> None:
     np.copyto(leaves[:, first_binary:], signed, where=~np.isnan(sign))
 
     if chain.model.learns_warp and missing[:, :first_binary].any():
-        standard = chain.warp.inverse(leaves[:, :first_binary])
-        chain.log_jacobian = float(np.log(chain.warp.forward(standard)[1]).sum())
+        chain.set_warp(chain.warp, chain.standard())  # the Jacobian covers the gaps too
 
 
 def positive_normal(mean: Array, deviation: Array, rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, Record, kernel
 from .messages import attach, detach
 from .offers import Rules, weigh_offers
 from .state import NONE, State
@@ -186,7 +186,7 @@ def _choose_nearby(
 
 @kernel
 def _consider(
-    visit: Array,
+    visit: Record,
     best: float,
     factor: float,
     total: float,

@@ -7,10 +7,21 @@ Auto = Literal["auto"]
 
 FIRST_STAGE = 1200  # the most rows that a chain starts on
 GROWTH = 4
-SMALL = 5000  # rows
-LARGE = 50_000
 MOST_SWEEPS = 40
+MOST_TREES = 16
+TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
+MOST_ROWS_TO_RESTART = 50_000
 MOST_CLIMBS = 100
+
+
+class Effort(NamedTuple):
+    """What the user asked for."""
+
+    max_iter: int | Auto
+    n_trees: int | Auto
+    n_init: int | Auto
+    greedy: bool
+    breadth: int  # multiplies the automatic numbers of trees and restarts
 
 
 class Schedule(NamedTuple):
@@ -27,30 +38,33 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(
-    n_rows: int, greedy: bool, max_iter: int | Auto, n_trees: int | Auto, n_init: int | Auto, factor: int = 1
-) -> list[Schedule]:
+def plan(n_rows: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
     """Return a schedule for each restart."""
-    if n_init == "auto":
-        n_init = 2 * factor if n_rows <= SMALL else 2 if n_rows <= LARGE else 1
+    max_iter, n_trees, n_init, greedy, breadth = effort
+    # Latent cells mix slowly, and each tree holds just one draw of them.
+    patience = 3 if has_latent_cells and n_rows <= MOST_ROWS_TO_RESTART else 1
+    usual_trees = breadth * patience * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
+    usual_restarts = min(2 * breadth, usual_trees) if n_rows <= MOST_ROWS_TO_RESTART else 1
+    n_init = usual_restarts if n_init == "auto" else n_init
+
     sizes = [n_rows]
     while sizes[0] > FIRST_STAGE:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
-    stages = [(size, _sweeps(size) // 2) for size in sizes]
-    n_sweeps = _sweeps(n_rows) if max_iter == "auto" else max_iter
+    stages = [(size, patience * _sweeps(size) // 2) for size in sizes]
     if greedy:
         return [Schedule(stages, [], False, MOST_CLIMBS if max_iter == "auto" else max_iter)] * n_init
 
+    n_sweeps = patience * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":
-        n_trees = n_init * max(1, min(round(n_sweeps / 5), 8))
+        n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
     counts = [len(range(chain, n_trees, n_init)) for chain in range(min(n_init, n_trees))]
-    if counts[0] > n_sweeps:
-        if max_iter != "auto":
-            raise ValueError(
-                f"n_trees={n_trees} needs more than the n_init * max_iter = {n_init * max_iter} "
-                "sweeps there are. Lower n_trees or raise max_iter."
-            )
-        n_sweeps = counts[0] + n_sweeps // 2
+    if max_iter == "auto":
+        n_sweeps = max(n_sweeps, counts[0] + n_sweeps // 2)
+    elif counts[0] > max_iter:
+        raise ValueError(
+            f"n_trees={n_trees} is more than the n_init * max_iter = {n_init * max_iter} sweeps "
+            "there are. Lower n_trees or raise max_iter."
+        )
     schedules = []
     for count in counts:
         spacing = max(1, n_sweeps // 2 // count)

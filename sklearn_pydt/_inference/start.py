@@ -69,9 +69,8 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     chain.rebuild()
     find_neighbours(chain)
     regraft(chain, inserting=True)
+    chain.set_warp(chain.warp, chain.standard())
     chain.rebuild()
-    standard = chain.warp.inverse(chain.leaves[:, : chain.model.n_continuous])
-    chain.log_jacobian = float(np.log(chain.warp.forward(standard)[1]).sum())
 
 
 def _first_values(

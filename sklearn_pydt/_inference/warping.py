@@ -1,7 +1,8 @@
-"""Learn the column warps under the tree's likelihood, by Gauss-Newton steps.
+"""Learn the column warps under the tree's likelihood.
 
-A column's log slope is a short cosine series. Its terms have a Gaussian prior around the identity,
-whose strength is learned too, so a table that needs no warp gets almost none.
+A spline's log slope is a short cosine series, fitted by Gauss-Newton steps. Its terms have a
+Gaussian prior around the identity, whose strength is learned too, so a table that needs no warp
+gets almost none. A levelling is taken only where the likelihood pays for it.
 """
 
 import math
@@ -9,6 +10,7 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from .._columns.heaps import LEAST_GAIN, propose_levellings
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .chain import Chain
@@ -16,70 +18,83 @@ from .covariance import Scatter
 from .sweep import update_covariance
 
 N_TERMS = 6
-DECAY = 1.0
-PRIOR_DEVIATION = 0.3
-PRIOR_COLUMNS = 1.0
+PRIOR_DEVIATION = 0.3  # of the first term; the k-th has 1 / k of it
 STEP_SIZES = (1.0, 0.4, 0.1)
+LEVEL_EVERY = 4  # steps
 
 
 class WarpSearch:
-    """The coefficients of one chain's warps."""
+    """The state of one chain's search."""
 
     def __init__(self, standard: Array) -> None:
         self.basis = _cosines(standard)  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
-        self.default_variance = (PRIOR_DEVIATION / np.arange(1, N_TERMS + 1) ** DECAY) ** 2
+        self.default_variance = (PRIOR_DEVIATION / np.arange(1, N_TERMS + 1)) ** 2
         self.variance = self.default_variance
+        self.proposals = propose_levellings(standard)
+        self.n_steps = 0
 
     def step(self, chain: Chain) -> None:
-        """Raise the log joint by bending the columns. O(N D^2 K^2 + D^3 K^3)."""
-        n_columns = chain.model.n_continuous
-        observed = chain.observed[:, :n_columns]
-        standard = np.where(np.isnan(observed), chain.warp.inverse(chain.leaves[:, :n_columns]), observed)
-        gradient, curvature = self._derivatives(chain, standard)
-        precision = np.tile(1 / self.variance, n_columns)
+        """Raise the log joint by changing the warps. O(N D^2 K^2 + D^3 K^3)."""
+        standard = chain.standard()
+        self._bend(chain, standard)
+        self.n_steps += 1
+        if self.n_steps % LEVEL_EVERY == 3 and self.proposals:
+            self._level(chain, standard)
+        update_covariance(chain, chain.log_evidence(chain.scalars)[1])
+
+    def _level(self, chain: Chain, standard: Array) -> None:
+        """Give each column the best of its proposed levellings, or none."""
+        for column in sorted({proposal.column for proposal in self.proposals}):
+            others = {j: points for j, points in chain.warp.levellings.items() if j != column}
+            options = [(others, 0.0)]
+            options += [(others | {j: points}, cost + LEAST_GAIN / 2) for j, points, cost in self.proposals if j == column]
+            warps = [chain.warp._replace(levellings=levellings) for levellings, _ in options]
+            heights = [
+                _log_likelihood(chain, standard, warp) - cost * len(standard)
+                for warp, (_, cost) in zip(warps, options, strict=True)
+            ]
+            chain.set_warp(warps[int(np.argmax(heights))], standard)
+
+    def _bend(self, chain: Chain, standard: Array) -> None:
+        """Take one Gauss-Newton step in the coefficients, and one EM step in their prior."""
+        gradient, curvature = self._derivatives(chain, chain.warp.level(standard)[0])
+        precision = np.tile(1 / self.variance, len(gradient))
         curvature.flat[:: len(curvature) + 1] += precision
         uncertainty = cho_solve(cho_factor(curvature), np.eye(len(curvature)))
         direction = uncertainty @ (gradient.ravel() - precision * self.coefficients.ravel())
         direction = direction.reshape(gradient.shape) / max(1.0, np.abs(direction).max())
 
-        start = self.coefficients
-        height, scatter = self._apply(chain, standard, start)
+        def penalty(coefficients: Array) -> float:
+            return 0.5 * (coefficients**2 / self.variance).sum()
+
+        start = chain.warp
+        height = chain.log_evidence(chain.scalars)[0] + chain.log_jacobian - penalty(self.coefficients)
         for size in STEP_SIZES:
-            proposed, scatter = self._apply(chain, standard, start + size * direction)
-            if proposed > height:
+            coefficients = self.coefficients + size * direction
+            warp = Warp(KNOTS, self._slopes(coefficients), start.levellings)
+            if _log_likelihood(chain, standard, warp) - penalty(coefficients) > height:
+                self.coefficients = coefficients
                 break
         else:
-            scatter = self._apply(chain, standard, start)[1]
-        update_covariance(chain, scatter)
+            chain.set_warp(start, standard)
 
-        second_moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
-        total = second_moments.sum(axis=0) + PRIOR_COLUMNS * self.default_variance
-        self.variance = total / (n_columns + PRIOR_COLUMNS)
+        moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
+        self.variance = np.vstack([moments, self.default_variance]).mean(axis=0)
 
     def _slopes(self, coefficients: Array) -> Array:
         return np.exp(np.einsum("gdk,dk->gd", self.basis, coefficients))
 
-    def _apply(self, chain: Chain, standard: Array, coefficients: Array) -> tuple[float, Scatter]:
-        """Put a warp in place, and return the objective."""
-        self.coefficients = coefficients
-        chain.warp = Warp(KNOTS, self._slopes(coefficients))
-        chain.leaves[:, : standard.shape[1]], slope = chain.warp.forward(standard)
-        chain.log_jacobian = float(np.log(slope).sum())
-        evidence, scatter = chain.log_evidence(chain.scalars)
-        penalty = 0.5 * (coefficients**2 / self.variance).sum()
-        return evidence + chain.log_jacobian - penalty, scatter
-
-    def _derivatives(self, chain: Chain, standard: Array) -> tuple[Array, Array]:
+    def _derivatives(self, chain: Chain, levelled: Array) -> tuple[Array, Array]:
         """Return the gradient of the log likelihood, and a positive stand-in for its curvature."""
-        n, n_columns = standard.shape
+        n, n_columns = levelled.shape
         slopes = self._slopes(self.coefficients)
         # A spline is linear in its slopes, so its derivative by a coefficient is a spline too.
-        tangent = Warp(KNOTS, (slopes[..., None] * self.basis).reshape(len(KNOTS), -1))
-        repeated = np.repeat(standard, N_TERMS, axis=1)
-        moves = np.empty((2 * n, repeated.shape[1]))
-        moves[:n], slope_moves = tangent.forward(repeated)
-        relative = slope_moves.reshape(n, n_columns, -1) / Warp(KNOTS, slopes).forward(standard)[1][..., None]
+        tangent = Warp(KNOTS, (slopes[..., None] * self.basis).reshape(len(KNOTS), -1), {})
+        moves = np.empty((2 * n, n_columns * N_TERMS))
+        moves[:n], slope_moves = tangent.bend(np.repeat(levelled, N_TERMS, axis=1))
+        slope = Warp(KNOTS, slopes, {}).bend(levelled)[1]
+        relative = slope_moves.reshape(n, n_columns, N_TERMS) / slope[..., None]
         moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
 
         contrasts = chain.contrasts(chain.values, chain.scalars.log_noise)[0]
@@ -87,16 +102,21 @@ class WarpSearch:
         covariance = posterior.expected_precision()
         whitener = covariance.whiten(np.eye(n_columns, contrasts.shape[1]))
         whitened = covariance.whiten(contrasts)
-        force = whitened @ whitener.T
-        gradient = relative.sum(axis=0) - np.einsum("ij,ijk->jk", force, moved.reshape(relative.shape))
+        pull = np.einsum("ij,ijk->jk", whitened @ whitener.T, moved.reshape(relative.shape))
 
         # What Sigma can absorb by following the warp costs nothing.
         absorbed = whitened[:, : len(covariance.block)].T @ moved / math.sqrt(posterior.block_dof)
-        gram = (moved.T @ moved - absorbed.T @ absorbed).reshape(gradient.shape * 2)
+        gram = (moved.T @ moved - absorbed.T @ absorbed).reshape(pull.shape * 2)
         curvature = gram * (whitener @ whitener.T)[:, None, :, None]
         column = np.arange(n_columns)
         curvature[column, :, column, :] += relative.transpose(1, 2, 0) @ relative.transpose(1, 0, 2)
-        return gradient, curvature.reshape(gradient.size, -1)
+        return relative.sum(axis=0) - pull, curvature.reshape(pull.size, -1)
+
+
+def _log_likelihood(chain: Chain, standard: Array, warp: Warp) -> float:
+    """Put a warp in place, and return the log density of the standardised rows given the tree."""
+    chain.set_warp(warp, standard)
+    return chain.log_evidence(chain.scalars)[0] + chain.log_jacobian
 
 
 def _cosines(standard: Array) -> Array:

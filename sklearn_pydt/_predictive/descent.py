@@ -5,10 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, Record, kernel
 
-TOLERANCE = 1e-3  # the skipped components sum to less than this share of the visited ones
-THRIFT = 48  # one skip may spend at most 1 / THRIFT of what is left of that allowance
+# As shares of the total. Together they are the stated error of 0.001 nats.
+UNOPENED = 8e-4  # the most that unopened subtrees may hold
+DROPPED = 2e-4  # the most that terms not worth an exp may hold
+SMALL_SUBTREE = 48  # nodes; summing these straight through beats bounding their parts
+
+
+class Terms(NamedTuple):
+    """What a descent reads of a mixture."""
+
+    branches: Array
+    components: Array
+    mean: Array
+    block: Array
+    log_probit: Array  # (components, binary columns, 2) log probabilities of 0 and of 1
 
 
 class Queries(NamedTuple):
@@ -20,93 +32,107 @@ class Queries(NamedTuple):
 
 
 @kernel
-def descend(
-    branches: Array,
-    components: Array,
-    mean: Array,
-    block: Array,
-    log_probit: Array,
-    queries: Queries,
-    quantiles: Array,
-) -> tuple[Array, Array]:
-    """Return each row's log density, less than TOLERANCE below the exact sum.
+def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Array]:
+    """Return each row's log density, less than 0.001 below the exact sum.
 
-    Also returns the components at the given ascending quantiles of each row's posterior over
-    components. ``log_probit[k, j]`` holds component k's log probabilities of 0 and 1 in binary
-    column j. Depth first, the most promising child first.
+    Also returns the components at the given ascending quantiles of each row's posterior over them.
+    Works in rounds. Each opens the subtrees whose bounds are near the highest, and the last is the
+    one after which the unopened bounds sum to little enough.
     """
-    n_rows, n_columns = queries.points.shape
-    log_density = np.empty(n_rows)
-    picks = np.empty((n_rows, len(quantiles)), dtype=np.int32)
-    pending, squared, log_bound = np.empty(len(mean), np.int32), np.empty(len(mean)), np.empty(len(mean))
-    visited, log_terms = np.empty(len(components), np.int32), np.empty(len(components))
+    branches, components, mean, block, log_probit = terms
+    points, missing, signs = queries
+    (n_rows, n_columns), n_nodes = points.shape, len(mean)
+    log_density, picks = np.empty(n_rows), np.empty((n_rows, len(quantiles)), dtype=np.int32)
+    squared = np.empty(n_nodes)  # from the row to each node that has been reached
+    unopened, log_bound = np.empty(n_nodes, np.int32), np.empty(n_nodes)
+    kept, log_terms = np.empty(len(components) + 1, np.int32), np.empty(len(components) + 1)
     hidden, seen = np.empty((len(block), len(block))), np.empty(n_columns)
-    origin = len(mean) - 1
+    negligible = math.log(len(components) / DROPPED)
 
     for row in range(n_rows):
-        n_hidden = _hide(queries.missing[row], block, hidden, seen)
-        n_seen = n_columns - queries.missing[row].sum()
-        squared[origin] = _distance(queries.points, row, mean, origin, seen, hidden, n_hidden)
-        squared[origin - 1] = _distance(queries.points, row, mean, origin - 1, seen, hidden, n_hidden)
-        pending[0], log_bound[origin - 1] = origin - 1, math.inf
-        n_pending, n_visited = 1, 0
-        peak, total, skipped = -1e300, 0.0, 0.0  # both sums are in units of exp(peak)
+        n_hidden, n_seen = _hide(missing, row, block, hidden, seen)
+        for b in range(n_nodes - 2, n_nodes):  # the root and the origin
+            squared[b] = _distance(points, row, mean, b, seen, hidden, n_hidden)
+        unopened[0], log_bound[0], n_unopened, n_kept = n_nodes - 2, math.inf, 1, 0
+        highest, peak, total = math.inf, -1e300, 0.0  # the total is in units of exp(peak)
 
-        while n_pending > 0:
-            n_pending -= 1
-            b = np.int64(pending[n_pending])
-            bound = math.exp(max(log_bound[b] - peak, -100.0))
-            if THRIFT * bound < TOLERANCE * total - skipped:
-                skipped += bound
-                continue
+        while n_unopened > 0:
+            threshold, highest, i = highest - 1.5 - n_seen / 8, -math.inf, 0
+            n_summed, old_peak = n_kept, peak
+            while i < n_unopened:
+                if log_bound[i] < threshold:
+                    highest, i = max(highest, log_bound[i]), i + 1
+                    continue
+                b, n_unopened = np.int64(unopened[i]), n_unopened - 1
+                unopened[i], log_bound[i] = unopened[n_unopened], log_bound[n_unopened]
 
-            branch = branches[b]
-            length = _distance(mean, np.int64(branch.parent), mean, b, seen, hidden, n_hidden)
-            for k in range(branch.first_component, branch.first_component + branch.n_components):
-                component = components[k]
-                f = component.fraction
-                distance = f * squared[branch.parent] + (1 - f) * (squared[b] - f * length)
-                log_term = component.log_weight - 0.5 * (
-                    n_seen * component.log_variance + distance * component.precision
-                )
-                for j in range(queries.signs.shape[1]):
-                    if queries.signs[row, j] != 0:
-                        log_term += log_probit[k, j, int(queries.signs[row, j] > 0)]
-                if log_term > peak:
-                    shrink = math.exp(peak - log_term)
-                    peak, total, skipped = log_term, total * shrink, skipped * shrink
-                if log_term > peak - 40:  # the rest is lost in rounding
-                    total += math.exp(log_term - peak)
-                    visited[n_visited], log_terms[n_visited] = k, log_term
-                    n_visited += 1
+                top = branches[b]
+                first = b - top.n_nodes + 1 if top.n_nodes <= SMALL_SUBTREE else b
+                for node in range(first, b):
+                    squared[node] = _distance(points, row, mean, node, seen, hidden, n_hidden)
+                stop = top.first_component + top.n_components
+                for k in range(branches[first].first_component, stop):
+                    node = np.int64(components[k].node)
+                    above, length = np.int64(branches[node].parent), branches[node].length
+                    if n_seen < n_columns:
+                        length = _distance(mean, above, mean, node, seen, hidden, n_hidden)
+                    log_term = _log_term(components[k], squared[node], squared[above], length, n_seen)
+                    for j in range(signs.shape[1]):
+                        if signs[row, j] != 0:
+                            log_term += log_probit[k, j, int(signs[row, j] > 0)]
+                    kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
+                    n_kept += log_term >= peak - negligible  # a branch here would be mispredicted
 
-            child, first = b - 1, n_pending
-            while child > b - branch.n_nodes:
-                squared[child] = _distance(queries.points, row, mean, child, seen, hidden, n_hidden)
-                log_bound[child] = _log_bound(branches[child], squared[child], n_seen, n_columns)
-                pending[n_pending] = child
-                if n_pending > first and squared[child] > squared[pending[n_pending - 1]]:
-                    pending[n_pending], pending[n_pending - 1] = pending[n_pending - 1], child
-                n_pending += 1
-                child -= branches[child].n_nodes
+                node = first - 1
+                while node > b - top.n_nodes:  # the children, unless they were summed too
+                    squared[node] = _distance(points, row, mean, node, seen, hidden, n_hidden)
+                    bound = _log_bound(branches[node], squared[node], n_seen, n_columns)
+                    unopened[n_unopened], log_bound[n_unopened] = node, bound
+                    n_unopened, node = n_unopened + 1, node - branches[node].n_nodes
+
+            total *= math.exp(old_peak - peak)
+            for i in range(n_summed, n_kept):
+                total += math.exp(log_terms[i] - peak)
+            if _sum_is_below(log_bound, n_unopened, highest, peak + math.log(UNOPENED * total)):
+                break
 
         log_density[row] = peak + math.log(total) - 0.5 * n_seen * math.log(2 * math.pi)
         i, reached = -1, 0.0
         for q in range(len(quantiles)):
-            while reached <= quantiles[q] * total and i < n_visited - 1:
+            while reached <= quantiles[q] * total and i < n_kept - 1:
                 i += 1
                 reached += math.exp(log_terms[i] - peak)
-            picks[row, q] = visited[i]
+            picks[row, q] = kept[i]
     return log_density, picks
 
 
 @kernel
-def _log_bound(branch: Array, squared: float, n_seen: int, n_columns: int) -> float:
+def _log_term(component: Record, below: float, above: float, length: float, n_seen: int) -> float:
+    """Weigh a component, from the squared distances to the ends of its edge and between them."""
+    f = component.fraction
+    squared = f * above + (1 - f) * (below - f * length)  # Stewart's theorem
+    return component.log_weight - 0.5 * (n_seen * component.log_variance + squared * component.precision)
+
+
+@kernel
+def _sum_is_below(logs: Array, n: int, highest: float, log_limit: float) -> bool:
+    """Return whether the first n terms sum to less than the limit."""
+    total, i = math.exp(highest - log_limit), 0
+    while total < 1 and i < n:  # counts the highest twice, in return for an early way out
+        total += math.exp(max(logs[i] - log_limit, -50.0))
+        i += 1
+    return total < 1
+
+
+@kernel
+def _log_bound(branch: Record, squared: float, n_seen: int, n_columns: int) -> float:
     """Bound a subtree's sum, for a row at the given squared distance from its top node.
 
     Either all of its weight has the variance that suits the distance best, or each component keeps
     its own peak and falls off as slowly as the widest.
     """
+    if branch.log_mass == -math.inf:
+        return -math.inf
     gap = max(math.sqrt(max(squared, 0.0)) - branch.radius, 0.0) ** 2
     variance = min(max(gap / max(n_seen, 1e-9), branch.narrowest), branch.widest)
     by_mass = branch.log_mass - 0.5 * (n_seen * math.log(variance) + gap / variance)
@@ -116,16 +142,17 @@ def _log_bound(branch: Array, squared: float, n_seen: int, n_columns: int) -> fl
 
 
 @kernel
-def _hide(missing: Array, block: Array, hidden: Array, seen: Array) -> int:
-    """Describe the directions that a row's gaps leave unknown, and return how many are in `hidden`.
+def _hide(missing: Array, row: int, block: Array, hidden: Array, seen: Array) -> tuple[int, int]:
+    """Describe the directions that a row's gaps leave unknown; count those, and the seen cells.
 
-    A gap in a coupled column frees one row of the whitener; Gram-Schmidt makes these orthonormal.
-    A gap in any other column frees just that coordinate, which gets a 0 in `seen`.
+    A gap in a coupled column frees one row of the whitener; Gram-Schmidt makes these orthonormal,
+    in `hidden`. A gap in any other column frees just that coordinate, which gets a 0 in `seen`.
     """
-    n_hidden, n_coupled = 0, len(block)
-    for column in range(len(missing)):
-        seen[column] = 0.0 if missing[column] and column >= n_coupled else 1.0
-        if not missing[column] or column >= n_coupled:
+    n_hidden, n_seen, n_coupled = 0, len(seen), len(block)
+    for column in range(len(seen)):
+        n_seen -= missing[row, column]
+        seen[column] = 0.0 if missing[row, column] and column >= n_coupled else 1.0
+        if not missing[row, column] or column >= n_coupled:
             continue
         for j in range(n_coupled):
             hidden[n_hidden, j] = block[column, j]
@@ -139,7 +166,7 @@ def _hide(missing: Array, block: Array, hidden: Array, seen: Array) -> int:
                 else:
                     hidden[n_hidden, j] /= math.sqrt(product)
         n_hidden += 1
-    return n_hidden
+    return n_hidden, n_seen
 
 
 @kernel

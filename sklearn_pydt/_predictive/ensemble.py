@@ -17,7 +17,7 @@ from .._columns.warp import Warp
 from .._inference.covariance import Covariance
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .descent import Queries, descend
+from .descent import Queries, Terms, descend
 from .mixture import Mixture
 
 MAX_BATCH = 512  # rows
@@ -62,9 +62,8 @@ class Member(NamedTuple):
         queries = Queries(
             *map(np.ascontiguousarray, (continuous.whiten(warped), missing, np.nan_to_num(values[:, k:])))
         )
-        log_density, picks = descend(
-            mixture.branches, mixture.components, mixture.mean, mixture.block, log_probit, queries, quantiles
-        )
+        terms = Terms(mixture.branches, mixture.components, mixture.mean, mixture.block, log_probit)
+        log_density, picks = descend(terms, queries, quantiles)
         log_jacobian = np.where(missing, 0.0, np.log(slope)).sum(axis=1)
         return log_density + log_jacobian + continuous.log_whitening(missing), picks
 
@@ -142,7 +141,7 @@ class Ensemble(NamedTuple):
         for member in self.members:
             k, (block, rest) = len(member.mixture.block), member.covariance
             slope = np.ones(k + len(rest))
-            slope[: member.n_continuous] = member.warp.forward(np.zeros(member.n_continuous))[1]
+            slope[: member.n_continuous] = member.warp.bend(np.zeros(member.n_continuous))[1]
             factor = np.linalg.inv(block) / slope[:k]
             blocks.append(factor.T @ factor)
             rests.append((rest * slope[k:]) ** -2)
@@ -167,6 +166,9 @@ class Ensemble(NamedTuple):
 
     def _average(self, values: Array, n_picks: int, statistic: Statistic) -> tuple[Array, Array]:
         """Return the log density, and the mean of a statistic of the picks over the trees."""
+        # Rows that are alike open the same subtrees, which then stay in the cache.
+        order = np.argsort(np.nan_to_num(values[:, :1]).sum(axis=1), kind="stable")
+        values = values[order]
         # The batches do not depend on n_jobs, so neither does any rounding.
         work = min(len(self.members[0].mixture.mean), 2**15) + 64 * n_picks
         stride = int(np.clip(BATCH_WORK // (work * (values.shape[1] + 64)), 1, MAX_BATCH))
@@ -177,7 +179,8 @@ class Ensemble(NamedTuple):
             for first in range(0, len(values), share)
         ]
         log_density, mean = zip(*run_jobs(_average_rows, jobs, self.n_jobs), strict=True)
-        return np.concatenate(log_density), np.concatenate(mean)
+        back = np.argsort(order)
+        return np.concatenate(log_density)[back], np.concatenate(mean)[back]
 
 
 def _average_rows(

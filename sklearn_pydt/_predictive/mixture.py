@@ -27,6 +27,7 @@ BRANCH = np.dtype(
         ("n_components", "i4"),
         ("first_leaf", "i4"),  # in postorder
         ("n_leaves", "i4"),
+        ("length", "f8"),  # squared distance between this node's mean and its parent's
         ("radius", "f8"),  # no component's mean is farther from this node's
         ("narrowest", "f8"),  # variance
         ("widest", "f8"),
@@ -93,6 +94,7 @@ def freeze(tree: Snapshot, multiplicity: Array, n_continuous: int) -> Mixture:
     branches["first_leaf"], branches["n_leaves"] = is_leaf.cumsum() - tree.size, tree.size
     branches["n_components"] = np.bincount(node, minlength=len(branches))
     branches["first_component"] = branches["n_components"].cumsum() - branches["n_components"]
+    branches["length"] = ((tree.mean[tree.parent] - tree.mean)[:, :n_continuous] ** 2).sum(axis=1)
     _bound(branches, components, tree.mean, n_continuous)
     leaf_rows = tree.row[is_leaf].astype(np.int32)
     return Mixture(branches, components, tree.mean, leaf_rows, *tree.covariance)

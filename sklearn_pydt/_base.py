@@ -202,7 +202,9 @@ class BasePYDT(BaseEstimator):
         columns = Columns.learn(table, names, is_binary, self.covariance_type == "spherical")
         values = columns.encode(table, names)
         equal = equal_rows(values)
-        problem = Problem(self._model(columns), columns, values, copied_rows(values, columns.step, equal))
+        problem = Problem(
+            self._model(columns), columns, values, copied_rows(values, columns.step, equal)
+        )
 
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._breadth)
@@ -239,11 +241,18 @@ class BasePYDT(BaseEstimator):
                 f"covariance_type='full' takes at most {MAX_FULL} continuous columns, and X has "
                 f"{n}. Use 'diag' or 'auto'."
             )
-        is_full = self.covariance_type == "full" or (self.covariance_type == "auto" and n <= MAX_AUTO_FULL)
+        is_full = self.covariance_type == "full" or (
+            self.covariance_type == "auto" and n <= MAX_AUTO_FULL
+        )
         is_spherical = self.covariance_type == "spherical"
         fixed = [None if x is None else float(x) for x in (self.theta, self.alpha, self.c)]
         learns_warp = self.warp == "auto" and 0 < n <= MAX_WARPED and not is_spherical
-        return Model(Hyperprior(fixed[0], fixed[1], fixed[2]), Structure(n * is_full, is_spherical), n, learns_warp)
+        return Model(
+            Hyperprior(fixed[0], fixed[1], fixed[2]),
+            Structure(n * is_full, is_spherical),
+            n,
+            learns_warp,
+        )
 
     def _adopt(self, chosen: list[Restart], restarts: list[Restart], columns: Columns) -> None:
         self._fitted = pack(columns, [member for restart in chosen for member in restart.members])

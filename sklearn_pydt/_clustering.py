@@ -214,7 +214,11 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
                 raise ValueError(f"n_clusters={self.n_clusters} is more than n_samples={n_rows}.")
         if self.levels is not None:
             levels = np.asarray(self.levels)
-            if levels.ndim != 1 or levels.dtype.kind not in "iu" or not 1 <= levels.min() <= levels.max() <= n_rows:
+            if (
+                levels.ndim != 1
+                or levels.dtype.kind not in "iu"
+                or not 1 <= levels.min() <= levels.max() <= n_rows
+            ):
                 raise ValueError(
                     f"levels must be None or a list of integers from 1 to n_samples={n_rows}, "
                     f"got {self.levels!r}."
@@ -228,7 +232,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
         shape = consensus(self.trees_, equal, views_of, n_landmarks)
         self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
         self.linkage_ = shape.to_linkage()
-        self.n_clusters_ = int(self.n_clusters or count_clusters(self.linkage_, self.trees_, equal, views_of))
+        self.n_clusters_ = int(
+            self.n_clusters or count_clusters(self.linkage_, self.trees_, equal, views_of)
+        )
         self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
         k = self.n_clusters_
         around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, len(equal.first)))

@@ -56,5 +56,7 @@ class PYDTDensity(BasePYDT):
             self.tree_ = self.trees_[0]
             return
         ensemble = self._predictive()[1]
-        shape = consensus(self.trees_, equal, lambda rows: ensemble.views(values[rows]), N_LANDMARKS)
+        shape = consensus(
+            self.trees_, equal, lambda rows: ensemble.views(values[rows]), N_LANDMARKS
+        )
         self.tree_ = annotate(shape, self.trees_)

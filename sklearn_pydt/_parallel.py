@@ -56,7 +56,9 @@ def run_jobs(
 ) -> list[_Result]:
     """Return ``function(*job, monitor)`` for each job, with a bar if `total_work` is given."""
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    monitor = Monitor(tqdm(total=total_work, desc="PYDT", bar_format=layout) if total_work else None)
+    monitor = Monitor(
+        tqdm(total=total_work, desc="PYDT", bar_format=layout) if total_work else None
+    )
     try:
         # The outer limit keeps one thread from lifting it under another as it finishes.
         with one_blas_thread():

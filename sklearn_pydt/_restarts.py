@@ -39,7 +39,11 @@ class Restart(NamedTuple):
 
 
 def run_restarts(
-    problem: Problem, schedules: list[Schedule], rng: np.random.Generator, n_jobs: int | None, verbose: bool
+    problem: Problem,
+    schedules: list[Schedule],
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    verbose: bool,
 ) -> list[Restart]:
     """Run one chain a schedule, each with a generator of its own."""
     jobs = [(problem, *pair) for pair in zip(schedules, rng.spawn(len(schedules)), strict=True)]
@@ -47,14 +51,18 @@ def run_restarts(
     return run_jobs(_restart, jobs, n_jobs, total_work)
 
 
-def _restart(problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor) -> Restart:
+def _restart(
+    problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
+) -> Restart:
     model, columns, values, leaves = problem
     run = Run(model, columns.spread(values[leaves.first], rng), schedule, rng, monitor)
     trees, members, scalars = [], [], []
     for snapshot in run.snapshots():
         monitor.pulse()
         mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
-        members.append(Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp))
+        members.append(
+            Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp)
+        )
         monitor.pulse()
         if not (trees and schedule.n_climbs):  # under EM, later snapshots share the first's tree
             trees.append(with_copies(_public_tree(snapshot), leaves))

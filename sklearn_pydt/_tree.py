@@ -79,7 +79,9 @@ class Tree:
         parent = np.array(parent)
         is_leaf = _check_shape(parent)
         given = {"log_remaining": log_remaining, "support": support, "height": height}
-        arrays = {name: None if x is None else np.array(x, dtype=float) for name, x in given.items()}
+        arrays = {
+            name: None if x is None else np.array(x, dtype=float) for name, x in given.items()
+        }
         _check_values(parent, is_leaf, **arrays)
         self.__setstate__({"parent": parent.astype(np.int32), **arrays})
 
@@ -175,7 +177,9 @@ class Tree:
         junction = layout.junctions(self.parent)
         by_node = np.argsort(junction, kind="stable")
         rank = np.empty_like(junction)
-        rank[by_node] = 1 + np.arange(len(rank)) - np.searchsorted(junction[by_node], junction[by_node])
+        rank[by_node] = (
+            1 + np.arange(len(rank)) - np.searchsorted(junction[by_node], junction[by_node])
+        )
         # Closing a node's odd gaps, then the odd ones of those left, and so on, is balanced.
         height = self.height[junction]
         sequence = np.lexsort((-rank, rank & -rank, junction, height))
@@ -202,7 +206,9 @@ class Tree:
         if len(names) != self.n_leaves:
             raise ValueError(f"names has {len(names)} entries, for {self.n_leaves} leaves.")
         left = np.exp(self.log_remaining)
-        return write_newick(self.parent, np.append(left, 1)[self.parent] - left, self.support, names)
+        return write_newick(
+            self.parent, np.append(left, 1)[self.parent] - left, self.support, names
+        )
 
     def log_prior(self, theta: float = 0.0, alpha: float = 0.0, c: float = 1.0) -> float:
         """Return the log density of the tree under the Pitman-Yor diffusion tree prior.
@@ -264,7 +270,9 @@ class Tree:
 
     def _imbalances(self) -> Array:
         if (widest := self.n_children.max()) > 2:
-            raise ValueError(f"Balance is defined on binary trees, but a node has {widest} children.")
+            raise ValueError(
+                f"Balance is defined on binary trees, but a node has {widest} children."
+            )
         sides = self.size[np.argsort(self.parent[:-1])].reshape(-1, 2)
         return np.abs(sides[:, 0] - sides[:, 1])
 
@@ -296,10 +304,15 @@ def _check_values(parent: Array, is_leaf: Array, **arrays: Array | None) -> None
         if values is None:
             continue
         if values.shape != parent.shape:
-            raise ValueError(f"Expected one value a node, {len(parent)} in all, got {values.shape}.")
+            raise ValueError(
+                f"Expected one value a node, {len(parent)} in all, got {values.shape}."
+            )
         if name in rules:
             at_leaves, most, rule = rules[name]
-            if not ((values[is_leaf] == at_leaves).all() and (values <= np.append(values, most)[parent]).all()):
+            if not (
+                (values[is_leaf] == at_leaves).all()
+                and (values <= np.append(values, most)[parent]).all()
+            ):
                 raise ValueError(f"{rule} from parent to child.")
         elif not ((values >= 0) & (values <= 1)).all():
             raise ValueError("support must lie in [0, 1].")

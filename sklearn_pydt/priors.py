@@ -76,7 +76,10 @@ def pydt(
             mark = rng.random() * (size[node] + theta)
             size[node] += 1
             above, place, entered = node, 0, g[node]
-            while place < len(children[node]) and (mark := mark - (size[children[node][place]] - alpha)) > 0:
+            while (
+                place < len(children[node])
+                and (mark := mark - (size[children[node][place]] - alpha)) > 0
+            ):
                 place += 1
             if place == len(children[node]):  # start a new child
                 children[node].append(row)
@@ -128,7 +131,9 @@ def make_pydt(
     rng = generator(random_state)
     tree = pydt(n_samples, theta=theta, alpha=alpha, c=c, random_state=rng)
     left = np.exp(tree.log_remaining)
-    steps = np.sqrt(np.append(left, 1)[tree.parent] - left) * rng.standard_normal((n_features, len(left)))
+    steps = np.sqrt(np.append(left, 1)[tree.parent] - left) * rng.standard_normal(
+        (n_features, len(left))
+    )
     return np.column_stack([totals_above(tree.parent, step)[:n_samples] for step in steps]), tree
 
 

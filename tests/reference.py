@@ -98,7 +98,9 @@ def chain_at(tree, values, hyperprior, rng, *, noise=0.05, structure=None, n_bin
 def random_chain(n, n_columns, theta, alpha, seed, c=1.5, **options):
     rng = np.random.default_rng(seed)
     tree = priors.pydt(n, theta=theta, alpha=alpha, c=c, random_state=rng)
-    return chain_at(tree, rng.normal(size=(n, n_columns)), Hyperprior(theta, alpha, c), rng, **options)
+    return chain_at(
+        tree, rng.normal(size=(n, n_columns)), Hyperprior(theta, alpha, c), rng, **options
+    )
 
 
 def tree_of(chain):

@@ -28,7 +28,9 @@ def test_likelihood_equals_a_dense_gaussians(theta, alpha):
     fast = -0.5 * (3 * log_det + (contrasts**2).sum() + 75 * math.log(2 * math.pi))
     tree, rows = tree_of(chain), chain.leaves
     assert fast == pytest.approx(dense_log_likelihood(tree, rows, 0.05))
-    assert_allclose(contrasts.T @ contrasts, rows.T @ np.linalg.solve(row_covariance(tree, 0.05), rows))
+    assert_allclose(
+        contrasts.T @ contrasts, rows.T @ np.linalg.solve(row_covariance(tree, 0.05), rows)
+    )
 
 
 def test_posterior_locations_equal_gaussian_conditioning():
@@ -84,7 +86,9 @@ def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, subtree):
                 attach(state, moved, int(visit["node"]), g)
                 tree = tree_of(chain)
                 log_joint = tree.log_prior(theta, alpha, 1.5)
-                differences.append(log_joint + dense_log_likelihood(tree, chain.leaves, 0.05) - log_weight)
+                differences.append(
+                    log_joint + dense_log_likelihood(tree, chain.leaves, 0.05) - log_weight
+                )
                 detach(state, moved)
     assert len(differences) > 2
     assert np.ptp(differences) < 1e-7

@@ -22,7 +22,9 @@ def test_closed_form_is_the_product_over_rows_in_every_order(theta, alpha):
 def test_closed_form_on_a_larger_tree_with_wide_nodes():
     tree = priors.pydt(40, theta=2, alpha=0.3, c=5, random_state=0)
     assert tree.n_children.max() > 4
-    assert tree.log_prior(1, 0.2, 2) == pytest.approx(sequential_log_prior(tree, range(40), 1, 0.2, 2))
+    assert tree.log_prior(1, 0.2, 2) == pytest.approx(
+        sequential_log_prior(tree, range(40), 1, 0.2, 2)
+    )
 
 
 def test_zero_parameters_give_neals_formula():
@@ -49,14 +51,24 @@ def test_a_tree_that_its_family_cannot_make_has_no_density():
 
 @pytest.mark.parametrize(
     ("theta", "alpha", "c"),
-    [(-1, 0.2, 1), (1.2, -0.5, 1), (0.5, -0.5, 1), (0, 1.5, 1), (-2, None, 1), (None, 2, 1), (1e3, 0, 1)],
+    [
+        (-1, 0.2, 1),
+        (1.2, -0.5, 1),
+        (0.5, -0.5, 1),
+        (0, 1.5, 1),
+        (-2, None, 1),
+        (None, 2, 1),
+        (1e3, 0, 1),
+    ],
 )
 def test_parameters_outside_the_families_are_refused(theta, alpha, c):
     with pytest.raises(ValueError, match="alpha"):
         check_parameters(theta, alpha, c)
 
 
-@pytest.mark.parametrize("fixed", [(None, None), (-1.5, None), (2, None), (None, 0.4), (None, -0.7)])
+@pytest.mark.parametrize(
+    "fixed", [(None, None), (-1.5, None), (2, None), (None, 0.4), (None, -0.7)]
+)
 def test_learned_parameters_stay_in_a_family(fixed):
     hyperprior = Hyperprior(*fixed, None)
     for coordinates in np.random.default_rng(0).normal(scale=4, size=(200, 6)):

@@ -23,7 +23,14 @@ def shape_statistics(tree):
     first, second = ancestors(tree, 0), ancestors(tree, 1)
     shared = min(set(first) & set(second))
     times = np.log(-g[[-1, first[1], shared]])
-    return [*times, len(g) - n, widths[-1], (widths[tree.parent[:n]] == 2).sum(), len(first), tree.size[shared]]
+    return [
+        *times,
+        len(g) - n,
+        widths[-1],
+        (widths[tree.parent[:n]] == 2).sum(),
+        len(first),
+        tree.size[shared],
+    ]
 
 
 def prior_z_scores(n, theta, alpha, n_draws, *, with_times=True):
@@ -73,7 +80,9 @@ class JointModel:
         ratios = rng.gamma(RATIO_SHAPE, 1 / RATIO_SHAPE, k)
         block = np.empty((0, 0))
         if k:
-            sigma = invwishart.rvs(k - 1 + strength, np.diag(strength * scale * ratios), random_state=rng)
+            sigma = invwishart.rvs(
+                k - 1 + strength, np.diag(strength * scale * ratios), random_state=rng
+            )
             block = np.linalg.cholesky(np.linalg.inv(sigma))
         rest = np.sqrt(rng.chisquare(strength, 1 if pooled else 3 - k) / (strength * scale))
         return tree, scalars, ratios, Covariance(block, rest * np.ones(3 - k))
@@ -100,7 +109,14 @@ class JointModel:
     def geweke_z_scores(self, n_draws):
         """Compare independent draws with a chain that takes turns to sweep and to redraw its rows."""
         tree, scalars, ratios, covariance = self.draw_parameters()
-        chain = chain_at(tree, np.zeros((self.n, 3)), self.hyperprior, self.rng, structure=self.structure, n_binary=1)
+        chain = chain_at(
+            tree,
+            np.zeros((self.n, 3)),
+            self.hyperprior,
+            self.rng,
+            structure=self.structure,
+            n_binary=1,
+        )
         chain.scalars, chain.ratios, chain.covariance = scalars, ratios, covariance
         free = [True] * 6
         free[:3] = [name in self.hyperprior.free_tree_coordinates() for name in Scalars._fields[:3]]

@@ -45,7 +45,9 @@ def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:
     if len(repeated) and step.any() and len(equal.first) > 1:
         rounded = np.flatnonzero(step)
         cells = np.nan_to_num(values[np.ix_(equal.first, rounded)] / step[rounded])
-        nearest, _ = KDTree(cells).query(cells[repeated], [2], p=np.inf, distance_upper_bound=ADJACENT)
+        nearest, _ = KDTree(cells).query(
+            cells[repeated], [2], p=np.inf, distance_upper_bound=ADJACENT
+        )
         is_copy = np.isin(equal.group, repeated[np.isinf(nearest[:, 0])])
         keys[is_copy] = equal.first[equal.group[is_copy]]
     return Groups.of(keys)

@@ -58,7 +58,9 @@ class Warp(NamedTuple):
             piece = np.searchsorted(heights[1:-1], inside)
             rise = inside - heights[piece]
             curvature = (np.diff(slopes) / np.diff(self.knots))[piece]
-            slope = np.sqrt(np.maximum(slopes[piece] ** 2 + 2 * curvature * rise, slopes.min() ** 2))
+            slope = np.sqrt(
+                np.maximum(slopes[piece] ** 2 + 2 * curvature * rise, slopes.min() ** 2)
+            )
             beyond = (warped[..., j] - inside) / slope
             values[..., j] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
         for j, (before, after) in self.levellings.items():

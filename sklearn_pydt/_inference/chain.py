@@ -60,7 +60,9 @@ class Chain:
         """Return the continuous columns before the warp, with the latent values in their gaps."""
         standard = self.observed[:, : self.model.n_continuous]
         if (missing := np.isnan(standard)).any():
-            return np.where(missing, self.warp.inverse(self.leaves[:, : standard.shape[1]]), standard)
+            return np.where(
+                missing, self.warp.inverse(self.leaves[:, : standard.shape[1]]), standard
+            )
         return standard
 
     def set_warp(self, warp: Warp, standard: Array) -> None:
@@ -79,7 +81,9 @@ class Chain:
         if values.shape != self.values.shape:
             contrasts = np.empty((len(self.rows), values.shape[1]))
         self.pulse()
-        return contrasts, collect(self.state.nodes, self.order, values, math.exp(log_noise), contrasts)
+        return contrasts, collect(
+            self.state.nodes, self.order, values, math.exp(log_noise), contrasts
+        )
 
     def rebuild(self) -> None:
         """Whiten the leaves by the present Sigma and pass their messages up."""

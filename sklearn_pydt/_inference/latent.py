@@ -12,7 +12,9 @@ from .messages import distribute
 
 def has_latent_cells(chain: Chain) -> bool:
     """Return whether any column is binary or any cell is missing."""
-    return chain.model.n_continuous < chain.observed.shape[1] or bool(np.isnan(chain.observed).any())
+    return chain.model.n_continuous < chain.observed.shape[1] or bool(
+        np.isnan(chain.observed).any()
+    )
 
 
 def redraw_latent_cells(chain: Chain) -> None:

@@ -29,10 +29,19 @@ LATENT_SPACING = 4
 class Run:
     """One restart."""
 
-    def __init__(self, model: Model, table: Array, schedule: Schedule, rng: np.random.Generator, monitor: Monitor) -> None:
+    def __init__(
+        self,
+        model: Model,
+        table: Array,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        monitor: Monitor,
+    ) -> None:
         self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table))
-        self.chain = start_chain(model, table, self.arrivals[: schedule.stages[0][0]], rng, monitor.pulse)
+        self.chain = start_chain(
+            model, table, self.arrivals[: schedule.stages[0][0]], rng, monitor.pulse
+        )
         self.search = WarpSearch(table[:, : model.n_continuous]) if model.learns_warp else None
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True

@@ -52,7 +52,9 @@ def plan(n_rows: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
     stages = [(size, patience * _sweeps(size) // 2) for size in sizes]
     if greedy:
-        return [Schedule(stages, [], False, MOST_CLIMBS if max_iter == "auto" else max_iter)] * n_init
+        return [
+            Schedule(stages, [], False, MOST_CLIMBS if max_iter == "auto" else max_iter)
+        ] * n_init
 
     n_sweeps = patience * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":

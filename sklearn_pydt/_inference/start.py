@@ -45,7 +45,9 @@ def start_chain(
 
 def find_neighbours(chain: Chain) -> None:
     """List each row's neighbours under the present Sigma."""
-    chain.neighbours = nearest_neighbours(chain.state.mean[: len(chain.rows)], chain.rng, chain.pulse)
+    chain.neighbours = nearest_neighbours(
+        chain.state.mean[: len(chain.rows)], chain.rng, chain.pulse
+    )
 
 
 def grow(chain: Chain, table: Array, new_rows: Array) -> None:
@@ -55,7 +57,11 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     n = len(rows)
     chain.values = _first_values(table[rows], chain.warp, chain.rng, known=chain.leaves)
     order = spatial_order(chain.covariance.whiten(chain.values[:n]), chain.rng, chain.pulse)
-    chain.rows, chain.observed, chain.values[:n] = rows[order], table[rows[order]], chain.values[order]
+    chain.rows, chain.observed, chain.values[:n] = (
+        rows[order],
+        table[rows[order]],
+        chain.values[order],
+    )
 
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))

@@ -114,7 +114,10 @@ def _slice_time(
         child = nodes[child].next_sibling
 
     low = node.g - WINDOW * rng.random()
-    low, high = max(low, youngest + SHORTEST_EDGE), min(low + WINDOW, nodes[node.parent].g - SHORTEST_EDGE)
+    low, high = (
+        max(low, youngest + SHORTEST_EDGE),
+        min(low + WINDOW, nodes[node.parent].g - SHORTEST_EDGE),
+    )
     n_shrinks = GREEDY_SHRINKS if rules.greedy else MAX_SHRINKS
     level = precision = 0.0
     for attempt in range(n_shrinks + 2):  # the first and the last are at the present time

@@ -48,7 +48,11 @@ class WarpSearch:
         for column in sorted({proposal.column for proposal in self.proposals}):
             others = {j: points for j, points in chain.warp.levellings.items() if j != column}
             options = [(others, 0.0)]
-            options += [(others | {j: points}, cost + LEAST_GAIN / 2) for j, points, cost in self.proposals if j == column]
+            options += [
+                (others | {j: points}, cost + LEAST_GAIN / 2)
+                for j, points, cost in self.proposals
+                if j == column
+            ]
             warps = [chain.warp._replace(levellings=levellings) for levellings, _ in options]
             heights = [
                 _log_likelihood(chain, standard, warp) - cost * len(standard)
@@ -69,7 +73,9 @@ class WarpSearch:
             return 0.5 * (coefficients**2 / self.variance).sum()
 
         start = chain.warp
-        height = chain.log_evidence(chain.scalars)[0] + chain.log_jacobian - penalty(self.coefficients)
+        height = (
+            chain.log_evidence(chain.scalars)[0] + chain.log_jacobian - penalty(self.coefficients)
+        )
         for size in STEP_SIZES:
             coefficients = self.coefficients + size * direction
             warp = Warp(KNOTS, self._slopes(coefficients), start.levellings)

@@ -76,7 +76,9 @@ def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Ar
                     above, length = np.int64(branches[node].parent), branches[node].length
                     if n_seen < n_columns:
                         length = _distance(mean, above, mean, node, seen, hidden, n_hidden)
-                    log_term = _log_term(components[k], squared[node], squared[above], length, n_seen)
+                    log_term = _log_term(
+                        components[k], squared[node], squared[above], length, n_seen
+                    )
                     for j in range(signs.shape[1]):
                         if signs[row, j] != 0:
                             log_term += log_probit[k, j, int(signs[row, j] > 0)]
@@ -111,7 +113,9 @@ def _log_term(component: Record, below: float, above: float, length: float, n_se
     """Weigh a component, from the squared distances to the ends of its edge and between them."""
     f = component.fraction
     squared = f * above + (1 - f) * (below - f * length)  # Stewart's theorem
-    return component.log_weight - 0.5 * (n_seen * component.log_variance + squared * component.precision)
+    return component.log_weight - 0.5 * (
+        n_seen * component.log_variance + squared * component.precision
+    )
 
 
 @kernel

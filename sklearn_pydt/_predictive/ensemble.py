@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from joblib import effective_n_jobs
+from numpy.polynomial.hermite_e import hermegauss
 from scipy.linalg import block_diag
 from scipy.special import log_ndtr, ndtr
 
@@ -60,7 +60,10 @@ class Member(NamedTuple):
         warped, slope = self.warp.forward(np.nan_to_num(values[:, :k]))
         continuous = Covariance(mixture.block, mixture.rest[: k - len(mixture.block)])
         queries = Queries(
-            *map(np.ascontiguousarray, (continuous.whiten(warped), missing, np.nan_to_num(values[:, k:])))
+            *map(
+                np.ascontiguousarray,
+                (continuous.whiten(warped), missing, np.nan_to_num(values[:, k:])),
+            )
         )
         terms = Terms(mixture.branches, mixture.components, mixture.mean, mixture.block, log_probit)
         log_density, picks = descend(terms, queries, quantiles)
@@ -125,7 +128,10 @@ class Ensemble(NamedTuple):
 
         def tally(member: Member, rows: Array, picks: Array) -> Array:
             cell = labels[member.voters(picks)] + n_labels * np.arange(len(rows))[:, None]
-            return np.bincount(cell.ravel(), minlength=len(rows) * n_labels).reshape(len(rows), -1) / N_VOTING
+            return (
+                np.bincount(cell.ravel(), minlength=len(rows) * n_labels).reshape(len(rows), -1)
+                / N_VOTING
+            )
 
         return self._average(values, N_VOTING, tally)[1]
 

@@ -150,7 +150,11 @@ def _bins(tree: Snapshot, rate: Array) -> tuple[Array, Array, Array]:
         inside = -np.expm1(rate[edge] * (low - high))
         log_probability = rate[edge] * (high - top[edge]) + np.log(inside)
         median = high + np.log1p(-inside / 2) / rate[edge]
-    return edge, np.where(is_leaf[edge], np.maximum(median, high - 2 * step), median), log_probability
+    return (
+        edge,
+        np.where(is_leaf[edge], np.maximum(median, high - 2 * step), median),
+        log_probability,
+    )
 
 
 @kernel
@@ -177,7 +181,9 @@ def _bound(branches: Array, components: Array, mean: Array, n_continuous: int) -
         while a != len(branches) - 1:
             squared = 0.0
             for j in range(n_continuous):
-                end = mean[b, j] + (highest * (mean[branch.parent, j] - mean[b, j]) if a == b else 0)
+                end = mean[b, j] + (
+                    highest * (mean[branch.parent, j] - mean[b, j]) if a == b else 0
+                )
                 squared += (end - mean[a, j]) ** 2
             branches[a].radius = max(branches[a].radius, math.sqrt(squared))
             a = branches[a].parent

@@ -35,7 +35,9 @@ def count_clusters(
     clade_size, squared = distances(trees, rows, views)
     most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER)
 
-    tops = subtree_tops(parents_of_linkage(linkage), np.arange(2 * len(linkage) + 1) > 2 * len(linkage) + 1 - most)
+    tops = subtree_tops(
+        parents_of_linkage(linkage), np.arange(2 * len(linkage) + 1) > 2 * len(linkage) + 1 - most
+    )
     found, labels = np.unique(tops[rows], return_inverse=True)
     members = np.eye(len(found))[labels]
     # Each cluster's size, sum of points, and total distance to each row: all add up on merging.

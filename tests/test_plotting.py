@@ -1,0 +1,202 @@
+"""The pictures, checked through the artists that they leave on the axes."""
+
+import warnings
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_rgba, to_rgba_array
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from sklearn_pydt import PYDTDensity, Tree, make_pydt, priors
+from sklearn_pydt.plotting import plot_dendrogram, plot_trace, plot_tree
+
+SMALL = Tree(
+    [5, 5, 5, 6, 6, 7, 7, -1], [1] * 5 + [0.75, 0.5, 0.25], support=[1] * 5 + [0.8, 0.3, 1]
+)
+ODD_TEXT = ["$x^$", r"\frac{", "_hidden", "50% & #1", r"a\$b"]
+
+
+def comb(n):
+    parent = np.r_[n, np.arange(n, 2 * n - 1), np.arange(n + 1, 2 * n - 1), -1]
+    return Tree(parent, np.r_[np.ones(n), np.linspace(0.9, 0.1, n - 1)])
+
+
+AWKWARD = {
+    "one leaf": lambda: priors.pydt(1),
+    "star": lambda: priors.pydt(3000, alpha=1.0),
+    "all copies": lambda: Tree([3, 3, 3, -1], [1, 1, 1, 1]),
+    "some copies": lambda: priors.nested_crp(200, 3, concentration=0.5, random_state=0),
+    "empty edge": lambda: Tree([3, 3, 4, 4, -1], [1, 1, 1, 0.5, 0.5]),
+    "crowded": lambda: priors.pydt(100, c=0.001, random_state=0),
+    "multi-way": lambda: priors.pydt(500, theta=2.0, alpha=0.3, random_state=0),
+    "deep": lambda: comb(5000),
+}
+
+
+@pytest.fixture(autouse=True)
+def _no_windows():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def captions(ax):
+    return [text.get_text() for text in ax.get_yticklabels()]
+
+
+def bars(ax):
+    """Return (x, top, bottom) of each vertical line, from left to right in data units."""
+    segments = ax.collections[0].get_segments()
+    return sorted((x, top, bottom) for (x, top), (_, bottom) in segments if top != bottom)
+
+
+@pytest.mark.parametrize(
+    ("scale", "expected"),
+    [
+        ("time", [(0.25, 1, 3.5), (0.5, 3, 4), (0.75, 0, 2)]),
+        ("height", [(0.25, 0, 2), (0.5, 3, 4), (0.75, 1, 3.5)]),
+        ("log_remaining", [(np.log(0.25), 0, 2), (np.log(0.5), 3, 4), (np.log(0.75), 1, 3.5)]),
+    ],
+)
+def test_a_node_is_one_bar(scale, expected):
+    ax = plot_dendrogram(SMALL, names=list("abcde"), scale=scale)
+    assert_allclose(bars(ax), expected)
+    assert captions(ax) == list("abcde")
+    assert ax.xaxis_inverted() == (scale != "time")
+
+
+def test_support_is_written_only_where_it_says_something():
+    assert [text.get_text() for text in plot_dendrogram(SMALL).texts] == ["80", "30"]
+    assert not plot_dendrogram(SMALL, show_support=False).texts
+    assert not plot_dendrogram(priors.pydt(9, random_state=0)).texts
+
+
+def test_the_larger_clade_keeps_its_support_in_a_crowd():
+    chain = comb(200)
+    tree = Tree(chain.parent, chain.time, support=chain.size / 200)
+    texts = plot_dendrogram(tree).texts
+    assert 1 < len(texts) < 30
+    assert texts[0].xy[0] == tree.height[-2]
+
+
+def test_only_pure_clades_take_a_colour():
+    lines = plot_dendrogram(SMALL, labels=[7, 7, 7, 7, 9]).collections[0]
+    stems = lines.get_colors()[:8]
+    assert_array_equal(stems[:6], to_rgba_array(["C0"] * 4 + ["C1", "C0"]))
+    assert_array_equal(stems[6], stems[7])
+    assert tuple(stems[6]) not in {to_rgba("C0"), to_rgba("C1")}
+
+
+@pytest.mark.parametrize(
+    ("max_leaves", "expected"),
+    [
+        (1, ["5 rows"]),
+        (2, ["3 rows", "2 rows"]),
+        (3, ["a", "2 rows", "2 rows"]),
+        (4, ["a", "2 rows", "d", "e"]),
+        (None, list("abcde")),
+    ],
+)
+def test_the_largest_clades_open_first(max_leaves, expected):
+    assert captions(plot_dendrogram(SMALL, names=list("abcde"), max_leaves=max_leaves)) == expected
+
+
+def test_a_triangle_is_striped_by_shares():
+    wedges = plot_dendrogram(SMALL, labels=[0, 1, 0, 0, 0], max_leaves=1).collections[1]
+    first, second = (np.ptp(path.vertices[1:3, 1]) for path in wedges.get_paths())
+    assert first == pytest.approx(4 * second)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", ["height", "time", "log_remaining"])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_folding_accounts_for_every_row(kind, scale):
+    tree = AWKWARD[kind]()
+    ax = plot_dendrogram(tree, names=["1"] * tree.n_leaves, max_leaves=12, scale=scale)
+    counts = [int(text.split()[0].replace(",", "")) for text in captions(ax)]
+    assert (len(counts), sum(counts)) == (min(12, tree.n_leaves), tree.n_leaves)
+    points = np.concatenate([path.vertices for path in ax.collections[0].get_paths()])
+    assert (points[:, 0] >= min(ax.get_xlim())).all() and (points[:, 0] <= max(ax.get_xlim())).all()
+    assert (points[:, 1] >= 0).all() and (points[:, 1] < len(counts)).all()
+
+
+def test_text_stays_literal():
+    table = pd.DataFrame(np.arange(10).reshape(5, 2), columns=ODD_TEXT[:2])
+    dendrogram = plot_dendrogram(SMALL, names=ODD_TEXT, labels=ODD_TEXT)
+    plane = plot_tree(SMALL, table, labels=ODD_TEXT)
+    assert captions(dendrogram) == ODD_TEXT
+    assert [plane.get_xlabel(), plane.get_ylabel()] == ODD_TEXT[:2]
+    for ax in (dendrogram, plane):
+        assert [text.get_text() for text in ax.get_legend().get_texts()] == sorted(ODD_TEXT)
+        ax.figure.canvas.draw()  # any of it read as mathematics would raise
+
+
+def test_missing_labels_form_a_class():
+    ax = plot_dendrogram(SMALL, labels=["a", None, "a", "b", None])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["None", "a", "b"]
+
+
+def test_nodes_lie_at_their_posterior_means():
+    X, tree = make_pydt(20, 2, theta=1.0, c=3.0, random_state=0)
+    edges = np.array(plot_tree(tree, X).collections[0].get_segments())
+    assert_array_equal(edges[:20, 1], X)
+    # At the mode of a Gaussian tree, the pulls of the edges on each internal node cancel.
+    pull = (edges[:, 1] - edges[:, 0]) / (tree.time - tree.time[tree.parent])[:-1, None]
+    net = np.vstack([-pull, [0, 0]])
+    np.add.at(net, tree.parent[:-1], pull)
+    assert_allclose(net[20:], 0, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_nodes_stay_among_the_rows(kind):
+    tree = AWKWARD[kind]()
+    X = np.random.default_rng(0).uniform(1, 2, (tree.n_leaves, 2))
+    edges = np.array(plot_tree(tree, X).collections[0].get_segments())
+    assert len(edges) == len(tree.parent) - 1
+    assert ((edges >= 1) & (edges <= 2)).all()
+
+
+def test_a_trace_has_a_line_for_each_chain():
+    X, _ = make_pydt(20, 2, c=3.0, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = PYDTDensity(max_iter=4, n_init=2, random_state=0).fit(X)
+    model.trace_["c"][1, 3] = np.nan  # as if this chain had stopped sooner
+    first, second = plot_trace(model, "c").lines
+    assert_array_equal(first.get_xydata(), np.c_[1:5, model.trace_["c"][0]])
+    assert_array_equal(second.get_ydata(), model.trace_["c"][1, :3])
+    with pytest.raises(ValueError, match=r"quantity must be one of .*log_joint"):
+        plot_trace(model, "likelihood")
+
+
+def test_given_axes_are_used():
+    left, right = plt.subplots(1, 2)[1]
+    assert plot_dendrogram(SMALL, ax=left) is left
+    assert plot_tree(SMALL, np.eye(5, 2), ax=right) is right
+    assert len(plt.get_fignums()) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: plot_dendrogram(SMALL.to_linkage()), TypeError, "must be a Tree"),
+        (lambda: plot_dendrogram(SMALL, names=["a"]), ValueError, "names has 1 entries"),
+        (lambda: plot_dendrogram(SMALL, names="abcde"), TypeError, "one name a leaf"),
+        (lambda: plot_dendrogram(SMALL, labels=[0, 1]), ValueError, "labels has the shape"),
+        (lambda: plot_dendrogram(SMALL, max_leaves=0), ValueError, "max_leaves"),
+        (lambda: plot_dendrogram(SMALL, scale="log"), ValueError, "scale must be one of"),
+        (lambda: plot_dendrogram(SMALL, ax=[]), TypeError, "ax must be"),
+        (lambda: plot_tree(np.eye(5, 2), SMALL), TypeError, "must be a Tree"),
+        (lambda: plot_tree(SMALL, np.eye(5, 3)), ValueError, "2 columns"),
+        (lambda: plot_tree(SMALL, np.full((5, 2), np.nan)), ValueError, "NaN"),
+        (lambda: plot_trace(SMALL), TypeError, "must be a PYDTDensity"),
+        (lambda: plot_trace(PYDTDensity()), NotFittedError, "not fitted"),
+    ],
+)
+def test_bad_input_is_refused_before_a_figure_opens(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+    assert not plt.get_fignums()

@@ -152,8 +152,9 @@ def plot_tree(
     edges = np.stack([location[tree.parent[:-1]], location[:-1]], axis=1)
     widths = 0.5 + 2.5 * np.sqrt((tree.size[:-1] - 1) / tree.n_leaves)
     colours = palette.of_nodes
+    opacity = 0.35 if labels is None else 0.6
     ax.add_collection(
-        LineCollection(list(edges), colors=colours[:-1], linewidths=widths, alpha=0.6, zorder=1)
+        LineCollection(list(edges), colors=colours[:-1], linewidths=widths, alpha=opacity, zorder=1)
     )
     area = np.clip(2000 / len(points), 2, 16)
     dots = "C0" if labels is None else colours[: len(points)]
@@ -331,20 +332,20 @@ def _draw_triangles(ax: Axes, tips: _Tips, x: Array, palette: _Palette) -> None:
 
 
 def _name_tips(ax: Axes, tips: _Tips, names: list[str], font_size: float) -> None:
-    captions = {
-        line: f"{len(rows):,} rows" if len(rows) > 1 else names[rows[0]]
-        for line, rows in enumerate(tips.rows)
-        if len(rows) > 1 or names
-    }
+    is_folded = any(len(rows) > 1 for rows in tips.rows)
+    captions = [
+        f"{len(rows):,} rows" if len(rows) > 1 else names[rows[0]] if names else "1 row"
+        for rows in (tips.rows if names or is_folded else [])
+    ]
     ax.tick_params(axis="y", left=False, right=False, labelleft=False, labelright=True, pad=0)
-    ax.set_yticks(list(captions), list(captions.values()), fontsize=font_size, **_LITERAL)
+    ax.set_yticks(range(len(captions)), captions, fontsize=font_size, **_LITERAL)
 
 
 def _write_support(ax: Axes, tree: Tree, nodes: Array, places: Array, font_size: float) -> None:
     """Write a number above the stem of each clade but the root, wherever there is room."""
     clades = nodes[nodes >= tree.n_leaves][:-1]
     clades = clades[np.argsort(-tree.size[clades], kind="stable")]
-    room = np.array([2.5, 1.3]) * font_size * ax.figure.dpi / 72  # of a number, in pixels
+    room = np.array([2.0, 1.1]) * font_size * ax.figure.dpi / 72  # of a number, in pixels
     spots = ax.transData.transform(places[clades]) / room
     is_free = np.ones(len(clades), dtype=bool)
     halo = [withStroke(linewidth=2, foreground=ax.get_facecolor())]

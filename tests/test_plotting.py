@@ -75,11 +75,11 @@ def test_support_is_written_only_where_it_says_something():
 
 
 def test_the_larger_clade_keeps_its_support_in_a_crowd():
-    chain = comb(200)
-    tree = Tree(chain.parent, chain.time, support=chain.size / 200)
-    texts = plot_dendrogram(tree).texts
-    assert 1 < len(texts) < 30
-    assert texts[0].xy[0] == tree.height[-2]
+    chain = comb(4)
+    tree = Tree(chain.parent, [1, 1, 1, 1, 0.5, 0.5, 0.1], support=chain.size / 4)
+    roomy, cramped = (plt.subplots(figsize=(6, height))[1] for height in (4, 0.4))
+    assert [text.get_text() for text in plot_dendrogram(tree, ax=roomy).texts] == ["75", "50"]
+    assert [text.get_text() for text in plot_dendrogram(tree, ax=cramped).texts] == ["75"]
 
 
 def test_only_pure_clades_take_a_colour():

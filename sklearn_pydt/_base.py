@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._columns.encoding import Columns
 from ._columns.reading import binary_mask, read_table
 from ._columns.repeats import Groups, copied_rows, equal_rows
+from ._columns.warp import FENCE
 from ._inference.chain import Model
 from ._inference.covariance import Structure
 from ._inference.hyperparameters import Hyperprior
@@ -201,7 +202,7 @@ class BasePYDT(BaseEstimator):
         is_binary = binary_mask(self.binary_features, feature_names, table.shape[1])
         columns = Columns.learn(table, names, is_binary, self.covariance_type == "spherical")
         values = columns.encode(table, names)
-        equal = equal_rows(values)
+        equal = equal_rows(table)
         problem = Problem(
             self._model(columns), columns, values, copied_rows(values, columns.step, equal)
         )
@@ -209,7 +210,7 @@ class BasePYDT(BaseEstimator):
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._breadth)
         has_latent_cells = is_binary.any() or np.isnan(values).sum() > FEW_GAPS * values.size
-        schedules = plan(len(problem.leaves.first), effort, has_latent_cells)
+        schedules = plan(len(problem.leaves.first), effort, bool(has_latent_cells))
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         chosen, complaint = select(restarts, problem, greedy)
         self._adopt(chosen, restarts, columns)
@@ -225,7 +226,7 @@ class BasePYDT(BaseEstimator):
                 raise ValueError(f"{name} must be one of {choices}, got {value!r}.")
         for name in ("max_iter", "n_trees", "n_init"):
             value = getattr(self, name)
-            if not (value >= 1 if isinstance(value, Integral) else str(value) == "auto"):
+            if not (int(value) >= 1 if isinstance(value, Integral) else str(value) == "auto"):
                 raise ValueError(f"{name} must be 'auto' or a positive integer, got {value!r}.")
         if self.n_jobs is not None and check_scalar(self.n_jobs, "n_jobs", Integral) == 0:
             raise ValueError("n_jobs must be None or a non-zero integer, got 0.")
@@ -245,13 +246,14 @@ class BasePYDT(BaseEstimator):
             self.covariance_type == "auto" and n <= MAX_AUTO_FULL
         )
         is_spherical = self.covariance_type == "spherical"
-        fixed = [None if x is None else float(x) for x in (self.theta, self.alpha, self.c)]
-        learns_warp = self.warp == "auto" and 0 < n <= MAX_WARPED and not is_spherical
+        theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
+        is_warped = self.warp == "auto" and not is_spherical
         return Model(
-            Hyperprior(fixed[0], fixed[1], fixed[2]),
-            Structure(n * is_full, is_spherical),
-            n,
-            learns_warp,
+            Hyperprior(theta, alpha, c),
+            Structure(n_coupled=n * is_full, pooled=is_spherical),
+            n_continuous=n,
+            learns_warp=is_warped and 0 < n <= MAX_WARPED,
+            fence=FENCE if is_warped else np.inf,
         )
 
     def _adopt(self, chosen: list[Restart], restarts: list[Restart], columns: Columns) -> None:

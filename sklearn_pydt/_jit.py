@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array; kernels read its fields as attributes
+
+# Widens a 32-bit field or a literal, so that the kernel it is passed to is compiled only once.
+index = cast(Callable[[Any], int], np.int64)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

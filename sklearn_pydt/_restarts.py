@@ -56,7 +56,8 @@ def _restart(
 ) -> Restart:
     model, columns, values, leaves = problem
     run = Run(model, columns.spread(values[leaves.first], rng), schedule, rng, monitor)
-    trees, members, scalars = [], [], []
+    trees: list[Tree] = []
+    members, scalars = [], []
     for snapshot in run.snapshots():
         monitor.pulse()
         mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
@@ -89,11 +90,11 @@ def select(restarts: list[Restart], problem: Problem, greedy: bool) -> tuple[lis
     shape = (len(problem.leaves.first), problem.values.shape[1])
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
     kept = [restart for restart, is_stuck in zip(restarts, stuck, strict=True) if not is_stuck]
-    if not all(restart.settled for restart in kept):
-        return kept, "The chains were still climbing when their trees were kept. Raise max_iter."
+    if 2 * sum(restart.settled for restart in kept) < len(kept):
+        return kept, "The chains had not settled when their trees were kept. Raise max_iter."
     if stuck.sum() >= len(kept):
         return kept, (
-            f"The chains disagree: {stuck.sum()} of {len(stuck)} ended far below the best, and were "
-            "left out. Raise max_iter or n_init."
+            f"The chains disagree: {stuck.sum()} of {len(stuck)} ended far below the best, and "
+            "were left out. Raise max_iter or n_init."
         )
     return kept, ""

@@ -36,7 +36,7 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     """Return data that was just loaded, in the present format."""
     if saved["format"] > FORMAT_VERSION:
         raise ValueError(
-            f"This model was saved in format {saved['format']}, and this sklearn_pydt reads formats "
-            f"up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
+            f"This model was saved in format {saved['format']}, and this sklearn_pydt reads "
+            f"formats up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
         )
     return saved

@@ -61,6 +61,10 @@ class Tree:
 
     __module__ = "sklearn_pydt"  # so that saved trees do not name this file
     __slots__ = ("_height", "_log_remaining", "_parent", "_support")
+    _parent: Array
+    _log_remaining: Array
+    _support: Array | None  # None stands for the default, which a large tree need not store
+    _height: Array | None
 
     def __init__(
         self,

@@ -231,7 +231,7 @@ def coalescent(n_leaves: int, *, random_state: Seed = None) -> Tree:
 
 
 def _seat(rows: list[int], concentration: float, rng: np.random.Generator) -> list[list[int]]:
-    """Partition rows by a Chinese restaurant process: each opens a table or joins an earlier row."""
+    """Run a Chinese restaurant process: each row opens a table or joins an earlier row."""
     tables = [[rows[0]]]
     table_of = [tables[0]]
     for seated, row in enumerate(rows[1:], start=1):

@@ -1,9 +1,12 @@
 """Slow, obvious twins of the kernels, and the means to put a chain in a chosen state."""
 
+import itertools
 import math
+import warnings
 
 import numpy as np
 from scipy.stats import multivariate_normal
+from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_pydt import Tree, priors
 from sklearn_pydt._columns.warp import Warp
@@ -52,7 +55,7 @@ def sequential_log_prior(tree, order, theta, alpha, c):
     total, placed = 0.0, {order[0]}
     for row in order[1:]:
         path, entered = ancestors(tree, row)[::-1], 0.0
-        for node, onward in zip(path, path[1:], strict=False):
+        for node, onward in itertools.pairwise(path):
             m = len(below[node] & placed)
             counts = [len(below[k] & placed) for k in np.flatnonzero(tree.parent == node)]
             n_taken, n_onward = np.count_nonzero(counts), len(below[onward] & placed)
@@ -85,7 +88,7 @@ def chain_at(tree, values, hyperprior, rng, *, noise=0.05, structure=None, n_bin
         new_state(parent, g, n_columns),
         hyperprior.mean._replace(log_noise=math.log(noise)),
         np.ones(structure.n_coupled),
-        Warp.identity(n_columns - n_binary),
+        Warp.straight(n_columns - n_binary),
     )
     k = structure.n_coupled
     chain.covariance = Covariance(np.eye(k), np.ones(n_columns - k))
@@ -120,3 +123,9 @@ def z_scores(chain_draws, independent_draws, n_batches=40):
     variance = batches.var(axis=0, ddof=1) / n_batches
     variance += independent_draws.var(axis=0) / len(independent_draws)
     return (chain_draws.mean(axis=0) - independent_draws.mean(axis=0)) / np.sqrt(variance + 1e-18)
+
+
+def quick(estimator, X, **parameters):
+    """Fit with little effort, where the test is not about quality."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return estimator(**{"max_iter": 8, "n_init": 2, "random_state": 0} | parameters).fit(X)

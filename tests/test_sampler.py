@@ -107,7 +107,7 @@ class JointModel:
         ]
 
     def geweke_z_scores(self, n_draws):
-        """Compare independent draws with a chain that takes turns to sweep and to redraw its rows."""
+        """Compare independent draws with a chain that in turn sweeps and redraws its rows."""
         tree, scalars, ratios, covariance = self.draw_parameters()
         chain = chain_at(
             tree,

@@ -26,6 +26,8 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Arra
     if fitting:
         _check_size(getattr(X, "shape", ()))
     _check_dtypes(X)
+    if hasattr(X, "convert_dtypes") and np.any(X.dtypes == np.dtype(object)):
+        X = X.convert_dtypes()  # pandas' NA among plain numbers makes a column of objects
     try:
         table = validate_data(
             estimator, X, reset=fitting, ensure_min_samples=1 + fitting, **_AS_FLOATS
@@ -39,7 +41,7 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Arra
     return table, names
 
 
-def refuse(is_bad: Array, names: list[str], complaint: str) -> None:
+def refuse(is_bad: Array | np.bool_, names: list[str], complaint: str) -> None:
     """Raise for the first bad column, if there is one."""
     if is_bad.any():
         raise ValueError(f"{names[int(is_bad.argmax())]} {complaint}")
@@ -75,8 +77,8 @@ def _check_size(shape: tuple[int, ...]) -> None:
         shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS or math.prod(shape) > MAX_CELLS
     ):
         raise ValueError(
-            f"X has {shape[0]:,} rows and {shape[1]:,} columns, past the limit of {MAX_ROWS:,} rows, "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit on a sample, or on fewer columns."
+            f"X has {shape[0]:,} rows and {shape[1]:,} columns, past the limit of {MAX_ROWS:,} "
+            f"rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit on a part of it."
         )
 
 

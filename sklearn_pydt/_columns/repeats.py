@@ -29,9 +29,9 @@ class Groups(NamedTuple):
 
 def equal_rows(values: Array) -> Groups:
     """Group the rows that have the same values and the same gaps."""
-    cells = np.zeros((len(values), values.shape[1] + 1))  # a row of no columns still needs bytes
-    cells[:, 1:] += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
-    return Groups.of(cells.view(np.dtype((np.void, cells.strides[0]))).ravel())
+    cells = np.zeros(values.shape)
+    cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
+    return Groups.of(cells.view(np.dtype((np.void, 8 * cells.shape[1]))).ravel())
 
 
 def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:

@@ -1,5 +1,6 @@
 """Increasing maps of the standardised continuous columns."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from .._jit import Array
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 57))
+# One value 10^30 away would need an edge so long that c, and with it every other edge, adapts.
+FENCE = 200.0
+_LOG_FARTHEST = 120.0
 
 
 class Warp(NamedTuple):
-    """A levelling of some columns, and then a quadratic spline of each.
+    """A levelling of some columns, a fence against wild values, and a quadratic spline of each.
 
     The splines pass through the origin and are straight beyond the knots. The methods take arrays
     with the columns on the last axis, and pass NaN through.
@@ -19,11 +23,12 @@ class Warp(NamedTuple):
     knots: Array  # (G,), with 0 in the middle
     slopes: Array  # (G, D) the derivative at each knot; it is linear in between
     levellings: dict[int, Array]  # by column, the (2, K) corners of a piecewise linear map
+    fence: float  # the map is fence * asinh(x / fence), and none at infinity
 
     @classmethod
-    def identity(cls, n_columns: int) -> "Warp":
-        """Return the warp that changes nothing."""
-        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {})
+    def straight(cls, n_columns: int, fence: float = math.inf) -> "Warp":
+        """Return the warp that changes nothing within its fence."""
+        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {}, fence)
 
     def forward(self, values: Array) -> tuple[Array, Array]:
         """Map standardised values to the tree's space; return them and the derivative at each."""
@@ -32,12 +37,15 @@ class Warp(NamedTuple):
         return warped, slope * inner_slope
 
     def level(self, values: Array) -> tuple[Array, Array]:
-        """Apply the levellings alone, as `forward` does."""
+        """Apply the levellings and the fence alone, as `forward` does."""
         levelled, slope = values.copy(), np.ones(values.shape)
         for j, (before, after) in self.levellings.items():
             levelled[..., j] = _interpolate(values[..., j], before, after)
             pieces = np.r_[1.0, np.diff(after) / np.diff(before), 1.0]
             slope[..., j] = pieces[np.searchsorted(before, values[..., j])]
+        if self.fence < math.inf:
+            slope /= np.sqrt(1 + (levelled / self.fence) ** 2)
+            levelled = self.fence * np.arcsinh(levelled / self.fence)
         return levelled, slope
 
     def bend(self, values: Array) -> tuple[Array, Array]:
@@ -63,6 +71,10 @@ class Warp(NamedTuple):
             )
             beyond = (warped[..., j] - inside) / slope
             values[..., j] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
+        if self.fence < math.inf:
+            values = self.fence * np.sinh(
+                np.clip(values / self.fence, -_LOG_FARTHEST, _LOG_FARTHEST)
+            )
         for j, (before, after) in self.levellings.items():
             values[..., j] = _interpolate(values[..., j], after, before)
         return values

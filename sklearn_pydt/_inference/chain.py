@@ -10,7 +10,7 @@ import numpy as np
 from .._columns.warp import Warp
 from .._jit import Array
 from .._prior import Census, log_first_rate
-from .covariance import Covariance, Posterior, Scatter, Structure, log_ratio_prior
+from .covariance import Covariance, Posterior, Scatter, Structure
 from .hyperparameters import Hyperprior, Scalars
 from .messages import collect
 from .offers import Rules, tabulate
@@ -24,6 +24,7 @@ class Model(NamedTuple):
     structure: Structure
     n_continuous: int  # the remaining columns are binary
     learns_warp: bool
+    fence: float = math.inf
 
     @property
     def is_star(self) -> bool:
@@ -121,10 +122,13 @@ class Chain:
             total += census.n_nodes.sum() * math.log(self.node_width(*parameters))
         return total
 
-    def log_joint(self) -> float:
-        """Return the log density of everything but Sigma; if greedy, the objective."""
-        evidence = self.log_evidence(self.scalars)[0] + self.log_jacobian
-        return evidence + self.log_prior(self.scalars, self.census()) + log_ratio_prior(self.ratios)
+    def log_binary_units(self) -> float:
+        """Return the Jacobian that frees the log joint of the latent binary values' scale.
+
+        No data fix that scale, so it drifts, and would make equal chains look unequal.
+        """
+        latent = self.leaves[:, self.model.n_continuous :]
+        return 0.5 * len(latent) * float(np.log((latent**2).mean(axis=0)).sum())
 
     def node_width(self, theta: float, alpha: float, c: float) -> float:
         """Return Laplace's width for the posterior of a node's g.

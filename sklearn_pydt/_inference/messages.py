@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, index, kernel
 from .state import NONE, ORIGIN_VARIANCE, State, claim, link, release, unlink
 
 
@@ -114,15 +114,15 @@ def detach(state: State, moved: int) -> tuple[int, float]:
     A place is (b, g) for the point g on the edge above b, or (b, NaN) for the node b itself.
     """
     nodes, mean, change = state
-    a = np.int64(nodes[moved].parent)
+    a = index(nodes[moved].parent)
     unlink(nodes, moved)
     if nodes[a].n_children > 1:
         for j in range(mean.shape[1]):
             change[0, j] = -nodes[moved].weight * mean[moved, j]
-        _pass_up(state, a, -nodes[moved].weight, -np.int64(nodes[moved].size))
+        _pass_up(state, a, -nodes[moved].weight, -index(nodes[moved].size))
         return a, math.nan
 
-    b, above = np.int64(nodes[a].first_child), np.int64(nodes[a].parent)
+    b, above = index(nodes[a].first_child), index(nodes[a].parent)
     unlink(nodes, b)
     unlink(nodes, a)
     release(nodes, a)
@@ -130,7 +130,7 @@ def detach(state: State, moved: int) -> tuple[int, float]:
     nodes[b].weight = carried(nodes[b].precision, nodes[above].s - nodes[b].s)
     for j in range(mean.shape[1]):
         change[0, j] = nodes[b].weight * mean[b, j] - nodes[a].weight * mean[a, j]
-    _pass_up(state, above, nodes[b].weight - nodes[a].weight, -np.int64(nodes[moved].size))
+    _pass_up(state, above, nodes[b].weight - nodes[a].weight, -index(nodes[moved].size))
     return b, nodes[a].g
 
 
@@ -141,7 +141,7 @@ def attach(state: State, moved: int, b: int, g: float) -> None:
     a = b
     if not math.isnan(g):
         # A node with the single child b passes b's message on unchanged.
-        a, above = claim(nodes), np.int64(nodes[b].parent)
+        a, above = claim(nodes), index(nodes[b].parent)
         unlink(nodes, b)
         link(nodes, a, above)
         link(nodes, b, a)
@@ -154,4 +154,4 @@ def attach(state: State, moved: int, b: int, g: float) -> None:
     nodes[moved].weight = carried(nodes[moved].precision, nodes[a].s - nodes[moved].s)
     for j in range(mean.shape[1]):
         change[0, j] = nodes[moved].weight * mean[moved, j]
-    _pass_up(state, a, nodes[moved].weight, np.int64(nodes[moved].size))
+    _pass_up(state, a, nodes[moved].weight, index(nodes[moved].size))

@@ -1,4 +1,4 @@
-"""Rough nearest neighbours from random projection trees, in O(N log N) for any number of columns."""
+"""Rough nearest neighbours from random projection trees, in O(N log N) at any width."""
 
 from collections.abc import Callable
 

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._jit import Array, Record, kernel
+from .._jit import Array, Record, index, kernel
 from .messages import attach, detach
 from .offers import Rules, weigh_offers
 from .state import NONE, State
@@ -48,7 +48,7 @@ def regraft_rows(
         moved = leaf
         for turn in range(1 if inserting else 2):
             while turn == 1 and moved != origin and (moved == leaf or rng.random() < CLIMB):
-                moved = np.int64(nodes[moved].parent)
+                moved = index(nodes[moved].parent)
             if nodes[moved].parent == origin:
                 break
 
@@ -57,7 +57,7 @@ def regraft_rows(
                 b, g = detach(state, moved)
             n_near = _mark_neighbourhood(nodes, region, neighbours, leaf, moved, inserting, rng)
             end = NONE if inserting else _descend(nodes, b, nodes[moved].g, rng)
-            n_visits = _mark_path(nodes, region, n_near, np.int64(b if end == NONE else end))
+            n_visits = _mark_path(nodes, region, n_near, index(b if end == NONE else end))
             weigh_offers(state, rules, region, n_visits, moved, b, g, rng)
 
             if end != NONE:
@@ -114,13 +114,13 @@ def _mark_neighbourhood(
     """Start a region with the paths to some neighbours of a leaf, and those paths' children."""
     origin = len(nodes) - 1
     region[0].node, nodes[origin].visit = origin, 0
-    n_visits = _mark_path(nodes, region, np.int64(1), np.int64(nodes[origin].first_child))
+    n_visits = _mark_path(nodes, region, index(1), index(nodes[origin].first_child))
 
     g_moved = nodes[moved].g
     n_found = 0
     for attempt in range(neighbours.shape[1] if inserting else N_ANCHORS):
         column = attempt if inserting else int(rng.random() * neighbours.shape[1])
-        b = _oldest_below(nodes, np.int64(neighbours[leaf, column]), g_moved)
+        b = _oldest_below(nodes, index(neighbours[leaf, column]), g_moved)
         if b == moved:  # a large clade holds its rows' neighbours, so look anywhere
             b = _oldest_below(nodes, int(rng.random() * len(neighbours)), g_moved)
         if nodes[b].parent != NONE and n_found < N_ANCHORS:
@@ -178,7 +178,7 @@ def _choose_nearby(
     best = -math.inf
     for k in range(1, n_near):
         best = max(best, region[k].log_edge, region[k].log_node)
-    total, place = 0.0, (np.int64(region[1].node), region[1].g)
+    total, place = 0.0, (index(region[1].node), region[1].g)
     for k in range(1, n_near):
         total, place = _consider(region[k], best, 1.0, total, place, greedy, rng)
     return place
@@ -204,5 +204,5 @@ def _consider(
             weight = factor * math.exp(log_weight) * (visit.width if on_edge else 1.0)
             total = max(total, weight) if greedy else total + weight
             if weight == total or (not greedy and rng.random() * total < weight):
-                place = (np.int64(visit.node), visit.g if on_edge else math.nan)
+                place = (index(visit.node), visit.g if on_edge else math.nan)
     return total, place

@@ -21,6 +21,7 @@ WARP_EVERY = 3
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
 NEIGHBOURS_EVERY = 10
 MAX_EXTENSIONS = 2
+FEWEST_SWEEPS = 6  # before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
 N_LATENT_DRAWS = 7
 LATENT_SPACING = 4
@@ -39,10 +40,9 @@ class Run:
     ) -> None:
         self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table))
-        self.chain = start_chain(
-            model, table, self.arrivals[: schedule.stages[0][0]], rng, monitor.pulse
-        )
+        rows = self.arrivals[: schedule.stages[0][0]]
         self.search = WarpSearch(table[:, : model.n_continuous]) if model.learns_warp else None
+        self.chain = start_chain(model, table, rows, rng, monitor.pulse)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True
 
@@ -83,13 +83,14 @@ class Run:
             for _ in range(spacing):
                 self._iterate()
             yield take_snapshot(self.chain)
-        self.settled = not self._is_climbing()
+        n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
+        self.settled = n_sweeps >= FEWEST_SWEEPS and not self._is_climbing()
 
     def _is_climbing(self) -> bool:
         return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.shape)
 
     def _climb(self) -> Iterator[Snapshot]:
-        """Run greedy EM. Latent cells hold still meanwhile, and are then redrawn on the best tree."""
+        """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""
         chain = self.chain
         chain.greedy = True
         update_covariance(chain, chain.log_evidence(chain.scalars)[1])

@@ -26,7 +26,7 @@ def start_chain(
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     n, n_columns = len(rows), table.shape[1]
-    warp = Warp.identity(model.n_continuous)
+    warp = Warp.straight(model.n_continuous, model.fence)
     values = _first_values(table[rows], warp, rng)
     points = values[:n] * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if model.is_star:
@@ -37,6 +37,7 @@ def start_chain(
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
     chain = Chain(model, rng, pulse, rows, table[rows], values, state, scalars, ratios, warp)
+    chain.set_warp(warp, chain.standard())
     chain.reorder()
     update_covariance(chain, chain.log_evidence(scalars)[1])
     chain.neighbours = nearest_neighbours(points, rng, pulse)
@@ -68,13 +69,16 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     parent, g = _unattached(n)
     used = chain.order[:-1]
     parent[slot[used]], g[slot[used]] = slot[old_nodes["parent"][used]], old_nodes["g"][used]
+    if chain.model.is_star:
+        parent, g = _star(n)
     chain.state = new_state(parent, g, table.shape[1])
     chain.state.nodes["size"][:n] = 1
     chain.state.nodes["precision"][:n] = math.exp(-chain.scalars.log_noise)
     chain.reorder()
     chain.rebuild()
-    find_neighbours(chain)
-    regraft(chain, inserting=True)
+    if not chain.model.is_star:
+        find_neighbours(chain)
+        regraft(chain, inserting=True)
     chain.set_warp(chain.warp, chain.standard())
     chain.rebuild()
 
@@ -87,7 +91,8 @@ def _first_values(
     values = np.zeros((2 * n, observed.shape[1]))
     values[:n, :first_binary] = warp.forward(observed[:, :first_binary])[0]
     signs = observed[:, first_binary:]
-    values[:n, first_binary:] = signs * rng.uniform(0.5, 1.5, signs.shape)
+    # Latent values start loose: a chain tightens them quickly, but is slow to part equal rows.
+    values[:n, first_binary:] = signs * np.abs(rng.standard_normal(signs.shape))
     if known is not None:
         values[: len(known)] = known
     missing = np.isnan(values)
@@ -107,7 +112,7 @@ def _star(n: int) -> tuple[Array, Array]:
 
 
 def _ward(points: Array) -> tuple[Array, Array, float]:
-    """Return Ward's tree, with each clade's variance as its time left, and the log of their unit."""
+    """Return Ward's tree, with each clade's variance as its time left, and that unit's log."""
     n = len(points)
     merges = linkage(np.c_[points, np.zeros(n)], "ward")
     parent = parents_of_linkage(merges)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, index, kernel
 
 NONE = -1
 ORIGIN_VARIANCE = 1.0  # of the prior on the starting point, in units of Sigma
@@ -56,7 +56,7 @@ def _link_all(nodes: Array) -> None:
     origin = len(nodes) - 1
     for b in range(origin - 1, -1, -1):
         if nodes[b].parent != NONE:
-            link(nodes, b, np.int64(nodes[b].parent))
+            link(nodes, b, index(nodes[b].parent))
         elif b >= len(nodes) // 2:
             release(nodes, b)
     nodes[origin].parent = origin
@@ -102,7 +102,7 @@ def claim(nodes: Array) -> int:
     origin = nodes[len(nodes) - 1]
     b = origin.next_sibling
     origin.next_sibling = nodes[b].next_sibling
-    return np.int64(b)  # type: ignore[return-value]
+    return index(b)
 
 
 @kernel

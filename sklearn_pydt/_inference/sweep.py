@@ -48,18 +48,21 @@ def update_globals(chain: Chain) -> float:
     """Update the scalars with Sigma integrated out, then Sigma; return the log joint."""
     moves = _ScalarMoves(chain)
     narrow = 8 / math.sqrt(len(chain.rows))
-    menu = [partial(moves.move_noise, 4 * narrow)]
+    menu: list[Callable[[], None]] = [partial(moves.move_noise, 4 * narrow)]
     if not chain.model.is_star:
         menu += [moves.shift_times, partial(moves.stretch_times, 0.5 * narrow)]
     for name in chain.model.hyperprior.free_tree_coordinates():
-        menu.append(partial(moves.move_tree_coordinate, name, 2 * narrow))
+        # Fitted to one best tree, theta and alpha run to a comb, whose shape is the least uncertain.
+        if name == "log_rate" or not chain.greedy:
+            menu.append(partial(moves.move_tree_coordinate, name, 2 * narrow))
     for name in ("log_strength", "log_scale"):
         menu.append(partial(moves.move_shrinkage_coordinate, name))
     chance = 1.0 if chain.greedy else max(LEAST_CHANCE, len(chain.rows) / ROWS_FOR_EVERY_MOVE)
     for move in menu:
         if chain.rng.random() < chance:
             move()
-    log_joint = moves.evidence + moves.prior + log_ratio_prior(chain.ratios) + chain.log_jacobian
+    log_joint = moves.evidence + moves.prior + log_ratio_prior(chain.ratios)
+    log_joint += chain.log_jacobian + chain.log_binary_units()
     update_covariance(chain, moves.scatter)
     return log_joint
 
@@ -77,7 +80,7 @@ def _nudged(scalars: Scalars, **steps: float) -> Scalars:
 
 
 class _ScalarMoves:
-    """Slice moves along lines through the scalars and the times, reusing what a line leaves alone."""
+    """Slice moves along lines through the scalars and times, reusing what a line leaves alone."""
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
@@ -87,7 +90,7 @@ class _ScalarMoves:
         self.inner = chain.internal()
 
     def _slide(self, move_to: Callable[[float], float], width: float) -> None:
-        """Take a slice step, where `move_to(step)` sets the variables and returns a log Jacobian."""
+        """Take a slice step; `move_to(step)` sets the variables and returns a log Jacobian."""
         chain = self.chain
 
         def log_density(step: float) -> float:

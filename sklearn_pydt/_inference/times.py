@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, index, kernel
 from .messages import carried
 from .offers import Rules
 from .state import NONE, SHORTEST_EDGE, State
@@ -28,19 +28,19 @@ def update_times(state: State, rules: Rules, rng: np.random.Generator) -> None:
     for j in range(mean.shape[1]):
         belief[0, j] = mean[origin, j]
 
-    a, b, depth = origin, np.int64(nodes[origin].first_child), np.int64(0)
+    a, b, depth = origin, index(nodes[origin].first_child), index(0)
     while b != NONE or a != origin:
         if b == NONE:  # leave a
-            b, a, depth = a, np.int64(nodes[a].parent), depth - 1
+            b, a, depth = a, index(nodes[a].parent), depth - 1
             nodes[b].precision = _gather(nodes, mean, b, nodes[b].s, 0.0, mean, b)
             nodes[b].weight = carried(nodes[b].precision, nodes[a].s - nodes[b].s)
             precision[depth] = _absorb(belief, depth, precision[depth], mean, b, nodes[b].weight)
         elif nodes[b].first_child != NONE:  # enter b
             precision[depth] = _absorb(belief, depth, precision[depth], mean, b, -nodes[b].weight)
             precision[depth + 1] = _slice_time(state, rules, b, depth, precision[depth], rng)
-            a, b, depth = b, np.int64(nodes[b].first_child), depth + 1
+            a, b, depth = b, index(nodes[b].first_child), depth + 1
             continue
-        b = np.int64(nodes[b].next_sibling)
+        b = index(nodes[b].next_sibling)
 
     nodes[origin].precision = precision[0]
     for j in range(mean.shape[1]):
@@ -61,12 +61,12 @@ def _gather(
     nodes: Array, mean: Array, b: int, s: float, precision: float, into: Array, k: int
 ) -> float:
     """Multiply the Gaussian in row k by the messages of b's children, carried to the time s."""
-    child = np.int64(nodes[b].first_child)
+    child = index(nodes[b].first_child)
     while child != NONE:
         node = nodes[child]
         node.weight = carried(node.precision, s - node.s)
         precision = _absorb(into, k, precision, mean, child, node.weight)
-        child = np.int64(node.next_sibling)
+        child = index(node.next_sibling)
     return precision
 
 

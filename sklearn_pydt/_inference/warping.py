@@ -78,7 +78,7 @@ class WarpSearch:
         )
         for size in STEP_SIZES:
             coefficients = self.coefficients + size * direction
-            warp = Warp(KNOTS, self._slopes(coefficients), start.levellings)
+            warp = start._replace(knots=KNOTS, slopes=self._slopes(coefficients))
             if _log_likelihood(chain, standard, warp) - penalty(coefficients) > height:
                 self.coefficients = coefficients
                 break
@@ -96,10 +96,11 @@ class WarpSearch:
         n, n_columns = levelled.shape
         slopes = self._slopes(self.coefficients)
         # A spline is linear in its slopes, so its derivative by a coefficient is a spline too.
-        tangent = Warp(KNOTS, (slopes[..., None] * self.basis).reshape(len(KNOTS), -1), {})
+        spline = chain.warp._replace(knots=KNOTS, slopes=slopes)
+        tangent = spline._replace(slopes=(slopes[..., None] * self.basis).reshape(len(KNOTS), -1))
         moves = np.empty((2 * n, n_columns * N_TERMS))
         moves[:n], slope_moves = tangent.bend(np.repeat(levelled, N_TERMS, axis=1))
-        slope = Warp(KNOTS, slopes, {}).bend(levelled)[1]
+        slope = spline.bend(levelled)[1]
         relative = slope_moves.reshape(n, n_columns, N_TERMS) / slope[..., None]
         moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, Record, kernel
+from .._jit import Array, Record, index, kernel
 
 # As shares of the total. Together they are the stated error of 0.001 nats.
 UNOPENED = 8e-4  # the most that unopened subtrees may hold
@@ -63,7 +63,7 @@ def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Ar
                 if log_bound[i] < threshold:
                     highest, i = max(highest, log_bound[i]), i + 1
                     continue
-                b, n_unopened = np.int64(unopened[i]), n_unopened - 1
+                b, n_unopened = index(unopened[i]), n_unopened - 1
                 unopened[i], log_bound[i] = unopened[n_unopened], log_bound[n_unopened]
 
                 top = branches[b]
@@ -72,8 +72,8 @@ def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Ar
                     squared[node] = _distance(points, row, mean, node, seen, hidden, n_hidden)
                 stop = top.first_component + top.n_components
                 for k in range(branches[first].first_component, stop):
-                    node = np.int64(components[k].node)
-                    above, length = np.int64(branches[node].parent), branches[node].length
+                    node = index(components[k].node)
+                    above, length = index(branches[node].parent), branches[node].length
                     if n_seen < n_columns:
                         length = _distance(mean, above, mean, node, seen, hidden, n_hidden)
                     log_term = _log_term(

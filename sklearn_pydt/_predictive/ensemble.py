@@ -81,7 +81,7 @@ class Member(NamedTuple):
 
     def expect(self, values: Array, picks: Array) -> Array:
         """Return the mean of each missing cell, or its probability if binary, under the picks."""
-        k, covariance, n_picks = self.n_continuous, self.covariance, picks.shape[1]
+        k, covariance = self.n_continuous, self.covariance
         missing = np.isnan(values)
         warped = np.hstack([self.warp.forward(values[:, :k])[0], values[:, k:]])
         centre = covariance.colour(self.mixture.centres(picks.ravel())).reshape(*picks.shape, -1)

@@ -1,7 +1,7 @@
 """One hierarchy from many trees.
 
-Ward's method, on the distances that the trees give, merges by size as well as by nearness, so that stray rows,
-which the trees shed first, join a group instead of using up the first cuts.
+Ward's method, on the distances that the trees give, merges by size as well as by nearness. So
+stray rows, which the trees shed first, join a group instead of using up the first cuts.
 """
 
 from collections.abc import Callable, Sequence

@@ -50,7 +50,9 @@ def count_clusters(
             size, total, distance, clade = (np.eye(group.max() + 1)[group].T @ x for x in sums)
             own = group[labels]
             gain = _gain(views[0], size, total)
-            scores[k] = (_silhouette(distance, size, own), _silhouette(clade, size, own), gain)
+            # Averaged by cluster, so that one huge group cannot hide that small ones are certain.
+            agreement = np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size)
+            scores[k] = (_silhouettes(distance, size, own).mean(), agreement, gain)
     _, agreement, gain = np.max([(0.0, 0.0, 0.0), *scores.values()], axis=0)
     if agreement < LEAST_SILHOUETTE or gain < LEAST_GAIN:
         return 1
@@ -66,14 +68,14 @@ def _coarsenings(linkage: Array, nodes: Array, most: int) -> Iterator[tuple[int,
         nodes[np.isin(nodes, linkage[step, :2])] = len(linkage) + 1 + step
 
 
-def _silhouette(totals: Array, size: Array, own: Array) -> float:
-    """Return the mean silhouette, from each cluster's total distance to each row."""
+def _silhouettes(totals: Array, size: Array, own: Array) -> Array:
+    """Return each row's silhouette, from each cluster's total distance to each row."""
     row = np.arange(len(own))
     within = totals[own, row] / np.maximum(size[own] - 1, 1)
     means = totals / size[:, None]
     means[own, row] = np.inf
     nearest = means.min(axis=0)
-    return float(np.mean((size[own] > 1) * (nearest - within) / np.maximum(nearest, within)))
+    return (size[own] > 1) * (nearest - within) / np.maximum(nearest, within)
 
 
 def _gain(points: Array, size: Array, total: Array) -> float:

@@ -1,0 +1,58 @@
+"""The kernels' cache, tried in fresh processes on a package of two small kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sklearn_pydt import _jit
+
+HELPER = "from ._jit import kernel\n@kernel\ndef helper(x):\n    return x + {}\n"
+CALLER = "from ._jit import kernel\nfrom .helper import helper\n@kernel\ndef caller(x):\n    return helper(x)\n"
+REPORT = "from toy.caller import caller; print(caller(0), len(caller.stats.cache_hits))"
+
+
+def python(code, folder, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.check_output(
+        command, cwd=folder, env=environment | variables, text=True
+    ).split()
+
+
+@pytest.fixture
+def toy(tmp_path):
+    package = tmp_path / "toy"
+    package.mkdir()
+    shutil.copy(_jit.__file__, package)
+    (package / "helper.py").write_text(HELPER.format(1))
+    (package / "caller.py").write_text(CALLER)
+    return package
+
+
+def test_a_second_process_loads_the_cache_and_an_upgrade_does_not(toy):
+    assert python(REPORT, toy.parent) == ["1", "0"]
+    assert python(REPORT, toy.parent) == ["1", "1"]
+    (toy / "helper.py").write_text(HELPER.format(2))
+    assert python(REPORT, toy.parent) == ["2", "0"]
+
+
+def test_kernels_run_with_no_writable_cache(toy):
+    blocked = toy / "__pycache__"
+    blocked.touch()  # a file in the folder's place stops root too
+    homeless = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(blocked))
+    assert python(REPORT, toy.parent, **homeless) == ["1", "0"]
+    assert python(REPORT, toy.parent, **homeless) == ["1", "0"]
+
+
+def test_importing_compiles_nothing_and_needs_no_matplotlib(tmp_path):
+    code = """
+import sys
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    import sklearn_pydt
+print(len(recorder.buffer), "matplotlib" in sys.modules)
+"""
+    assert python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "False"]

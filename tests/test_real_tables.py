@@ -1,0 +1,179 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import quick
+from scipy.cluster import hierarchy
+from sklearn.datasets import make_blobs
+
+from sklearn_pydt import PYDTClustering, PYDTDensity
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+AWKWARD = {
+    "two rows": normal(2, 3),
+    "two equal rows": np.zeros((2, 2)),
+    "identical rows": np.ones((1500, 2)),
+    "two distinct rows": np.repeat(normal(2, 3), 40, axis=0),
+    "repeated rows": np.repeat(normal(20, 3), 10, axis=0),
+    "constant column": np.c_[normal(50, 2), np.full(50, 5.0)],
+    "collinear columns": normal(60, 2) @ [[1, 2, 1], [0, 0, 1]],
+    "mostly zeros": normal(200, 3) * (normal(200, 3, seed=1) > 1.3),
+    "wide": normal(12, 400),
+    "wide and full": normal(8, 60),
+    "geometric": 1.1 ** np.arange(300.0)[:, None],
+    "wild row": np.vstack([normal(60, 2), [[1e12, -1e12]]]),
+    "sentinel": np.vstack([normal(60, 2), [[3.4e38, 0]]]),
+    "huge offset": 1e12 + normal(50, 2),
+    "tiny and huge units": normal(50, 2) * [1e-200, 1e200],
+    "float32": (1e4 + normal(60, 3)).astype(np.float32),
+    "small integers": (2 * normal(80, 3)).astype(np.int8),
+    "fortran order": np.asfortranarray(normal(40, 3)),
+    "one value and gaps": np.c_[normal(30), [1.0] + [np.nan] * 29],
+    "an empty row": np.vstack([normal(30, 2), [[np.nan, np.nan]]]),
+}
+
+
+def check_answers(model, X):
+    X = np.asarray(X, dtype=float)
+    assert np.isfinite(model.score_samples(X[:40])).all()
+    assert np.isfinite(model.sample(20, random_state=0)).all()
+    assert_allclose(model.predict_proba(X[:40]).sum(axis=1), 1)
+    assert hierarchy.is_valid_linkage(model.linkage_)
+    assert hierarchy.is_monotonic(model.linkage_)
+    assert model.tree_.n_leaves == len(X)
+    filled = model.impute(X[:40])
+    assert np.isfinite(filled).all()
+    assert_array_equal(filled[~np.isnan(X[:40])], X[:40][~np.isnan(X[:40])])
+    _, first, group = np.unique(
+        np.nan_to_num(X, nan=np.pi), axis=0, return_index=True, return_inverse=True
+    )
+    labels = model.cut(len(first))
+    assert_array_equal(labels, labels[first][group])
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_tables_give_answers(name, algorithm):
+    X = AWKWARD[name]
+    X.flags.writeable = False
+    check_answers(quick(PYDTClustering, X, algorithm=algorithm), X)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_shapes_ties_and_gaps(seed):
+    rng = np.random.default_rng(seed)
+    n, n_columns = rng.integers(2, 40), rng.integers(1, 6)
+    X = (rng.standard_t(2, (n, n_columns)) * 3).round(rng.integers(-1, 3))
+    is_binary = rng.random(n_columns) < 0.3
+    X[:, is_binary] = X[:, is_binary] > 0
+    X[1:][rng.random((n - 1, n_columns)) < rng.choice([0, 0.1, 0.6])] = np.nan
+    X = np.vstack([X, X[rng.integers(n, size=rng.choice([0, n]))]])
+    parameters = {
+        "covariance_type": str(rng.choice(["full", "diag", "spherical"])),
+        "algorithm": str(rng.choice(["mcmc", "mcmc", "em"])),
+        "alpha": [None, 0.0, -1.0, 1.0][seed % 4],
+    }
+    check_answers(quick(PYDTClustering, X, binary_features=is_binary, **parameters), X)
+
+
+def held_out(train, test, **parameters):
+    return PYDTDensity(random_state=0, **parameters).fit(train).score(test)
+
+
+@pytest.fixture(scope="module")
+def blobs():
+    X, _ = make_blobs(700, centers=[[0, 0], [0, 9], [9, 0]], random_state=0)
+    return X[:300], X[300:], held_out(X[:300], X[300:])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        np.round,
+        lambda X: np.vstack([X, [[9999, -9999]]]),
+        lambda X: np.vstack([X, [[1e30, 0]]]),
+        lambda X: np.repeat(X, 3, axis=0),
+        lambda X: np.vstack([X, X[:100]]),
+        lambda X: np.where(normal(300, 2) > 1.3, np.nan, X),
+    ],
+    ids=["rounded", "wild row", "sentinel", "all repeated", "some repeated", "gaps"],
+)
+def test_a_dirty_table_scores_like_the_clean_one(spoil, blobs):
+    train, test, clean = blobs
+    assert held_out(spoil(train), test) == pytest.approx(clean, abs=0.1)
+
+
+def test_units_and_constant_columns_change_nothing(blobs):
+    train, test, clean = blobs
+    train, test = (np.c_[X * [1e6, 1e-6] + [1e9, 0], np.full(len(X), 7)] for X in (train, test))
+    model = PYDTDensity(random_state=0).fit(train)
+    assert model.score(test) == pytest.approx(clean, abs=0.05)
+    assert model.score(test + np.array([0, 0, 2])) == pytest.approx(model.score(test) - 4 * np.pi)
+    assert (model.sample(5)[:, 2] == 7).all()
+
+
+def test_copies_keep_their_weight():
+    X = np.vstack([normal(100, 2), 20 + np.repeat(normal(20, 2, seed=1), 15, axis=0)])
+    draws = quick(PYDTDensity, X).sample(4000, random_state=0)
+    assert np.mean(draws[:, 0] > 10) == pytest.approx(0.75, abs=0.05)
+
+
+def test_warps_gain_on_skewed_columns_and_cost_little_on_straight_ones():
+    straight = normal(700, 8) @ (np.eye(8) + 1) / 5
+    for X, least in [(np.exp(2.5 * straight), 0.3), (straight, -0.05)]:
+        assert held_out(X[:300], X[300:]) - held_out(X[:300], X[300:], warp=None) > least
+
+
+def test_gaps_are_filled_from_the_shape_of_the_data(algorithm):
+    x = 2 * normal(250)
+    X = np.c_[x, np.abs(x)] + 0.1 * normal(250, 2, seed=1)
+    holed = X.copy()
+    holed[::5, 1] = np.nan
+    filled = PYDTDensity(algorithm=algorithm, random_state=0).fit(holed).impute(holed)
+    assert np.sqrt(np.mean((filled - X)[::5, 1] ** 2)) < 0.4 * X[:, 1].std()
+
+
+def test_frames_give_the_same_model_as_arrays(iris):
+    X = np.c_[iris[::3, :2], iris[::3, 2] > 4]
+    X[::7, 0] = X[1::9, 2] = np.nan
+    expected = quick(PYDTDensity, X, binary_features=[2]).score_samples(X)
+    columns = dict(zip("abc", X.T, strict=True))
+    frames = [
+        pd.DataFrame(columns).astype({"a": "Float64", "c": "boolean"}),
+        pd.DataFrame(columns).astype({"a": "Float64"}).astype(object),
+        pl.DataFrame(columns, nan_to_null=True).cast({"c": pl.Boolean}),
+    ]
+    for frame in frames:
+        for binary in (["c"], [-1], [False, False, True]):
+            assert_array_equal(
+                quick(PYDTDensity, frame, binary_features=binary).score_samples(frame), expected
+            )
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("column", "parameters"),
+    [
+        ([np.nan] * 4, {}),
+        ([1.0, 2.0, np.inf, 4.0], {}),
+        ([1.0, 2.0, 1e300, 4.0], {}),
+        (["1,5", "x", "y", "z"], {}),
+        (np.arange(4).astype("datetime64[D]"), {}),
+        ([0, 1, 2, 1], {"binary_features": ["culprit"]}),
+    ],
+)
+def test_a_bad_column_is_named(library, column, parameters):
+    frame = library.DataFrame({"fine": [1.0, 2.0, 4.0, 8.0], "culprit": column})
+    with pytest.raises(ValueError, match="Column 'culprit'"):
+        PYDTDensity(**parameters).fit(frame)
+
+
+def test_a_bad_column_of_an_array_is_numbered_when_scoring_too():
+    model = quick(PYDTDensity, np.c_[normal(20), np.arange(20) % 2], binary_features=[1])
+    for row in ([0.0, 0.5], [0.0, np.inf], [0.0, "yes"]):
+        with pytest.raises(ValueError, match="Column 1 "):
+            model.score([row])

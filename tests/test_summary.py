@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import clades, common_ancestors
+from scipy.spatial.distance import squareform
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+
+from sklearn_pydt import Tree, make_pydt, priors
+from sklearn_pydt._columns.repeats import Groups
+from sklearn_pydt._summary.consensus import consensus
+from sklearn_pydt._summary.count import _silhouettes
+from sklearn_pydt._summary.distances import distances
+from sklearn_pydt._summary.support import annotate
+
+
+def test_clade_sizes_equal_the_obvious_ones(rng):
+    trees = [priors.pydt(30, theta=1, random_state=seed) for seed in range(3)]
+    rows = np.array([4, 9, 9, 2, 29, 17, 0])
+    clade_size, _ = distances(trees, rows, [rng.normal(size=(7, 2))] * 2)
+    sizes = np.mean([tree.size[common_ancestors(tree)] for tree in trees], axis=0)
+    np.fill_diagonal(sizes, 0)
+    assert_allclose(squareform(clade_size), sizes[np.ix_(rows, rows)] / 30)
+
+
+def test_trees_that_agree_give_full_support_and_their_times():
+    tree = priors.pydt(200, random_state=0)
+    summary = annotate(Tree(tree.parent, np.arange(399) < 200), [tree, tree])
+    assert_allclose(summary.support, 1)
+    assert_allclose(summary.log_remaining, tree.log_remaining)
+
+
+def test_support_is_the_mean_overlap():
+    ab_c = Tree([3, 3, 4, 4, -1], [1, 1, 1, 0.8, 0.2])
+    ac_b = Tree([3, 4, 3, 4, -1], [1, 1, 1, 0.8, 0.2])
+    summary = annotate(ab_c, [ab_c, ac_b])
+    assert summary.support[3] == pytest.approx((1 + 2 / 3) / 2)
+    assert summary.time[3] == pytest.approx(1 - np.sqrt(0.2 * 0.8))
+
+
+def test_landmarks_find_the_groups_that_all_the_rows_do():
+    X, tree = make_pydt(900, 10, c=0.6, random_state=2)
+    groups = Groups.of(np.arange(900))
+    full, rough = (consensus([tree], groups, lambda rows: [X[rows]] * 2, n) for n in (900, 150))
+    assert adjusted_rand_score(full.cut(4), rough.cut(4)) > 0.9
+    cherries = [clade for clade in clades(tree) if len(clade) == 2]
+    assert np.mean([cherry in set(clades(rough)) for cherry in cherries[:20]]) > 0.9
+
+
+@pytest.mark.parametrize("n_landmarks", [2, 7, 60])
+def test_copies_merge_first_whatever_the_landmarks(n_landmarks, rng):
+    keys = rng.integers(20, size=60)
+    groups, points = Groups.of(keys), rng.normal(size=(20, 2))[keys]
+    trees = [priors.pydt(60, theta=1, random_state=seed) for seed in range(2)]
+    summary = consensus(trees, groups, lambda rows: [points[rows]] * 2, n_landmarks)
+    assert_array_equal(summary.cut(len(groups.first)), groups.group)
+
+
+def test_silhouette_equals_scikit_learns(rng):
+    matrix, own = squareform(rng.random(45)), np.array([0, 0, 1, 1, 1, 2, 0, 1, 3, 3])
+    members = np.eye(4)[own]
+    ours = _silhouettes(members.T @ matrix, members.sum(axis=0), own).mean()
+    assert ours == pytest.approx(silhouette_score(matrix, own, metric="precomputed"))

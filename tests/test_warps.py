@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import random_chain
+
+from sklearn_pydt._columns.heaps import propose_levellings
+from sklearn_pydt._columns.warp import KNOTS, Warp
+from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
+
+
+def heaped(rng, n=2000):
+    return np.where(rng.random(n) < 0.5, rng.uniform(-0.01, 0.01, n), rng.normal(size=n))
+
+
+def test_forward_inverse_and_slope_agree(rng):
+    levelling = propose_levellings(heaped(rng)[:, None])[0]
+    warp = Warp(KNOTS, np.exp(0.5 * rng.normal(size=(len(KNOTS), 2))), {1: levelling.points}, 50.0)
+    values = np.sinh(rng.uniform(-5, 5, size=(500, 2)))
+    warped, slope = warp.forward(values)
+    assert_allclose(warp.inverse(warped), values, atol=1e-7)
+    assert_allclose((warp.forward(values + 1e-6)[0] - warped) / 1e-6, slope, rtol=1e-3, atol=1e-7)
+    assert np.isnan(warp.inverse(warp.forward(np.full((1, 2), np.nan))[0])).all()
+
+
+def test_only_heaped_columns_get_a_levelling(rng):
+    columns = np.c_[rng.normal(size=2000), heaped(rng), rng.uniform(-1.7, 1.7, 2000)]
+    assert {proposal.column for proposal in propose_levellings(columns)} == {1}
+
+
+@pytest.mark.parametrize("n_binary", [0, 1])
+def test_the_gradient_equals_finite_differences(n_binary, rng):
+    chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_binary=n_binary)
+    standard = chain.standard()
+    search = WarpSearch(standard)
+    search.coefficients = start = 0.1 * rng.normal(size=search.coefficients.shape)
+
+    def height(coefficients):
+        return _log_likelihood(
+            chain, standard, Warp(KNOTS, search._slopes(coefficients), {}, np.inf)
+        )
+
+    steps = 1e-5 * np.eye(start.size).reshape(-1, *start.shape)
+    numerical = [(height(start + step) - height(start - step)) / 2e-5 for step in steps]
+    height(start)
+    assert_allclose(search._derivatives(chain, standard)[0].ravel(), numerical, atol=1e-4)

@@ -10,7 +10,13 @@ import pytest
 from sklearn_pydt import _jit
 
 HELPER = "from ._jit import kernel\n@kernel\ndef helper(x):\n    return x + {}\n"
-CALLER = "from ._jit import kernel\nfrom .helper import helper\n@kernel\ndef caller(x):\n    return helper(x)\n"
+CALLER = """
+from ._jit import kernel
+from .helper import helper
+@kernel
+def caller(x):
+    return helper(x)
+"""
 REPORT = "from toy.caller import caller; print(caller(0), len(caller.stats.cache_hits))"
 
 

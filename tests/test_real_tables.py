@@ -124,7 +124,7 @@ def test_copies_keep_their_weight():
 
 def test_warps_gain_on_skewed_columns_and_cost_little_on_straight_ones():
     straight = normal(700, 8) @ (np.eye(8) + 1) / 5
-    for X, least in [(np.exp(2.5 * straight), 0.3), (straight, -0.05)]:
+    for X, least in [(np.exp(2.5 * straight), 0.5), (straight, -0.05)]:
         assert held_out(X[:300], X[300:]) - held_out(X[:300], X[300:], warp=None) > least
 
 

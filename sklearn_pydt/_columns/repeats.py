@@ -31,7 +31,7 @@ def equal_rows(values: Array) -> Groups:
     """Group the rows that have the same values and the same gaps."""
     cells = np.zeros(values.shape)
     cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
-    return Groups.of(cells.view(np.dtype((np.void, 8 * cells.shape[1]))).ravel())
+    return Groups.of(cells.view(np.dtype((np.void, cells[0].nbytes))).ravel())
 
 
 def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._jit import Array
 
-KNOTS = np.sinh(np.linspace(-3.5, 3.5, 57))
+KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
 # One value 10^30 away would need an edge so long that c, and with it every other edge, adapts.
 FENCE = 200.0
 _LOG_FARTHEST = 120.0
@@ -49,12 +49,14 @@ class Warp(NamedTuple):
         return levelled, slope
 
     def bend(self, values: Array) -> tuple[Array, Array]:
-        """Apply the splines alone, as `forward` does."""
+        """Apply the splines alone, as `forward` does. Any axes after the slopes' first broadcast."""
         piece = np.searchsorted(self.knots[1:-1], values)
-        cell = piece * self.slopes.shape[1] + np.arange(self.slopes.shape[1])
+        cell = piece * self.slopes[0].size + np.arange(self.slopes[0].size).reshape(
+            self.slopes.shape[1:]
+        )
         start = self.knots[piece]
         offset = np.clip(values, self.knots[0], self.knots[-1]) - start
-        gain = offset * (np.diff(self.slopes, axis=0) / np.diff(self.knots)[:, None]).take(cell)
+        gain = offset * (np.diff(self.slopes.T) / np.diff(self.knots)).T.take(cell)
         slope = self.slopes.take(cell) + gain
         return self._heights().take(cell) + slope * (values - start) - 0.5 * offset * gain, slope
 
@@ -80,8 +82,8 @@ class Warp(NamedTuple):
         return values
 
     def _heights(self) -> Array:
-        rises = np.diff(self.knots)[:, None] * (self.slopes[1:] + self.slopes[:-1]) / 2
-        heights = np.vstack([np.zeros(self.slopes.shape[1]), rises.cumsum(axis=0)])
+        rises = (np.diff(self.knots) * (self.slopes[1:] + self.slopes[:-1]).T).T / 2
+        heights = np.concatenate([np.zeros_like(rises[:1]), rises.cumsum(axis=0)])
         return heights - heights[len(heights) // 2]
 
 

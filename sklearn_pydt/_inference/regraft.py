@@ -20,6 +20,7 @@ FEW_CHILDREN = 4  # a node on those paths with no more children offers them all,
 NEAR = 16  # if it has at most this many times the moved subtree's rows,
 LOOK_WIDE = 0.2  # or else with this probability
 CROWD = 32  # the most children that a descent looks through, on average, at one node
+MOVE_ANCESTOR = 0.6  # the chance that a leaf's move is followed by an ancestor's
 CLIMB = 0.55  # at 0.5, every internal node of a binary tree would be moved equally often
 NEGLIGIBLE = -40.0  # a log weight this far below the best is lost in rounding
 
@@ -34,7 +35,7 @@ def regraft_rows(
     inserting: bool,
     rng: np.random.Generator,
 ) -> None:
-    """Move each leaf in a range, and an ancestor of it. O(depth D) a move.
+    """Move each leaf in a range, and often an ancestor of it. O(depth D) a move.
 
     The ancestor is a geometric number of steps up. Moving it does not change that number, so the
     choice is fair, and its path is still in the cache. With `inserting`, only leaves that are
@@ -46,7 +47,7 @@ def regraft_rows(
         if inserting and nodes[leaf].parent != NONE:
             continue
         moved = leaf
-        for turn in range(1 if inserting else 2):
+        for turn in range(2 if not inserting and rng.random() < MOVE_ANCESTOR else 1):
             while turn == 1 and moved != origin and (moved == leaf or rng.random() < CLIMB):
                 moved = index(nodes[moved].parent)
             if nodes[moved].parent == origin:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._columns.warp import Warp
 from .._jit import Array
 from .._parallel import Monitor
 from .chain import Model
@@ -42,7 +43,11 @@ class Run:
         self.arrivals = rng.permutation(len(table))
         rows = self.arrivals[: schedule.stages[0][0]]
         self.search = WarpSearch(table[:, : model.n_continuous]) if model.learns_warp else None
-        self.chain = start_chain(model, table, rows, rng, monitor.pulse)
+        warp = Warp.straight(model.n_continuous, model.fence)
+        if self.search and schedule.sketches_warp:
+            star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0))
+            warp = self.search.sketch(start_chain(star, table, rows, warp, rng, monitor.pulse))
+        self.chain = start_chain(model, table, rows, warp, rng, monitor.pulse)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True
 

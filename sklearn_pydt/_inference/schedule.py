@@ -31,6 +31,7 @@ class Schedule(NamedTuple):
     kept: list[int]  # sweeps after the last stage until each tree is kept
     may_extend: bool  # whether a chain that is still climbing may burn in for longer
     n_climbs: int  # the most greedy iterations, under EM
+    sketches_warp: bool  # whether to start from warped columns; restarts take turns
 
     def work(self) -> int:
         """Return the planned number of row moves."""
@@ -52,9 +53,8 @@ def plan(n_rows: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
     stages = [(size, patience * _sweeps(size) // 2) for size in sizes]
     if greedy:
-        return [
-            Schedule(stages, [], False, MOST_CLIMBS if max_iter == "auto" else max_iter)
-        ] * n_init
+        n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
+        return [Schedule(stages, [], False, n_climbs, chain % 2 == 0) for chain in range(n_init)]
 
     n_sweeps = patience * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":
@@ -68,10 +68,12 @@ def plan(n_rows: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
             "there are. Lower n_trees or raise max_iter."
         )
     schedules = []
-    for count in counts:
+    for chain, count in enumerate(counts):
         spacing = max(1, n_sweeps // 2 // count)
         last = (n_rows, n_sweeps - spacing * count)
-        schedules.append(Schedule([*stages[:-1], last], [spacing] * count, max_iter == "auto", 0))
+        schedules.append(
+            Schedule([*stages[:-1], last], [spacing] * count, max_iter == "auto", 0, chain % 2 == 0)
+        )
     return schedules
 
 

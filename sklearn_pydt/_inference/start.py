@@ -22,11 +22,15 @@ COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts d
 
 
 def start_chain(
-    model: Model, table: Array, rows: Array, rng: np.random.Generator, pulse: Callable[[], None]
+    model: Model,
+    table: Array,
+    rows: Array,
+    warp: Warp,
+    rng: np.random.Generator,
+    pulse: Callable[[], None],
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     n, n_columns = len(rows), table.shape[1]
-    warp = Warp.straight(model.n_continuous, model.fence)
     values = _first_values(table[rows], warp, rng)
     points = values[:n] * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if model.is_star:

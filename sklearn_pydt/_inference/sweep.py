@@ -52,7 +52,7 @@ def update_globals(chain: Chain) -> float:
     if not chain.model.is_star:
         menu += [moves.shift_times, partial(moves.stretch_times, 0.5 * narrow)]
     for name in chain.model.hyperprior.free_tree_coordinates():
-        # Fitted to one best tree, theta and alpha run to a comb, whose shape is the least uncertain.
+        # Fitted to one best tree, theta and alpha run to a comb, the least uncertain shape.
         if name == "log_rate" or not chain.greedy:
             menu.append(partial(moves.move_tree_coordinate, name, 2 * narrow))
     for name in ("log_strength", "log_scale"):

@@ -1,8 +1,10 @@
 """Learn the column warps under the tree's likelihood.
 
-A spline's log slope is a short cosine series, fitted by Gauss-Newton steps. Its terms have a
-Gaussian prior around the identity, whose strength is learned too, so a table that needs no warp
-gets almost none. A levelling is taken only where the likelihood pays for it.
+A spline's log slope is a sum of two power laws, as in Box-Cox, and a few cosines, fitted by
+Gauss-Newton steps. The terms have a Gaussian prior around the identity, whose strength is learned
+too, so a table that needs no warp gets almost none.
+
+A levelling is taken only where the likelihood pays for it.
 """
 
 import math
@@ -10,15 +12,18 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._columns.heaps import LEAST_GAIN, propose_levellings
+from .._columns.heaps import LEAST_GAIN, MAX_ROWS, propose_levellings
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .chain import Chain
 from .covariance import Scatter
-from .sweep import update_covariance
+from .sweep import update_covariance, update_globals
 
-N_TERMS = 6
-PRIOR_DEVIATION = 0.3  # of the first term; the k-th has 1 / k of it
+N_POWERS = 2
+N_COSINES = 5
+N_TERMS = N_POWERS + N_COSINES
+PRIOR_VARIANCE = (0.3 / np.r_[np.ones(N_POWERS), 1 + np.arange(N_COSINES)]) ** 2
+N_SKETCHES = 5
 STEP_SIZES = (1.0, 0.4, 0.1)
 LEVEL_EVERY = 4  # steps
 
@@ -27,12 +32,26 @@ class WarpSearch:
     """The state of one chain's search."""
 
     def __init__(self, standard: Array) -> None:
-        self.basis = _cosines(standard)  # (G, D, K)
+        self.basis = np.stack(
+            [_basis(column) for column in standard[:MAX_ROWS].T], axis=1
+        )  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
-        self.default_variance = (PRIOR_DEVIATION / np.arange(1, N_TERMS + 1)) ** 2
-        self.variance = self.default_variance
+        self.variance = PRIOR_VARIANCE
         self.proposals = propose_levellings(standard)
         self.n_steps = 0
+
+    def sketch(self, star: Chain) -> Warp:
+        """Fit the power laws alone under one Gaussian, which a chain on a star tree is.
+
+        A tree that has formed on skewed columns holds them in that shape for many sweeps. The
+        cosines stay out, as they could close the gaps between clusters.
+        """
+        for _ in range(N_SKETCHES):
+            update_globals(star)
+            self.variance = np.where(np.arange(N_TERMS) < N_POWERS, self.variance, 1e-8)
+            self._bend(star, star.standard())
+        self.variance = PRIOR_VARIANCE
+        return star.warp
 
     def step(self, chain: Chain) -> None:
         """Raise the log joint by changing the warps. O(N D^2 K^2 + D^3 K^3)."""
@@ -86,7 +105,7 @@ class WarpSearch:
             chain.set_warp(start, standard)
 
         moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
-        self.variance = np.vstack([moments, self.default_variance]).mean(axis=0)
+        self.variance = np.vstack([moments, PRIOR_VARIANCE]).mean(axis=0)
 
     def _slopes(self, coefficients: Array) -> Array:
         return np.exp(np.einsum("gdk,dk->gd", self.basis, coefficients))
@@ -97,11 +116,11 @@ class WarpSearch:
         slopes = self._slopes(self.coefficients)
         # A spline is linear in its slopes, so its derivative by a coefficient is a spline too.
         spline = chain.warp._replace(knots=KNOTS, slopes=slopes)
-        tangent = spline._replace(slopes=(slopes[..., None] * self.basis).reshape(len(KNOTS), -1))
+        tangent = spline._replace(slopes=slopes[..., None] * self.basis)
+        value_moves, slope_moves = tangent.bend(levelled[..., None])
+        relative = slope_moves / spline.bend(levelled)[1][..., None]
         moves = np.empty((2 * n, n_columns * N_TERMS))
-        moves[:n], slope_moves = tangent.bend(np.repeat(levelled, N_TERMS, axis=1))
-        slope = spline.bend(levelled)[1]
-        relative = slope_moves.reshape(n, n_columns, N_TERMS) / slope[..., None]
+        moves[:n] = value_moves.reshape(n, -1)
         moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
 
         contrasts = chain.contrasts(chain.values, chain.scalars.log_noise)[0]
@@ -126,14 +145,15 @@ def _log_likelihood(chain: Chain, standard: Array, warp: Warp) -> float:
     return chain.log_evidence(chain.scalars)[0] + chain.log_jacobian
 
 
-def _cosines(standard: Array) -> Array:
-    """Return cosines over each column's range, flat beyond it, with mean zero over the rows."""
-    position, knots = np.arcsinh(standard), np.arcsinh(KNOTS)
-    low = np.clip(np.nanmin(position, axis=0), knots[0], -0.5)
-    high = np.clip(np.nanmax(position, axis=0), 0.5, knots[-1])
-    angle = np.pi * np.clip((knots[:, None] - low) / (high - low), 0, 1)
-    basis = np.cos(angle[..., None] * np.arange(1, N_TERMS + 1))
-    for j, column in enumerate(position.T):
-        nearest = np.searchsorted((knots[1:] + knots[:-1]) / 2, column[~np.isnan(column)])
-        basis[:, j] -= basis[nearest, j].mean(axis=0)
-    return basis
+def _basis(column: Array) -> Array:
+    """Return the terms at the knots: flat beyond the column's range, and of mean zero over it."""
+    seen = np.clip(column[~np.isnan(column)], KNOTS[0], KNOTS[-1])
+    low, near_low, near_high, high = np.quantile(seen, [0, 0.05, 0.95, 1])
+    inside = np.clip(KNOTS, low, high)
+    # With a coefficient of -1, such a term takes the log of the distance from just past one end.
+    from_low = np.log(inside - low + max(near_low - low, 0.01))
+    from_high = np.log(high - inside + max(high - near_high, 0.01))
+    start, stop = np.arcsinh([min(low, -0.5), max(high, 0.5)])
+    angle = np.pi * (np.arcsinh(inside) - start) / (stop - start)
+    terms = np.c_[from_low, from_high, np.cos(np.outer(angle, np.arange(1, N_COSINES + 1)))]
+    return terms - terms[np.searchsorted((KNOTS[1:] + KNOTS[:-1]) / 2, seen)].mean(axis=0)

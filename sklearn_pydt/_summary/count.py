@@ -51,7 +51,7 @@ def count_clusters(
             own = group[labels]
             gain = _gain(views[0], size, total)
             # Averaged by cluster, so that one huge group cannot hide that small ones are certain.
-            agreement = np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size)
+            agreement = float(np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size))
             scores[k] = (_silhouettes(distance, size, own).mean(), agreement, gain)
     _, agreement, gain = np.max([(0.0, 0.0, 0.0), *scores.values()], axis=0)
     if agreement < LEAST_SILHOUETTE or gain < LEAST_GAIN:

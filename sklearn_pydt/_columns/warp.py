@@ -49,7 +49,7 @@ class Warp(NamedTuple):
         return levelled, slope
 
     def bend(self, values: Array) -> tuple[Array, Array]:
-        """Apply the splines alone, as `forward` does. Any axes after the slopes' first broadcast."""
+        """Apply the splines alone, as `forward` does. Further axes of the slopes broadcast."""
         piece = np.searchsorted(self.knots[1:-1], values)
         cell = piece * self.slopes[0].size + np.arange(self.slopes[0].size).reshape(
             self.slopes.shape[1:]

@@ -122,4 +122,6 @@ def leaf_labels(parent: Array, is_split: Array, n_leaves: int) -> Array:
 def cut_linkage(linkage: Array, n_clusters: int) -> Array:
     """Label the leaves after undoing the last ``n_clusters - 1`` merges."""
     parent = parents_of_linkage(linkage)
-    return leaf_labels(parent, np.arange(len(parent)) > len(parent) - n_clusters, len(linkage) + 1)
+    return leaf_labels(
+        parent, np.arange(len(parent)) > len(parent) - int(n_clusters), len(linkage) + 1
+    )

@@ -45,6 +45,7 @@ class BasePYDT(BaseEstimator):
     """A Pitman-Yor diffusion tree model of a table."""
 
     _breadth = 1  # multiplies the automatic numbers of trees and restarts
+    _keeps_gaps = False
 
     def __init__(
         self,
@@ -215,7 +216,7 @@ class BasePYDT(BaseEstimator):
         chosen, complaint = select(restarts, problem, greedy)
         self._adopt(chosen, restarts, columns)
         self.n_iter_ = max(len(restart.trace) for restart in (chosen if greedy else restarts))
-        self._summarise(values, equal)
+        self._summarise(problem, equal)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
 
@@ -254,6 +255,7 @@ class BasePYDT(BaseEstimator):
             n_continuous=n,
             learns_warp=is_warped and 0 < n <= MAX_WARPED,
             fence=FENCE if is_warped else np.inf,
+            keeps_gaps=self._keeps_gaps,
         )
 
     def _adopt(self, chosen: list[Restart], restarts: list[Restart], columns: Columns) -> None:
@@ -266,7 +268,7 @@ class BasePYDT(BaseEstimator):
             row[: len(restart.trace)] = restart.trace
         self.trace_ = {name: traces[..., i].copy() for i, name in enumerate(TRACED)}
 
-    def _summarise(self, values: Array, equal: Groups) -> None:
+    def _summarise(self, problem: Problem, equal: Groups) -> None:
         """Set `tree_`, and whatever else comes from the trees."""
         raise NotImplementedError
 

@@ -16,7 +16,8 @@ from ._columns.repeats import Groups
 from ._docstrings import with_shared_docs
 from ._inference.schedule import Auto
 from ._jit import Array
-from ._random import Seed
+from ._random import Seed, generator
+from ._restarts import Problem
 from ._summary.consensus import consensus
 from ._summary.count import count_clusters
 from ._summary.support import annotate
@@ -32,7 +33,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
 
     Summarises the posterior over trees as one hierarchy, says how sure each node is, and places new
     rows in it. The metric is learned, so the columns need no scaling. It is also a density
-    estimator, with every method of `PYDTDensity`.
+    estimator, with every method of `PYDTDensity`. Its warps are stiffer, to keep the gaps between
+    clusters open, so its scores can be a little lower.
 
     Parameters
     ----------
@@ -74,6 +76,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _breadth = 3  # large clades hardly move within a chain, so support needs many chains
+    _keeps_gaps = True
 
     def __init__(
         self,
@@ -121,7 +124,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
             Cut `linkage_` into exactly this many clusters. Such cuts are nested, and keep equal
             rows together while there are enough distinct ones.
         time : float, optional
-            Group the rows that still share a path in `tree_` at this time, in [0, 1].
+            Group the rows that still share a path in `tree_` at this time, in [0, 1]. Equal rows
+            follow the first of them.
 
         Returns
         -------
@@ -130,7 +134,10 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
         """
         check_is_fitted(self)
         if n_clusters is None or time is not None:
-            return self.tree_.cut(n_clusters, time=time)
+            labels = self.tree_.cut(n_clusters, time=time)
+            # An EM tree may have parted equal rows, whose rounded values it saw spread apart.
+            equal = Groups.of(self.cut(1 + int(np.count_nonzero(self.linkage_[:, 2]))))
+            return Groups.of(labels[equal.first[equal.group]]).group
         check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
         return cut_linkage(self.linkage_, n_clusters)
 
@@ -216,6 +223,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
             levels = np.asarray(self.levels)
             if (
                 levels.ndim != 1
+                or levels.size == 0
                 or levels.dtype.kind not in "iu"
                 or not 1 <= levels.min() <= levels.max() <= n_rows
             ):
@@ -224,16 +232,22 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
                     f"got {self.levels!r}."
                 )
 
-    def _summarise(self, values: Array, equal: Groups) -> None:
+    def _summarise(self, problem: Problem, equal: Groups) -> None:
+        values, (columns, ensemble) = problem.values, self._predictive()
+
         def views_of(rows: Array) -> list[Array]:
-            return self._predictive()[1].views(values[rows])
+            return ensemble.views(values[rows])
+
+        def unrounded_views_of(rows: Array) -> list[Array]:  # or each value would be a cluster
+            return ensemble.views(columns.spread(values[rows], generator(0)))
 
         n_landmarks = len(values) if len(values) <= ALL_LANDMARKS else N_LANDMARKS
         shape = consensus(self.trees_, equal, views_of, n_landmarks)
         self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
         self.linkage_ = shape.to_linkage()
         self.n_clusters_ = int(
-            self.n_clusters or count_clusters(self.linkage_, self.trees_, equal, views_of)
+            self.n_clusters
+            or count_clusters(self.linkage_, self.trees_, problem.leaves.first, unrounded_views_of)
         )
         self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
         k = self.n_clusters_

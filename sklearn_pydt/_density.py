@@ -5,7 +5,7 @@ from typing import Any
 from ._base import BasePYDT
 from ._columns.repeats import Groups
 from ._docstrings import with_shared_docs
-from ._jit import Array
+from ._restarts import Problem
 from ._summary.consensus import consensus
 from ._summary.support import annotate
 
@@ -51,12 +51,12 @@ class PYDTDensity(BasePYDT):
         tags.estimator_type = "density_estimator"
         return tags
 
-    def _summarise(self, values: Array, equal: Groups) -> None:
+    def _summarise(self, problem: Problem, equal: Groups) -> None:
         if self.algorithm == "em":
             self.tree_ = self.trees_[0]
             return
         ensemble = self._predictive()[1]
         shape = consensus(
-            self.trees_, equal, lambda rows: ensemble.views(values[rows]), N_LANDMARKS
+            self.trees_, equal, lambda rows: ensemble.views(problem.values[rows]), N_LANDMARKS
         )
         self.tree_ = annotate(shape, self.trees_)

@@ -23,11 +23,15 @@ _FAMILIES = (
 )
 
 
-def check_parameters(theta: float | None, alpha: float | None, c: float | None) -> None:
+def check_parameters(
+    theta: float | None, alpha: float | None, c: float | None, *, may_learn: bool = True
+) -> None:
     """Refuse values outside every family. None stands for a value that will be learned."""
     for name, value in {"theta": theta, "alpha": alpha, "c": c}.items():
-        if value is not None and not math.isfinite(check_scalar(value, name, Real)):
-            raise ValueError(f"{name} must be a finite number or None, got {value}.")
+        if (value is not None or not may_learn) and not math.isfinite(
+            check_scalar(value, name, Real)
+        ):
+            raise ValueError(f"{name} must be a finite number, got {value}.")
     if c is not None and c <= 0:
         raise ValueError(f"c must be positive, got {c}.")
     if (theta or 0) > MAX_THETA or (alpha or 0) < -MAX_THETA / 2:

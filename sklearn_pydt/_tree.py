@@ -230,7 +230,7 @@ class Tree:
         log_prior : float
             Minus infinity if the family cannot make this tree.
         """
-        check_parameters(theta, alpha, c)
+        check_parameters(theta, alpha, c, may_learn=False)
         n, g = self.n_leaves, self.log_remaining
         if n == 1:
             return 0.0

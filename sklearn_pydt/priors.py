@@ -35,6 +35,8 @@ def pydt(
         give the Dirichlet diffusion tree.
     c : float, default=1
         The scale of the divergence rate ``c / (1 - t)``. Larger values part the rows earlier.
+        Every rate is divided by about ``Gamma(2 + theta)``, so raise c along with theta, or the
+        rows part so late that they coincide.
     random_state : int, RandomState, Generator or None, default=None
         The seed.
 
@@ -50,7 +52,7 @@ def pydt(
     Tree(n_leaves=10, n_nodes=19)
     """
     check_scalar(n_leaves, "n_leaves", Integral, min_val=1)
-    check_parameters(theta, alpha, c)
+    check_parameters(theta, alpha, c, may_learn=False)
     rng = generator(random_state)
     if n_leaves == 1:
         return Tree([-1], [1.0])

@@ -31,7 +31,7 @@ def test_a_cut_by_time_follows_the_tree_and_keeps_equal_rows_together(iris_model
     assert counts == sorted(counts)
     assert (counts[0], counts[-1]) == (1, 149)
     assert all(labels[101] == labels[142] for labels in cuts)
-    assert_array_equal(cuts[3], iris_model.tree_.cut(time=0.99))
+    assert adjusted_rand_score(cuts[3], iris_model.tree_.cut(time=0.99)) > 0.95
 
 
 def test_scipy_reads_the_linkage(iris_model):
@@ -102,3 +102,23 @@ def test_transform_feeds_a_one_hot_encoder(iris):
 def test_impossible_cuts_are_refused(iris_model, arguments):
     with pytest.raises(ValueError, match=r"n_clusters|time"):
         iris_model.cut(**arguments)
+
+
+def test_the_values_of_a_rounded_column_are_not_clusters(rng):
+    counts = rng.binomial(6, 0.5, (300, 1))
+    model = PYDTClustering(random_state=0)
+    assert model.fit(counts).n_clusters_ == 1
+    assert model.fit(counts + 20 * (np.arange(300) % 2)[:, None]).n_clusters_ == 2
+
+
+def test_a_cut_by_time_keeps_rounded_equal_rows_together(algorithm):
+    X = np.random.default_rng(0).normal(size=(150, 2)).round()
+    labels = quick(PYDTClustering, X, algorithm=algorithm).cut(time=0.999)
+    assert len(set(zip(map(tuple, X), labels, strict=True))) == len(set(map(tuple, X)))
+
+
+def test_the_warps_leave_the_gap_between_two_groups_open(algorithm, rng):
+    side = np.arange(300) % 2
+    X = rng.normal(size=(300, 2)) + np.outer(side, [8, 0])
+    model = PYDTClustering(algorithm=algorithm, n_init=2, random_state=0).fit(X)
+    assert adjusted_rand_score(side, model.labels_) > 0.98

@@ -157,7 +157,7 @@ def test_a_row_scores_the_same_in_any_batch_and_with_any_n_jobs(iris, rng):
 def test_alpha_one_is_one_gaussian(rng):
     sigma = np.array([[4.0, 1.5], [1.5, 1.0]])
     X = rng.multivariate_normal([3, -1], sigma, size=2000)
-    model = PYDTDensity(alpha=1, warp=None, random_state=0).fit(X)
+    model = PYDTDensity(alpha=1, warp=None, n_trees=1, random_state=0).fit(X)
     expected = multivariate_normal(X.mean(axis=0), np.cov(X.T)).logpdf(X[:20])
     assert_allclose(model.score_samples(X[:20]), expected, atol=0.03)
     assert_allclose(model.covariance_ * (1 + model.noise_), np.cov(X.T), rtol=0.02)

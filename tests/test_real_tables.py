@@ -94,13 +94,14 @@ def blobs():
     "spoil",
     [
         np.round,
+        lambda X: (X.round() + (start := 100 * normal(300, 2))) - start,
         lambda X: np.vstack([X, [[9999, -9999]]]),
         lambda X: np.vstack([X, [[1e30, 0]]]),
         lambda X: np.repeat(X, 3, axis=0),
         lambda X: np.vstack([X, X[:100]]),
         lambda X: np.where(normal(300, 2) > 1.3, np.nan, X),
     ],
-    ids=["rounded", "wild row", "sentinel", "all repeated", "some repeated", "gaps"],
+    ids=["rounded", "computed", "wild row", "sentinel", "all repeated", "some repeated", "gaps"],
 )
 def test_a_dirty_table_scores_like_the_clean_one(spoil, blobs):
     train, test, clean = blobs
@@ -177,3 +178,40 @@ def test_a_bad_column_of_an_array_is_numbered_when_scoring_too():
     for row in ([0.0, 0.5], [0.0, np.inf], [0.0, "yes"]):
         with pytest.raises(ValueError, match="Column 1 "):
             model.score([row])
+
+
+def test_a_column_that_is_constant_but_for_rounding_errors_is_constant(blobs):
+    train, test, clean = blobs
+    shares = np.random.default_rng(0).dirichlet(np.ones(5), size=300).sum(axis=1)
+    assert np.ptp(shares) > 0
+    assert held_out(np.c_[train, shares], np.c_[test, np.ones(400)]) == pytest.approx(clean)
+
+
+def test_a_wild_value_does_not_swamp_imputed_means():
+    model = PYDTDensity(random_state=0).fit(np.vstack([normal(300, 3), [[1e9, 0, 0]]]))
+    assert np.abs(model.impute([[np.nan, 0, 1], [np.nan, -2, 1], [np.nan] * 3])[:, 0]).max() < 1
+
+
+def test_a_heap_of_equal_rows_keeps_its_mass_in_place():
+    X = np.vstack([np.zeros((300, 3)), 10 + normal(20, 3)])
+    draws = quick(PYDTDensity, X, max_iter=20).sample(2000, random_state=0)
+    assert np.mean(np.abs(draws).max(axis=1) < 1) == pytest.approx(300 / 320, abs=0.05)
+
+
+def test_masked_cells_are_gaps():
+    X = np.where(normal(40, 2, seed=1) > 1, -999, normal(40, 2))
+    masked = np.ma.masked_equal(X, -999)
+    assert quick(PYDTDensity, masked).impute(masked).min() > -5
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (pd.Series([1.0, 2.0, 3.0]), "2-dimensional|2D"),
+        (pd.DataFrame({2019: [1.0, 2.0], 2020: [1.0, np.inf]}), "Column 2020"),
+        (np.arange(4).astype("datetime64[D]").reshape(2, 2), "dates"),
+    ],
+)
+def test_other_mistakes_are_explained(X, message):
+    with pytest.raises(ValueError, match=message):
+        PYDTDensity().fit(X)

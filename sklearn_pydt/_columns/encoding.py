@@ -9,6 +9,10 @@ from .reading import refuse
 
 FARTHEST = 1e50  # in units of a column's scale; products of such variances still fit in float64
 
+# Computed columns carry rounding errors, which must not hide that their values are equal.
+ULPS = 8
+TIE = 1e-11  # of a column's scale
+
 
 class Columns(NamedTuple):
     """The columns of a training table.
@@ -32,7 +36,9 @@ class Columns(NamedTuple):
         """Classify and measure the columns of a training table."""
         refuse(np.isnan(table).all(axis=0), names, "has no values. Drop it.")
         lowest = np.nanmin(table, axis=0)
-        is_constant = (lowest == np.nanmax(table, axis=0)) & ~is_binary
+        is_constant = (
+            np.nanmax(table, axis=0) <= lowest + ULPS * np.spacing(abs(lowest))
+        ) & ~is_binary
         continuous = np.flatnonzero(~is_binary & ~is_constant)
         measures = np.reshape([_measure(table[:, j]) for j in continuous], (-1, 4))
         centre, scale, step, reach = measures.T
@@ -98,9 +104,10 @@ def _measure(column: Array) -> tuple[float, float, float, float]:
     seen = np.sort(column[~np.isnan(column)])
     centre = seen[len(seen) // 2]
     deviation = seen - centre
-    size = np.abs(deviation[deviation != 0])
+    size = np.abs(deviation[np.abs(deviation) > ULPS / 4 * np.spacing(abs(centre))])
     limit = np.quantile(size, 0.9, method="lower")
     scale = limit * np.std(np.clip(deviation, -4 * limit, 4 * limit) / limit)
     gaps = np.diff(seen)
-    step = 0.0 if gaps.all() else np.quantile(gaps[gaps > 0], 0.5, method="lower")
+    is_tie = gaps <= TIE * scale
+    step = np.quantile(gaps[~is_tie], 0.5, method="lower") if is_tie.any() else 0.0
     return centre, scale, step, size.max()

@@ -25,9 +25,8 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Arra
     """
     if fitting:
         _check_size(getattr(X, "shape", ()))
-    _check_dtypes(X)
-    if hasattr(X, "convert_dtypes") and np.any(X.dtypes == np.dtype(object)):
-        X = X.convert_dtypes()  # pandas' NA among plain numbers makes a column of objects
+    _refuse_dates(X)
+    X = _with_plain_gaps(X)
     try:
         table = validate_data(
             estimator, X, reset=fitting, ensure_min_samples=1 + fitting, **_AS_FLOATS
@@ -35,7 +34,7 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Arra
     except (ValueError, TypeError) as error:
         _blame_text(X, error)
         raise
-    labels = getattr(estimator, "feature_names_in_", range(table.shape[1]))
+    labels = getattr(X, "columns", range(table.shape[1]))
     names = [f"Column {label!r}" for label in labels]
     refuse(np.isinf(table).any(axis=0), names, "holds infinity. Use NaN for a missing value.")
     return table, names
@@ -82,11 +81,25 @@ def _check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def _check_dtypes(X: Any) -> None:
-    """Refuse dates, which would otherwise become numbers in a unit nobody chose, NaT included."""
-    for name, dtype in zip(getattr(X, "columns", ()), getattr(X, "dtypes", ()), strict=False):
+def _refuse_dates(X: Any) -> None:
+    """Dates would otherwise become numbers in a unit that nobody chose, NaT included."""
+    dtypes = (
+        zip(X.columns, X.dtypes, strict=True)
+        if hasattr(X, "columns")
+        else [(0, getattr(X, "dtype", ""))]
+    )
+    for name, dtype in dtypes:
         if str(dtype).lower().startswith(("date", "time", "duration", "period")):
             raise ValueError(f"Column {name!r} holds dates or durations. Convert it to a number.")
+
+
+def _with_plain_gaps(X: Any) -> Any:
+    """Rewrite the two kinds of gap that scikit-learn's validation does not turn into NaN."""
+    if np.ma.isMaskedArray(X):
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if hasattr(X, "convert_dtypes") and np.any(X.dtypes == np.dtype(object)):
+        return X.convert_dtypes()  # pandas' NA among plain numbers makes a column of objects
+    return X
 
 
 def _columns_of(X: Any) -> Iterator[tuple[Any, Any]]:

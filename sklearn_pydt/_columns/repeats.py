@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from .._jit import Array
 
 ADJACENT = 1.5  # in steps of each column
+HEAP = 8  # a row that is this many times as frequent as most is a real peak, not a copy
 
 
 class Groups(NamedTuple):
@@ -41,7 +42,8 @@ def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:
     rows land on old ones, and the density would turn into spikes.
     """
     keys = np.arange(len(values))
-    repeated = np.flatnonzero(equal.sizes() > 1)
+    sizes = equal.sizes()
+    repeated = np.flatnonzero((sizes > 1) & (sizes <= HEAP * np.median(sizes)))
     if len(repeated) and step.any() and len(equal.first) > 1:
         rounded = np.flatnonzero(step)
         cells = np.nan_to_num(values[np.ix_(equal.first, rounded)] / step[rounded])

@@ -25,6 +25,7 @@ class Model(NamedTuple):
     n_continuous: int  # the remaining columns are binary
     learns_warp: bool
     fence: float = math.inf
+    keeps_gaps: bool = False  # whether the warps must leave the gaps between clusters open
 
     @property
     def is_star(self) -> bool:

@@ -42,7 +42,11 @@ class Run:
         self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table))
         rows = self.arrivals[: schedule.stages[0][0]]
-        self.search = WarpSearch(table[:, : model.n_continuous]) if model.learns_warp else None
+        self.search = (
+            WarpSearch(table[:, : model.n_continuous], model.keeps_gaps)
+            if model.learns_warp
+            else None
+        )
         warp = Warp.straight(model.n_continuous, model.fence)
         if self.search and schedule.sketches_warp:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0))

@@ -7,7 +7,7 @@ Auto = Literal["auto"]
 
 FIRST_STAGE = 1200  # the most rows that a chain starts on
 GROWTH = 4
-MOST_SWEEPS = 40
+MOST_SWEEPS = 36
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000

@@ -5,6 +5,8 @@ Gauss-Newton steps. The terms have a Gaussian prior around the identity, whose s
 too, so a table that needs no warp gets almost none.
 
 A levelling is taken only where the likelihood pays for it.
+
+The cosines can close the gap between two clusters. That suits a density, and spoils a hierarchy.
 """
 
 import math
@@ -21,7 +23,6 @@ from .sweep import update_covariance, update_globals
 
 N_POWERS = 2
 N_COSINES = 5
-N_TERMS = N_POWERS + N_COSINES
 PRIOR_VARIANCE = (0.3 / np.r_[np.ones(N_POWERS), 1 + np.arange(N_COSINES)]) ** 2
 N_SKETCHES = 5
 STEP_SIZES = (1.0, 0.4, 0.1)
@@ -31,12 +32,13 @@ LEVEL_EVERY = 4  # steps
 class WarpSearch:
     """The state of one chain's search."""
 
-    def __init__(self, standard: Array) -> None:
+    def __init__(self, standard: Array, keeps_gaps: bool) -> None:
+        n_terms = N_POWERS if keeps_gaps else len(PRIOR_VARIANCE)
         self.basis = np.stack(
-            [_basis(column) for column in standard[:MAX_ROWS].T], axis=1
+            [_basis(column)[:, :n_terms] for column in standard[:MAX_ROWS].T], axis=1
         )  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
-        self.variance = PRIOR_VARIANCE
+        self.variance = self.prior_variance = PRIOR_VARIANCE[:n_terms]
         self.proposals = propose_levellings(standard)
         self.n_steps = 0
 
@@ -48,9 +50,9 @@ class WarpSearch:
         """
         for _ in range(N_SKETCHES):
             update_globals(star)
-            self.variance = np.where(np.arange(N_TERMS) < N_POWERS, self.variance, 1e-8)
+            self.variance = np.where(np.arange(len(self.variance)) < N_POWERS, self.variance, 1e-8)
             self._bend(star, star.standard())
-        self.variance = PRIOR_VARIANCE
+        self.variance = self.prior_variance
         return star.warp
 
     def step(self, chain: Chain) -> None:
@@ -105,7 +107,7 @@ class WarpSearch:
             chain.set_warp(start, standard)
 
         moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
-        self.variance = np.vstack([moments, PRIOR_VARIANCE]).mean(axis=0)
+        self.variance = np.vstack([moments, self.prior_variance]).mean(axis=0)
 
     def _slopes(self, coefficients: Array) -> Array:
         return np.exp(np.einsum("gdk,dk->gd", self.basis, coefficients))
@@ -119,7 +121,7 @@ class WarpSearch:
         tangent = spline._replace(slopes=slopes[..., None] * self.basis)
         value_moves, slope_moves = tangent.bend(levelled[..., None])
         relative = slope_moves / spline.bend(levelled)[1][..., None]
-        moves = np.empty((2 * n, n_columns * N_TERMS))
+        moves = np.empty((2 * n, self.coefficients.size))
         moves[:n] = value_moves.reshape(n, -1)
         moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
 

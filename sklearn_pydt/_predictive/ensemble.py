@@ -24,6 +24,7 @@ MAX_BATCH = 512  # rows
 BATCH_WORK = 2**28  # in products; bounds the time between two chances to stop
 N_IMPUTING = 32  # components that stand for a row's posterior in each tree
 N_VOTING = 128
+REACH = 20.0  # standard deviations; caps what one wild training value can add to a mean
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -88,10 +89,11 @@ class Member(NamedTuple):
         centre, variance = covariance.condition(centre, warped, missing)
         deviation = np.sqrt(variance[:, None] / self.mixture.components["precision"][picks, None])
         shocks, weights = hermegauss(5)
-        means = sum(
-            weight * self.warp.inverse(centre[..., :k] + shock * deviation[..., :k])
-            for shock, weight in zip(shocks, weights / weights.sum(), strict=True)
+        outcomes = self.warp.inverse(
+            centre[..., :k] + np.multiply.outer(shocks, deviation[..., :k])
         )
+        middle = np.median(outcomes[len(shocks) // 2], axis=1)[:, None]
+        means = np.average(outcomes.clip(middle - REACH, middle + REACH), axis=0, weights=weights)
         chances = ndtr(centre[..., k:] / deviation[..., k:])
         return np.concatenate([means, chances], axis=-1).mean(axis=1)
 

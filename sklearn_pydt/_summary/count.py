@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 
 from .._arrays import parents_of_linkage, subtree_tops
-from .._columns.repeats import Groups
 from .._jit import Array
 from .._tree import Tree
 from .distances import distances
@@ -15,25 +14,25 @@ MAX_CLUSTERS = 100
 MAX_ROWS = 1500
 ROWS_A_CLUSTER = 4  # the fewest, on average
 PARSIMONY = 0.002  # silhouette that each further cluster must add
-LEAST_SILHOUETTE = 0.3
+LEAST_SILHOUETTE = 0.25
 LEAST_GAIN = 0.2  # nats a row
 
 
 def count_clusters(
-    linkage: Array, trees: Sequence[Tree], equal: Groups, views_of: Callable[[Array], list[Array]]
+    linkage: Array, trees: Sequence[Tree], rows: Array, views_of: Callable[[Array], list[Array]]
 ) -> int:
-    """Return the cut with the best silhouette, or 1 if the rows show no groups at all.
+    """Return the cut with the best silhouette, or 1 if the given rows show no groups at all.
 
     Any cloud can be cut into compact pieces. So some cut must also be one that the trees agree on,
-    by its silhouette under their clade sizes alone, and some cut must beat a single Gaussian.
+    by its silhouette under their clade sizes alone, and the chosen cut must beat a single Gaussian.
     """
-    n_distinct = len(equal.first)
-    if n_distinct < 2 * ROWS_A_CLUSTER:
-        return n_distinct if len(equal.group) >= ROWS_A_CLUSTER * n_distinct else 1
-    rows = np.sort(np.random.default_rng(0).permutation(equal.first)[:MAX_ROWS])
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:MAX_ROWS])
+    n_distinct = 1 + int(np.count_nonzero(linkage[:, 2]))
+    most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER, n_distinct)
+    if most < 2:
+        return 1
     views = views_of(rows)
     clade_size, squared = distances(trees, rows, views)
-    most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER)
 
     tops = subtree_tops(
         parents_of_linkage(linkage), np.arange(2 * len(linkage) + 1) > 2 * len(linkage) + 1 - most
@@ -42,21 +41,25 @@ def count_clusters(
     members = np.eye(len(found))[labels]
     # Each cluster's size, sum of points, and total distance to each row: all add up on merging.
     sums = [members.sum(axis=0), members.T @ views[0]]
-    sums += [members.T @ squareform(condensed) for condensed in (np.sqrt(squared), clade_size)]
+    sums += [members.T @ squareform(d) for d in (np.sqrt(squared), pdist(views[1]), clade_size)]
 
     scores = {}
     for k, group in _coarsenings(linkage, found, most):
         if group.max() > 0:
-            size, total, distance, clade = (np.eye(group.max() + 1)[group].T @ x for x in sums)
+            size, total, distance, plain, clade = (
+                np.eye(group.max() + 1)[group].T @ x for x in sums
+            )
             own = group[labels]
             gain = _gain(views[0], size, total)
             # Averaged by cluster, so that one huge group cannot hide that small ones are certain.
             agreement = float(np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size))
-            scores[k] = (_silhouettes(distance, size, own).mean(), agreement, gain)
-    _, agreement, gain = np.max([(0.0, 0.0, 0.0), *scores.values()], axis=0)
-    if agreement < LEAST_SILHOUETTE or gain < LEAST_GAIN:
+            # A few trees flatter their own small clades, so the plain distance has half the say.
+            quality = np.mean([_silhouettes(totals, size, own) for totals in (distance, plain)])
+            scores[k] = (float(quality), agreement, gain)
+    if max((agreement for _, agreement, _ in scores.values()), default=0) < LEAST_SILHOUETTE:
         return 1
-    return max(scores, key=lambda k: scores[k][0] - PARSIMONY * k)
+    worthy = [k for k, (_, _, gain) in scores.items() if gain >= LEAST_GAIN]
+    return max(worthy, key=lambda k: scores[k][0] - PARSIMONY * k, default=1)
 
 
 def _coarsenings(linkage: Array, nodes: Array, most: int) -> Iterator[tuple[int, Array]]:
@@ -75,7 +78,7 @@ def _silhouettes(totals: Array, size: Array, own: Array) -> Array:
     means = totals / size[:, None]
     means[own, row] = np.inf
     nearest = means.min(axis=0)
-    return (size[own] > 1) * (nearest - within) / np.maximum(nearest, within)
+    return (size[own] > 1) * (nearest - within) / (np.maximum(nearest, within) + 1e-300)
 
 
 def _gain(points: Array, size: Array, total: Array) -> float:
@@ -85,5 +88,6 @@ def _gain(points: Array, size: Array, total: Array) -> float:
     overall = squares - (points.sum(axis=0) ** 2).sum() / n
     within = squares - (total**2 / size[:, None]).sum()
     penalty = 0.5 * n_columns * (np.log(size).sum() - np.log(n))
-    fit = 0.5 * n_columns * np.log(overall / max(within, 1e-12 * overall))
+    within *= (n - 1) / (n - len(size))
+    fit = 0.5 * n_columns * np.log((overall + 1e-300) / (max(within, 1e-12 * overall) + 1e-300))
     return float(fit + (size @ np.log(size / n) - penalty) / n)

@@ -12,7 +12,7 @@ from .._arrays import Layout
 from .._jit import Array, kernel
 from .._tree import Tree
 
-LONE_AGREEMENT = 0.9  # assumed when there is no second tree to compare with
+LONE_AGREEMENT = 0.6  # assumed when there is no second tree to compare with
 
 
 def distances(trees: Sequence[Tree], rows: Array, views: list[Array]) -> tuple[Array, Array]:
@@ -20,8 +20,8 @@ def distances(trees: Sequence[Tree], rows: Array, views: list[Array]) -> tuple[A
 
     The second is the first, times the distances between the rows' coordinates in the two views.
     The distance under Sigma smooths out the noise of a few trees. The one under Sigma's diagonal
-    counts only as far as the two halves of the trees disagree: then there are too few rows to tell
-    clusters from correlation, and Sigma may have absorbed the direction that parts them.
+    counts as far as the two halves of the trees disagree, or there are few rows a column. Clusters
+    are then hard to tell from correlation, and Sigma may have absorbed the direction between them.
     """
     halves = np.zeros((2, len(rows) * (len(rows) - 1) // 2))
     for index, tree in enumerate(trees):
@@ -30,7 +30,8 @@ def distances(trees: Sequence[Tree], rows: Array, views: list[Array]) -> tuple[A
     halves -= halves.mean(axis=1, keepdims=True)
     (first, shared), (_, second) = halves @ halves.T
     agreement = max(shared, 0) / np.sqrt(first * second) if first * second else LONE_AGREEMENT
-    for points, power in zip(views, (1, 2 * (1 - agreement)), strict=True):
+    doubt = 1 - agreement + views[0].shape[1] / trees[0].n_leaves
+    for points, power in zip(views, (agreement, min(2, 3 * doubt)), strict=True):
         squared = squared * _bounded(pdist(points, "sqeuclidean")) ** power
     return clade_size, squared
 

@@ -120,5 +120,5 @@ def test_a_cut_by_time_keeps_rounded_equal_rows_together(algorithm):
 def test_the_warps_leave_the_gap_between_two_groups_open(algorithm, rng):
     side = np.arange(300) % 2
     X = rng.normal(size=(300, 2)) + np.outer(side, [8, 0])
-    model = PYDTClustering(algorithm=algorithm, n_init=2, random_state=0).fit(X)
+    model = PYDTClustering(algorithm=algorithm, random_state=0).fit(X)
     assert adjusted_rand_score(side, model.labels_) > 0.98

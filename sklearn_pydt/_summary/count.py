@@ -13,7 +13,7 @@ from .distances import distances
 MAX_CLUSTERS = 100
 MAX_ROWS = 1500
 ROWS_A_CLUSTER = 4  # the fewest, on average
-PARSIMONY = 0.002  # silhouette that each further cluster must add
+PARSIMONY = 0.003  # silhouette that each further cluster must add
 LEAST_SILHOUETTE = 0.25
 LEAST_GAIN = 0.2  # nats a row
 
@@ -53,8 +53,9 @@ def count_clusters(
             gain = _gain(views[0], size, total)
             # Averaged by cluster, so that one huge group cannot hide that small ones are certain.
             agreement = float(np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size))
-            # A few trees flatter their own small clades, so the plain distance has half the say.
-            quality = np.mean([_silhouettes(totals, size, own) for totals in (distance, plain)])
+            # Trees flatter their own small clades, so a lone one has no say, and several have half.
+            judges = (plain, distance) if len(trees) > 1 else (plain,)
+            quality = np.mean([_silhouettes(totals, size, own) for totals in judges])
             scores[k] = (float(quality), agreement, gain)
     if max((agreement for _, agreement, _ in scores.values()), default=0) < LEAST_SILHOUETTE:
         return 1

@@ -29,9 +29,8 @@ def count_clusters(
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:MAX_ROWS])
     n_distinct = 1 + int(np.count_nonzero(linkage[:, 2]))
     most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER, n_distinct)
-    if most < 2:
+    if most < 2 or (views := views_of(rows))[0].size == 0:
         return 1
-    views = views_of(rows)
     clade_size, squared = distances(trees, rows, views)
 
     tops = subtree_tops(
@@ -39,28 +38,25 @@ def count_clusters(
     )
     found, labels = np.unique(tops[rows], return_inverse=True)
     members = np.eye(len(found))[labels]
-    # Each cluster's size, sum of points, and total distance to each row: all add up on merging.
-    sums = [members.sum(axis=0), members.T @ views[0]]
+    # Each cluster's size, and its total distance to each row, add up on merging.
+    sums = [members.sum(axis=0)]
     sums += [members.T @ squareform(d) for d in (np.sqrt(squared), pdist(views[1]), clade_size)]
 
     scores = {}
     for k, group in _coarsenings(linkage, found, most):
         if group.max() > 0:
-            size, total, distance, plain, clade = (
-                np.eye(group.max() + 1)[group].T @ x for x in sums
-            )
+            size, distance, plain, clade = (np.eye(group.max() + 1)[group].T @ x for x in sums)
             own = group[labels]
-            gain = _gain(views[0], size, total)
             # Averaged by cluster, so that one huge group cannot hide that small ones are certain.
             agreement = float(np.mean(np.bincount(own, _silhouettes(clade, size, own)) / size))
             # Trees flatter their own small clades, so a lone one has no say, and several have half.
             judges = (plain, distance) if len(trees) > 1 else (plain,)
             quality = np.mean([_silhouettes(totals, size, own) for totals in judges])
-            scores[k] = (float(quality), agreement, gain)
+            scores[k] = (float(quality), agreement, own)
     if max((agreement for _, agreement, _ in scores.values()), default=0) < LEAST_SILHOUETTE:
         return 1
-    worthy = [k for k, (_, _, gain) in scores.items() if gain >= LEAST_GAIN]
-    return max(worthy, key=lambda k: scores[k][0] - PARSIMONY * k, default=1)
+    best = max(scores, key=lambda k: scores[k][0] - PARSIMONY * k)
+    return best if _gain(views[0], scores[best][2]) >= LEAST_GAIN else 1
 
 
 def _coarsenings(linkage: Array, nodes: Array, most: int) -> Iterator[tuple[int, Array]]:
@@ -82,13 +78,19 @@ def _silhouettes(totals: Array, size: Array, own: Array) -> Array:
     return (size[own] > 1) * (nearest - within) / (np.maximum(nearest, within) + 1e-300)
 
 
-def _gain(points: Array, size: Array, total: Array) -> float:
-    """Return, by row, how far equal spherical Gaussians on the clusters beat one, after BIC."""
-    n, n_columns = points.shape
-    squares = (points**2).sum()
-    overall = squares - (points.sum(axis=0) ** 2).sum() / n
-    within = squares - (total**2 / size[:, None]).sum()
+def _gain(points: Array, labels: Array) -> float:
+    """Return, by row, how far Gaussians of one shape on the clusters beat one Gaussian, after BIC.
+
+    The shape is a sphere, or free if that gains more and there are the rows to fit it.
+    """
+    (n, n_columns), size = points.shape, np.bincount(labels)
+    means = np.eye(len(size))[labels].T @ points / size[:, None]
+    overall = (points - points.mean(axis=0)) / np.sqrt(n - 1)
+    within = (points - means[labels]) / np.sqrt(n - len(size))
+    variances = [np.linalg.svd(x, compute_uv=False) ** 2 + 1e-100 for x in (overall, within)]
+    fit = n_columns * np.log(variances[0].sum() / variances[1].sum())
+    if n > 10 * n_columns:
+        floor = 1e-9 * variances[0].sum()
+        fit = max(fit, np.log((variances[0] + floor) / (variances[1] + floor)).sum())
     penalty = 0.5 * n_columns * (np.log(size).sum() - np.log(n))
-    within *= (n - 1) / (n - len(size))
-    fit = 0.5 * n_columns * np.log((overall + 1e-300) / (max(within, 1e-12 * overall) + 1e-300))
-    return float(fit + (size @ np.log(size / n) - penalty) / n)
+    return float(0.5 * fit + (size @ np.log(size / n) - penalty) / n)

@@ -211,7 +211,7 @@ class BasePYDT(BaseEstimator):
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._breadth)
         has_latent_cells = is_binary.any() or np.isnan(values).sum() > FEW_GAPS * values.size
-        schedules = plan(len(problem.leaves.first), effort, bool(has_latent_cells))
+        schedules = plan(len(problem.leaves.first), values.shape[1], effort, bool(has_latent_cells))
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         chosen, complaint = select(restarts, problem, greedy)
         self._adopt(chosen, restarts, columns)

@@ -17,7 +17,6 @@ from .sweep import sweep, update_covariance
 from .warping import WarpSearch
 
 TRACED = ("log_joint", "theta", "alpha", "c", "noise")
-N_SETTLING = 3  # sweeps that fit the times and Sigma to the starting shape before it moves
 WARP_EVERY = 3
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
 NEIGHBOURS_EVERY = 10
@@ -57,8 +56,6 @@ class Run:
 
     def snapshots(self) -> Iterator[Snapshot]:
         """Do the work, yielding each tree to keep."""
-        for _ in range(N_SETTLING):
-            sweep(self.chain, regrafting=False)
         for n_rows, n_sweeps in self.schedule.stages:
             if n_rows > len(self.chain.rows):
                 grow(self.chain, self.table, self.arrivals[len(self.chain.rows) : n_rows])

@@ -11,6 +11,7 @@ MOST_SWEEPS = 36
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000
+FEW_COLUMNS = 3
 MOST_CLIMBS = 100
 
 
@@ -39,11 +40,13 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(n_rows: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
+def plan(n_rows: int, n_columns: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
     """Return a schedule for each restart."""
     max_iter, n_trees, n_init, greedy, breadth = effort
-    # Latent cells mix slowly, and each tree holds just one draw of them.
-    patience = 3 if has_latent_cells and n_rows <= MOST_ROWS_TO_RESTART else 1
+    # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
+    # so uncertain that a chain is slow to forget its start.
+    patience = 3 if has_latent_cells else 2 if n_columns <= FEW_COLUMNS else 1
+    patience = patience if n_rows <= MOST_ROWS_TO_RESTART else 1
     usual_trees = breadth * patience * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
     usual_restarts = min(2 * breadth, usual_trees) if n_rows <= MOST_ROWS_TO_RESTART else 1
     n_init = usual_restarts if n_init == "auto" else n_init

@@ -37,7 +37,8 @@ def start_chain(
         parent, g, log_scale = *_star(n), 0.0
     else:
         parent, g, log_scale = _ward(points)
-    log_noise = float(np.quantile(g[n:-1], 0.25)) - 1
+    # Ward's tree fits its rows too closely. Ample noise lets the first sweeps shake that loose.
+    log_noise = float(np.quantile(g[n:-1], 0.75))
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
     chain = Chain(model, rng, pulse, rows, table[rows], values, state, scalars, ratios, warp)

@@ -21,11 +21,10 @@ ROWS_FOR_EVERY_MOVE = 2000
 LEAST_CHANCE = 0.3
 
 
-def sweep(chain: Chain, *, regrafting: bool = True) -> float:
+def sweep(chain: Chain) -> float:
     """Update everything once, and return the log joint."""
     if not chain.model.is_star:
-        if regrafting:
-            regraft(chain)
+        regraft(chain)
         update_times(chain.state, chain.rules(), chain.rng)
     if not chain.greedy and has_latent_cells(chain):
         redraw_latent_cells(chain)

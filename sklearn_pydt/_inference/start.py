@@ -61,6 +61,7 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     n_old, inner, old_nodes = len(chain.rows), chain.internal(), chain.state.nodes
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
+    chain.pulse()
     chain.values = _first_values(table[rows], chain.warp, chain.rng, known=chain.leaves)
     order = spatial_order(chain.covariance.whiten(chain.values[:n]), chain.rng, chain.pulse)
     chain.rows, chain.observed, chain.values[:n] = (
@@ -69,6 +70,7 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
         chain.values[order],
     )
 
+    chain.pulse()
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
     parent, g = _unattached(n)

@@ -178,7 +178,7 @@ class Ensemble(NamedTuple):
         order = np.argsort(np.nan_to_num(values[:, :1]).sum(axis=1), kind="stable")
         values = values[order]
         # The batches do not depend on n_jobs, so neither does any rounding.
-        work = min(len(self.members[0].mixture.mean), 2**15) + 64 * n_picks
+        work = min(len(self.members[0].mixture.mean), 2**17) + 64 * n_picks
         stride = int(np.clip(BATCH_WORK // (work * (values.shape[1] + 64)), 1, MAX_BATCH))
         n_batches = -(-len(values) // stride)
         share = stride * -(-n_batches // effective_n_jobs(self.n_jobs))

@@ -62,17 +62,19 @@ class Warp(NamedTuple):
 
     def inverse(self, warped: Array) -> Array:
         """Undo `forward`."""
-        values = np.empty_like(warped)
+        values = np.full_like(warped, np.nan)
         for j, (heights, slopes) in enumerate(zip(self._heights().T, self.slopes.T, strict=True)):
-            inside = np.clip(warped[..., j], heights[0], heights[-1])
+            known = ~np.isnan(warped[..., j])
+            column = warped[..., j][known]
+            inside = np.clip(column, heights[0], heights[-1])
             piece = np.searchsorted(heights[1:-1], inside)
             rise = inside - heights[piece]
             curvature = (np.diff(slopes) / np.diff(self.knots))[piece]
             slope = np.sqrt(
                 np.maximum(slopes[piece] ** 2 + 2 * curvature * rise, slopes.min() ** 2)
             )
-            beyond = (warped[..., j] - inside) / slope
-            values[..., j] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
+            beyond = (column - inside) / slope
+            values[..., j][known] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
         if self.fence < math.inf:
             values = self.fence * np.sinh(
                 np.clip(values / self.fence, -_LOG_FARTHEST, _LOG_FARTHEST)

@@ -88,6 +88,7 @@ class Member(NamedTuple):
         centre = covariance.colour(self.mixture.centres(picks.ravel())).reshape(*picks.shape, -1)
         centre, variance = covariance.condition(centre, warped, missing)
         deviation = np.sqrt(variance[:, None] / self.mixture.components["precision"][picks, None])
+        centre = np.where(missing[:, None], centre, np.nan)  # spares unwarping the seen cells
         shocks, weights = hermegauss(5)
         outcomes = self.warp.inverse(
             centre[..., :k] + np.multiply.outer(shocks, deviation[..., :k])

@@ -13,10 +13,13 @@ from ._inference.schedule import Schedule
 from ._inference.snapshot import Snapshot
 from ._jit import Array
 from ._parallel import Monitor, run_jobs
-from ._predictive.ensemble import Member
+from ._predictive.ensemble import Ensemble, Member
 from ._predictive.mixture import freeze
 from ._summary.copies import with_copies
 from ._tree import Tree
+
+N_PROBES = 200  # rows
+SCORE_MARGIN = 0.5  # nats a row
 
 
 class Problem(NamedTuple):
@@ -89,6 +92,11 @@ def select(restarts: list[Restart], problem: Problem, greedy: bool) -> tuple[lis
 
     shape = (len(problem.leaves.first), problem.values.shape[1])
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
+    if stuck.any():
+        # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
+        rows = problem.values[:: 1 + len(problem.values) // N_PROBES]
+        scores = np.array([Ensemble(r.members, 1).log_density(rows).mean() for r in restarts])
+        stuck &= scores < scores[~stuck].max() - SCORE_MARGIN
     kept = [restart for restart, is_stuck in zip(restarts, stuck, strict=True) if not is_stuck]
     if 2 * sum(restart.settled for restart in kept) < len(kept):
         return kept, "The chains had not settled when their trees were kept. Raise max_iter."

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, _base, make_pydt
 from sklearn_pydt._inference.convergence import are_stuck, is_climbing
+from sklearn_pydt._restarts import select
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -157,3 +158,21 @@ def test_only_a_trace_that_still_rises_is_climbing(rng):
     wander = 100 * rng.normal(size=40)
     assert is_climbing(wander + 100 * np.arange(40), (1000, 5))
     assert not is_climbing(wander + 100 * np.minimum(np.arange(40), 20), (1000, 5))
+
+
+@pytest.mark.parametrize("predicts_worse", [False, True])
+def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, iris, monkeypatch):
+    poor = quick(PYDTDensity, iris, alpha=1, covariance_type="diag")._predictive()[1].members
+
+    def with_a_low_chain(restarts, problem, greedy):
+        first, second = (restart._replace(settled=True) for restart in restarts)
+        members = poor if predicts_worse else first.members
+        return select(
+            [first, second._replace(trace=second.trace - 1e4, members=members)], problem, greedy
+        )
+
+    monkeypatch.setattr(_base, "select", with_a_low_chain)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
+    assert len(model.trees_) == (2 if predicts_worse else 4)
+    assert ["disagree" in str(warning.message) for warning in caught] == [True] * predicts_worse

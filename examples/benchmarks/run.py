@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-os.environ["NUMBA_NUM_THREADS"] = "1"  # for fast_hdbscan; must be set before numba is imported
+# One thread for fast_hdbscan, of a kind that survives a fork. Numba reads these at import.
+os.environ.update(NUMBA_NUM_THREADS="1", NUMBA_THREADING_LAYER="workqueue")
 
 import numpy as np
 import pandas as pd

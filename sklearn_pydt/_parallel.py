@@ -53,6 +53,7 @@ def run_jobs(
     jobs: Sequence[tuple],
     n_jobs: int | None,
     total_work: int | None = None,
+    prefer: str = "threads",
 ) -> list[_Result]:
     """Return ``function(*job, monitor)`` for each job, with a bar if `total_work` is given."""
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
@@ -62,7 +63,7 @@ def run_jobs(
     try:
         # The outer limit keeps one thread from lifting it under another as it finishes.
         with one_blas_thread():
-            pool = Parallel(n_jobs if len(jobs) > 1 else 1, prefer="threads")
+            pool = Parallel(n_jobs if len(jobs) > 1 else 1, prefer=prefer)
             results = pool(delayed(_run)(function, job, monitor) for job in jobs)
         if monitor.bar is not None:
             monitor.advance(monitor.bar.total - monitor.bar.n)

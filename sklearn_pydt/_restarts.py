@@ -51,7 +51,8 @@ def run_restarts(
     """Run one chain a schedule, each with a generator of its own."""
     jobs = [(problem, *pair) for pair in zip(schedules, rng.spawn(len(schedules)), strict=True)]
     total_work = sum(schedule.work() for schedule in schedules) if verbose else None
-    return run_jobs(_restart, jobs, n_jobs, total_work)
+    # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
+    return run_jobs(_restart, jobs, n_jobs, total_work, "threads" if verbose else "processes")
 
 
 def _restart(

@@ -70,7 +70,7 @@ def test_the_progress_bar_fills(n_jobs, iris, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_every_worker(iris, monkeypatch):
+def test_ctrl_c_stops_every_thread(iris, monkeypatch):
     both_running, stopped, snapshots = threading.Barrier(2), threading.Semaphore(0), Run.snapshots
 
     def watched(run):
@@ -83,6 +83,6 @@ def test_ctrl_c_stops_every_worker(iris, monkeypatch):
 
     monkeypatch.setattr(Run, "snapshots", watched)
     with pytest.raises(KeyboardInterrupt):
-        PYDTDensity(max_iter=10**8, n_init=2, n_jobs=2).fit(iris)
+        PYDTDensity(max_iter=10**8, n_init=2, n_jobs=2, verbose=1).fit(iris)
     assert stopped.acquire(timeout=60)
     assert stopped.acquire(timeout=60)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -130,7 +131,7 @@ def missing() -> None:
 
 
 def scaling() -> None:
-    """Twenty blobs in eight columns; and then two restarts on one core and on two."""
+    """Twenty blobs in eight columns."""
 
     def scores(model: object, X: np.ndarray, y: np.ndarray) -> Figures:
         return {"ARI": adjusted_rand_score(y, model.fit_predict(X))}
@@ -145,16 +146,23 @@ def scaling() -> None:
     compare("Scale", pydt | {n: partial(scores, m) for n, m in peers.items()}, blobs(10**4, 10**5))
     compare("Scale", pydt, blobs(10**6))
 
-    def restarts(n_jobs: int, X: np.ndarray, y: np.ndarray) -> Figures:
-        return {"trees": len(PYDTDensity(n_init=2, n_jobs=n_jobs, random_state=0).fit(X).trees_)}
 
-    compare(
-        "Cores", {f"n_jobs={n}": partial(restarts, n) for n in (1, 2)}, blobs(1000, 5000, 30000)
-    )
+def cores() -> None:
+    """The time of two restarts with two jobs, over that with one, once the workers are up."""
+
+    def seconds(X: np.ndarray, n_jobs: int) -> float:
+        model = PYDTDensity(n_init=2, n_jobs=n_jobs, random_state=0)
+        return min(timeit.repeat(lambda: model.fit(X), number=1, repeat=2))
+
+    for n_rows in (1000, 5000, 20000):
+        X = make_blobs(n_rows, 8, centers=20, random_state=0)[0]
+        print(f"Cores: {n_rows:,} rows, {seconds(X, 2) / seconds(X, 1):.2f}")
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (density, clustering, count, missing, scaling)}
+    suites = {
+        suite.__name__: suite for suite in (density, clustering, count, missing, scaling, cores)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=["all", *suites], nargs="?", default="all")
     chosen = parser.parse_args().suite

@@ -151,8 +151,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
 
         Returns
         -------
-        probabilities : ndarray of shape (n_samples, n_clusters_)
-            Each row sums to one.
+        probabilities : ndarray of shape (n_samples, n_clusters)
+            A column for each cluster in `labels_`. Each row sums to one.
         """
         values = self._read(X)[1]
         return self._predictive()[1].vote(values, self.labels_)

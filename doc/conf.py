@@ -21,6 +21,7 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     "ignore_pattern": r"quickstart\.py|benchmarks",
     "within_subsection_order": "FileNameSortKey",
+    "capture_repr": (),
     "download_all_examples": False,
     "write_computation_times": False,
     "abort_on_example_error": True,

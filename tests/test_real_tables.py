@@ -207,6 +207,7 @@ def test_masked_cells_are_gaps():
 @pytest.mark.parametrize(
     ("X", "message"),
     [
+        (pd.DataFrame(index=range(3)), "no columns"),
         (pd.Series([1.0, 2.0, 3.0]), "2-dimensional|2D"),
         (pd.DataFrame({2019: [1.0, 2.0], 2020: [1.0, np.inf]}), "Column 2020"),
         (np.arange(4).astype("datetime64[D]").reshape(2, 2), "dates"),

@@ -25,6 +25,8 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Arra
     """
     if fitting:
         _check_size(getattr(X, "shape", ()))
+    if hasattr(X, "columns") and len(X.columns) == 0:
+        raise ValueError("X has no columns.")
     _refuse_dates(X)
     X = _with_plain_gaps(X)
     try:

@@ -27,6 +27,7 @@ from ._prior import check_parameters
 from ._random import Seed, generator
 from ._restarts import Problem, Restart, run_restarts, select
 from ._saved import pack, unpack, upgraded
+from ._summary.distances import ViewsOf
 from ._tree import Tree
 
 MAX_AUTO_FULL = 200  # continuous columns
@@ -271,6 +272,14 @@ class BasePYDT(BaseEstimator):
     def _summarise(self, problem: Problem, equal: Groups) -> None:
         """Set `tree_`, and whatever else comes from the trees."""
         raise NotImplementedError
+
+    def _views(self, values: Array) -> tuple[ViewsOf, ViewsOf]:
+        """Return views of the rows as given, and unrounded, so that no value passes for a group."""
+        columns, ensemble = self._predictive()
+        return (
+            lambda rows: ensemble.views(values[rows]),
+            lambda rows: ensemble.views(columns.spread(values[rows], generator(0))),
+        )
 
     def _predictive(self) -> tuple[Columns, Ensemble]:
         check_is_fitted(self)

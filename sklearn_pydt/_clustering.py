@@ -16,7 +16,7 @@ from ._columns.repeats import Groups
 from ._docstrings import with_shared_docs
 from ._inference.schedule import Auto
 from ._jit import Array
-from ._random import Seed, generator
+from ._random import Seed
 from ._restarts import Problem
 from ._summary.consensus import consensus
 from ._summary.count import count_clusters
@@ -233,16 +233,10 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
                 )
 
     def _summarise(self, problem: Problem, equal: Groups) -> None:
-        values, (columns, ensemble) = problem.values, self._predictive()
-
-        def views_of(rows: Array) -> list[Array]:
-            return ensemble.views(values[rows])
-
-        def unrounded_views_of(rows: Array) -> list[Array]:  # or each value would be a cluster
-            return ensemble.views(columns.spread(values[rows], generator(0)))
-
-        n_landmarks = len(values) if len(values) <= ALL_LANDMARKS else N_LANDMARKS
-        shape = consensus(self.trees_, equal, views_of, n_landmarks)
+        views_of, unrounded_views_of = self._views(problem.values)
+        n_rows = len(problem.values)
+        n_landmarks = n_rows if n_rows <= ALL_LANDMARKS else N_LANDMARKS
+        shape = consensus(self.trees_, equal, views_of, unrounded_views_of, n_landmarks)
         self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
         self.linkage_ = shape.to_linkage()
         self.n_clusters_ = int(

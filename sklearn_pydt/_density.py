@@ -55,8 +55,5 @@ class PYDTDensity(BasePYDT):
         if self.algorithm == "em":
             self.tree_ = self.trees_[0]
             return
-        ensemble = self._predictive()[1]
-        shape = consensus(
-            self.trees_, equal, lambda rows: ensemble.views(problem.values[rows]), N_LANDMARKS
-        )
+        shape = consensus(self.trees_, equal, *self._views(problem.values), N_LANDMARKS)
         self.tree_ = annotate(shape, self.trees_)

@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
 from scipy.cluster import hierarchy
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
@@ -75,6 +76,26 @@ def test_the_number_of_clusters_is_found(sizes, algorithm):
     model = PYDTClustering(algorithm=algorithm, n_init=2, random_state=0).fit(X)
     assert model.n_clusters_ == len(sizes)
     assert model.n_clusters_ in model.levels_
+
+
+@pytest.mark.parametrize("make", [make_moons, partial(make_circles, factor=0.4)])
+def test_curved_groups_stay_whole(make):
+    X, truth = make(300, noise=0.05, random_state=0)
+    labels = PYDTClustering(n_clusters=2, random_state=0).fit_predict(X)
+    assert adjusted_rand_score(truth, labels) > 0.95
+
+
+def test_small_far_groups_are_set_apart_before_a_large_one_is_halved():
+    X, truth = make_blobs([400, 12, 12], centers=[[0, 0], [15, 0], [0, 15]], random_state=0)
+    assert adjusted_rand_score(truth, quick(PYDTClustering, X).cut(3)) == 1
+
+
+def test_groups_within_groups_keep_their_order():
+    centers = [[x + step, y] for x, y in [(0, 0), (90, 0), (0, 90)] for step in (0, 12)]
+    X, truth = make_blobs(240, centers=centers, random_state=0)
+    model = quick(PYDTClustering, X)
+    assert adjusted_rand_score(truth // 2, model.cut(3)) == 1
+    assert adjusted_rand_score(truth, model.cut(6)) == 1
 
 
 def test_a_table_beyond_the_landmarks_grows_into_the_right_clusters():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import clades, common_ancestors
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from sklearn_pydt import Tree, make_pydt, priors
@@ -10,7 +10,13 @@ from sklearn_pydt._columns.repeats import Groups
 from sklearn_pydt._summary.consensus import consensus
 from sklearn_pydt._summary.count import _silhouettes
 from sklearn_pydt._summary.distances import distances
+from sklearn_pydt._summary.islands import islands_of
 from sklearn_pydt._summary.support import annotate
+from sklearn_pydt._summary.walks import LONGEST_STEP, N_STEPS, STRIDE, _destinations, walked
+
+
+def plain_views(points):
+    return [lambda rows: [points[rows]] * 2] * 2
 
 
 def test_clade_sizes_equal_the_obvious_ones(rng):
@@ -37,10 +43,12 @@ def test_support_is_the_mean_overlap():
     assert summary.time[3] == pytest.approx(1 - np.sqrt(0.2 * 0.8))
 
 
-def test_landmarks_find_the_groups_that_all_the_rows_do():
+def test_landmarks_find_the_groups_that_all_the_rows_do(monkeypatch):
+    # Walks reach further among fewer rows, and so would move the cuts for a reason of their own.
+    monkeypatch.setattr("sklearn_pydt._summary.consensus.walked", lambda squared, _: squared)
     X, tree = make_pydt(900, 10, c=0.6, random_state=2)
     groups = Groups.of(np.arange(900))
-    full, rough = (consensus([tree], groups, lambda rows: [X[rows]] * 2, n) for n in (900, 150))
+    full, rough = (consensus([tree], groups, *plain_views(X), n) for n in (900, 150))
     assert adjusted_rand_score(full.cut(4), rough.cut(4)) > 0.9
     cherries = [clade for clade in clades(tree) if len(clade) == 2]
     assert np.mean([cherry in set(clades(rough)) for cherry in cherries[:20]]) > 0.9
@@ -51,8 +59,30 @@ def test_copies_merge_first_whatever_the_landmarks(n_landmarks, rng):
     keys = rng.integers(20, size=60)
     groups, points = Groups.of(keys), rng.normal(size=(20, 2))[keys]
     trees = [priors.pydt(60, theta=1, random_state=seed) for seed in range(2)]
-    summary = consensus(trees, groups, lambda rows: [points[rows]] * 2, n_landmarks)
+    summary = consensus(trees, groups, *plain_views(points), n_landmarks)
     assert_array_equal(summary.cut(len(groups.first)), groups.group)
+
+
+def test_walks_end_where_powers_of_the_dense_matrix_say(rng):
+    square = squareform(pdist(rng.normal(size=(60, 2))))
+    rank, stride = square.argsort(axis=1).argsort(axis=1), STRIDE * np.sqrt(60)
+    links = np.exp(-rank / stride) * (rank < LONGEST_STEP * stride)
+    links += links.T
+    steps = links / np.sqrt(np.outer(links.sum(axis=0), links.sum(axis=0)))
+    ends = np.linalg.matrix_power(steps, N_STEPS)
+    assert_allclose(_destinations(square), ends / np.linalg.norm(ends, axis=1)[:, None])
+
+
+def test_only_copies_are_at_no_walking_distance(rng):
+    keys = np.sort(rng.integers(12, size=30))
+    direct = pdist(rng.normal(size=(12, 2))[keys], "sqeuclidean")
+    assert_array_equal(walked(direct, Groups.of(keys)) == 0, direct == 0)
+
+
+@pytest.mark.parametrize(("n_far", "n_islands"), [(1, 1), (5, 1), (6, 2)])
+def test_a_few_strays_make_no_island(n_far, n_islands):
+    points = np.r_[np.arange(40.0), 1000 + np.arange(n_far)][:, None]
+    assert len(set(islands_of(points))) == n_islands
 
 
 def test_silhouette_equals_scikit_learns(rng):

@@ -4,7 +4,7 @@ Ward's method, on the distances that the trees give, merges by size as well as b
 stray rows, which the trees shed first, join a group instead of using up the first cuts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -14,17 +14,22 @@ from .._columns.repeats import Groups
 from .._jit import Array
 from .._tree import Tree
 from .copies import with_copies
-from .distances import distances, line_of
+from .distances import ViewsOf, distances, line_of
+from .islands import crossing_costs, islands_of
+from .walks import walked
 
 
 def consensus(
-    trees: Sequence[Tree], equal: Groups, views_of: Callable[[Array], list[Array]], n_landmarks: int
+    trees: Sequence[Tree],
+    equal: Groups,
+    views_of: ViewsOf,
+    unrounded_views_of: ViewsOf,
+    n_landmarks: int,
 ) -> Tree:
     """Return a hierarchy whose heights order its merges; its times are placeholders.
 
-    `views_of(rows)` gives those rows' coordinates under the model's metrics. Only landmarks, spread
-    evenly along the last tree, go through Ward's method. Each then takes the stretch of that tree
-    around it, so the cost is O(n_landmarks^2 + N log N).
+    Only landmarks, spread evenly along the last tree, go through Ward's method. Each then takes the
+    stretch of that tree around it, so the cost is O(n_landmarks^2 + N log N).
     """
     if len(equal.first) == 1:
         return with_copies(Tree([-1], [1.0]), equal)
@@ -35,6 +40,10 @@ def consensus(
     rows = equal.first[line[places]]
 
     _, squared = distances(trees, rows, views_of(rows))
+    if places[0] < places[-1]:
+        same = Groups.of(places)
+        islands = islands_of(unrounded_views_of(rows[same.first])[0])[same.group]
+        squared = walked(squared, same) * crossing_costs(islands)
     cells, heights = _ward_line(np.sqrt(squared), places)
 
     order, heights = _spread_cells(cells, heights, gaps)

@@ -1,6 +1,6 @@
 """Choose the number of clusters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 from .._arrays import parents_of_linkage, subtree_tops
 from .._jit import Array
 from .._tree import Tree
-from .distances import distances
+from .distances import ViewsOf, distances
 
 MAX_CLUSTERS = 100
 MAX_ROWS = 1500
@@ -18,9 +18,7 @@ LEAST_SILHOUETTE = 0.25
 LEAST_GAIN = 0.2  # nats a row
 
 
-def count_clusters(
-    linkage: Array, trees: Sequence[Tree], rows: Array, views_of: Callable[[Array], list[Array]]
-) -> int:
+def count_clusters(linkage: Array, trees: Sequence[Tree], rows: Array, views_of: ViewsOf) -> int:
     """Return the cut with the best silhouette, or 1 if the given rows show no groups at all.
 
     Any cloud can be cut into compact pieces. So some cut must also be one that the trees agree on,

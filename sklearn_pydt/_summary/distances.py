@@ -3,7 +3,7 @@
 In one tree, two rows are as far apart as the smallest clade that holds both is large.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -11,6 +11,8 @@ from scipy.spatial.distance import pdist
 from .._arrays import Layout
 from .._jit import Array, kernel
 from .._tree import Tree
+
+ViewsOf = Callable[[Array], list[Array]]  # gives some rows' coordinates under the model's metrics
 
 LONE_AGREEMENT = 0.6  # assumed when there is no second tree to compare with
 

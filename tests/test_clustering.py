@@ -70,6 +70,13 @@ def test_outliers_do_not_use_up_the_clusters(algorithm):
     assert adjusted_rand_score(y, labels[:240]) > 0.95
 
 
+@pytest.mark.parametrize("wild", [[[9999, -9999]], [[9999, -9999], [-60, 45], [80, 70]]])
+def test_outliers_do_not_hide_the_clusters_from_the_count(wild):
+    X, y = make_blobs([80] * 3, centers=[[0, 0], [0, 9], [9, 0]], random_state=0)
+    labels = PYDTClustering(random_state=0).fit_predict(np.vstack([X, wild]))
+    assert adjusted_rand_score(y, labels[:240]) > 0.95
+
+
 @pytest.mark.parametrize("sizes", [[300], [300, 30, 30], [30] * 6])
 def test_the_number_of_clusters_is_found(sizes, algorithm):
     X, _ = make_blobs(sizes, centers=12 * np.eye(6)[: len(sizes)], random_state=0)

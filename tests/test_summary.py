@@ -10,7 +10,7 @@ from sklearn_pydt._columns.repeats import Groups
 from sklearn_pydt._summary.consensus import consensus
 from sklearn_pydt._summary.count import _silhouettes
 from sklearn_pydt._summary.distances import distances
-from sklearn_pydt._summary.islands import islands_of
+from sklearn_pydt._summary.islands import islands_of, strays_of
 from sklearn_pydt._summary.support import annotate
 from sklearn_pydt._summary.walks import LONGEST_STEP, N_STEPS, STRIDE, _destinations, walked
 
@@ -83,6 +83,13 @@ def test_only_copies_are_at_no_walking_distance(rng):
 def test_a_few_strays_make_no_island(n_far, n_islands):
     points = np.r_[np.arange(40.0), 1000 + np.arange(n_far)][:, None]
     assert len(set(islands_of(points))) == n_islands
+
+
+@pytest.mark.parametrize(("n_far", "n_strays"), [(0, 0), (1, 1), (3, 3), (6, 0)])
+@pytest.mark.parametrize("n_heaped", [0, 1000])
+def test_strays_are_far_rows_that_are_too_few_for_an_island(n_far, n_strays, n_heaped):
+    points = np.r_[1000 + np.arange(n_far), np.arange(60.0), np.full(n_heaped, -500)][:, None]
+    assert np.flatnonzero(strays_of(points)).tolist() == list(range(n_strays))
 
 
 def test_silhouette_equals_scikit_learns(rng):

@@ -9,6 +9,7 @@ from .._arrays import parents_of_linkage, subtree_tops
 from .._jit import Array
 from .._tree import Tree
 from .distances import ViewsOf, distances
+from .islands import strays_of
 
 MAX_CLUSTERS = 100
 MAX_ROWS = 1500
@@ -29,6 +30,8 @@ def count_clusters(linkage: Array, trees: Sequence[Tree], rows: Array, views_of:
     most = min(MAX_CLUSTERS, len(rows) // ROWS_A_CLUSTER, n_distinct)
     if most < 2 or (views := views_of(rows))[0].size == 0:
         return 1
+    kept = ~strays_of(views[1])  # one wild row would swamp its cluster's variance and silhouette
+    rows, views = rows[kept], [points[kept] for points in views]
     clade_size, squared = distances(trees, rows, views)
 
     tops = subtree_tops(

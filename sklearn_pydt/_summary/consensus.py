@@ -40,7 +40,7 @@ def consensus(
     rows = equal.first[line[places]]
 
     _, squared = distances(trees, rows, views_of(rows))
-    if places[0] < places[-1]:
+    if places[0] < places[-1]:  # else one heap holds every landmark, and all distances are 0
         same = Groups.of(places)
         islands = islands_of(unrounded_views_of(rows[same.first])[0])[same.group]
         squared = walked(squared, same) * crossing_costs(islands)

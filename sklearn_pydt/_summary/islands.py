@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
+from .._columns.repeats import equal_rows
 from .._jit import Array
 
 N_NEIGHBOURS = 5  # an island has more rows than this, so strays never make one
@@ -31,7 +32,7 @@ def islands_of(points: Array) -> Array:
 def strays_of(points: Array) -> Array:
     """Mark the rows whose nearest few lie far further off than is usual among distinct rows."""
     square = squareform(pdist(points))
-    distinct = np.unique(points, axis=0, return_index=True)[1]
+    distinct = equal_rows(points).first
     usual = np.quantile(_neighbourhood_radii(square[np.ix_(distinct, distinct)]), 0.9)
     return _neighbourhood_radii(square) > STRAY * usual
 

@@ -1,9 +1,9 @@
 """Density estimation and hierarchical clustering with Pitman-Yor diffusion trees."""
 
 from . import priors
-from ._clustering import PYDTClustering
-from ._density import PYDTDensity
-from ._tree import Tree
+from ._estimators.clustering import PYDTClustering
+from ._estimators.density import PYDTDensity
+from ._tree.tree import Tree
 from .priors import make_pydt
 
 __all__ = ["PYDTClustering", "PYDTDensity", "Tree", "make_pydt", "priors"]

@@ -1,7 +1,9 @@
 """The one decorator that compiles a kernel, and the array types that kernels take."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -34,15 +36,28 @@ def _fingerprint(package: Path) -> str:
 _FINGERPRINT = _fingerprint(Path(__file__).parent)
 
 
+@cache
+def _discard_truncated(folder: str) -> None:
+    """Delete cache files that were cut short, as by a full disk. Numba would keep failing."""
+    for path in Path(folder).glob(f"*_{_FINGERPRINT}-*.nb[ic]"):
+        if not path.read_bytes().endswith(pickle.STOP):
+            path.unlink(missing_ok=True)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, and cache on disk where a folder is writable.
 
     Numba checks only a function's own file, so its callers would keep a stale copy of an edited
     helper. It names cache files after ``__qualname__``, which therefore carries a hash of all the
     kernels. Whatever a kernel reads must be defined in a file that holds an ``@kernel``.
+
+    A kernel that Python calls writes its arrays into arguments. Returning one runs Python code
+    inside numba, which turns a pending Ctrl-C into a SystemError.
     """
     function.__qualname__ += f"_{_FINGERPRINT}"
     try:
-        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
         return cast(_Function, numba.njit(**_OPTIONS)(function))
+    _discard_truncated(compiled.stats.cache_path)
+    return cast(_Function, compiled)

@@ -1,29 +1,33 @@
 """Run jobs through joblib, reproducibly, with one progress bar and a way to stop them all."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
 
 _Result = TypeVar("_Result")
 
 
 class Monitor:
-    """A job's line to its caller. It goes dead when pickled, as for a worker in another process."""
+    """Carries progress from a job to its caller, and cancellation back.
 
-    def __init__(self, bar: tqdm | None = None) -> None:
+    A pickled copy, as in another process, does neither.
+    """
+
+    def __init__(self, bar: Any = None) -> None:
         self.bar = bar
-        self.abandoned = False
+        self.cancelled = False
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Monitor, ()
 
-    def pulse(self) -> None:
+    def check_cancelled(self) -> None:
         """Stop the job if the caller has left. Ctrl-C itself reaches only the main thread."""
-        if self.abandoned:
+        if self.cancelled:
             raise KeyboardInterrupt
 
     def advance(self, work: int) -> None:
@@ -38,9 +42,26 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> Any:
-    """Limit BLAS within a block: its threads would oversubscribe, and change the rounding."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []  # an entry for each open block; the first holds the original setting
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS within a block: its threads would oversubscribe, and change the rounding.
+
+    The setting belongs to the whole process, so only the last block to close restores it.
+    """
+    with _blas_lock:
+        limit = _thread_pools().limit(limits=1, user_api="blas")
+        _blas_limits.append(limit)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 def _run(function: Callable[..., _Result], arguments: tuple, monitor: Monitor) -> _Result:
@@ -48,27 +69,34 @@ def _run(function: Callable[..., _Result], arguments: tuple, monitor: Monitor) -
         return function(*arguments, monitor)
 
 
+def _progress_bar(total_work: int) -> Any:
+    from tqdm.auto import tqdm  # importing it warns in a notebook without ipywidgets
+
+    return tqdm(total=total_work, desc="PYDT", bar_format="{l_bar}{bar}| {elapsed}<{remaining}")
+
+
 def run_jobs(
     function: Callable[..., _Result],
     jobs: Sequence[tuple],
     n_jobs: int | None,
     total_work: int | None = None,
-    prefer: str = "threads",
+    *,
+    prefer_threads: bool = True,
 ) -> list[_Result]:
-    """Return ``function(*job, monitor)`` for each job, with a bar if `total_work` is given."""
-    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    monitor = Monitor(
-        tqdm(total=total_work, desc="PYDT", bar_format=layout) if total_work else None
-    )
+    """Return ``function(*job, monitor)`` for each job, with a bar if `total_work` is given.
+
+    The function and the jobs must pickle, as the user's joblib configuration has the last word.
+    """
+    monitor = Monitor(_progress_bar(total_work) if total_work else None)
+    # Given None and a preference for threads, joblib would ignore a configured n_jobs.
+    n_workers = effective_n_jobs(n_jobs) if len(jobs) > 1 else 1
     try:
-        # The outer limit keeps one thread from lifting it under another as it finishes.
-        with one_blas_thread():
-            pool = Parallel(n_jobs if len(jobs) > 1 else 1, prefer=prefer)
-            results = pool(delayed(_run)(function, job, monitor) for job in jobs)
+        pool = Parallel(n_workers, prefer="threads" if prefer_threads else None)
+        results = pool(delayed(_run)(function, job, monitor) for job in jobs)
         if monitor.bar is not None:
             monitor.advance(monitor.bar.total - monitor.bar.n)
         return results
     finally:
-        monitor.abandoned = True
+        monitor.cancelled = True
         if monitor.bar is not None:
             monitor.bar.close()

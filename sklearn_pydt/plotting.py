@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import Layout, totals_below
-from ._base import BasePYDT
+from ._estimators.base import BasePYDT
 from ._jit import Array
-from ._tree import Tree
+from ._tree.arrays import Layout, totals_below
+from ._tree.tree import Tree
 
 __all__ = ["plot_dendrogram", "plot_trace", "plot_tree"]
 

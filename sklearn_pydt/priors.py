@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from ._arrays import totals_above
 from ._jit import Array
 from ._prior import check_parameters, divergence_rates
 from ._random import Seed, generator
-from ._tree import Tree
+from ._tree.arrays import totals_above
+from ._tree.tree import Tree
 
 __all__ = ["coalescent", "make_pydt", "nested_crp", "pydt"]
 

@@ -13,9 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_pydt import PYDTClustering, PYDTDensity, _base, make_pydt
+from sklearn_pydt import PYDTClustering, PYDTDensity, make_pydt
+from sklearn_pydt._estimators import base as _base
 from sklearn_pydt._inference.convergence import are_stuck, is_climbing
-from sklearn_pydt._restarts import select
+from sklearn_pydt._inference.restarts import select
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
 
 from sklearn_pydt import PYDTClustering, PYDTDensity
-from sklearn_pydt._saved import FORMAT_VERSION
+from sklearn_pydt._posterior.saved import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name("saved")
 ESTIMATORS = (PYDTDensity, PYDTClustering)

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from sklearn_pydt import Tree, priors
-from sklearn_pydt._arrays import Layout, parents_of_linkage
+from sklearn_pydt._tree.arrays import Layout, parents_of_linkage
 
 
 def comb(n):

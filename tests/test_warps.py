@@ -31,7 +31,7 @@ def test_only_heaped_columns_get_a_levelling(rng):
 def test_the_gradient_equals_finite_differences(n_binary, rng):
     chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_binary=n_binary)
     standard = chain.standard()
-    search = WarpSearch(standard, keeps_gaps=False)
+    search = WarpSearch(standard, power_warps_only=False)
     search.coefficients = start = 0.1 * rng.normal(size=search.coefficients.shape)
 
     def height(coefficients):

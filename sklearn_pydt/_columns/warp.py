@@ -9,12 +9,12 @@ from .._jit import Array
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
 # One value 10^30 away would need an edge so long that c, and with it every other edge, adapts.
-FENCE = 200.0
+TAIL_LIMIT = 200.0
 _LOG_FARTHEST = 120.0
 
 
 class Warp(NamedTuple):
-    """A levelling of some columns, a fence against wild values, and a quadratic spline of each.
+    """A levelling of some columns, a tail_limit against wild values, and a quadratic spline of each.
 
     The splines pass through the origin and are straight beyond the knots. The methods take arrays
     with the columns on the last axis, and pass NaN through.
@@ -23,12 +23,12 @@ class Warp(NamedTuple):
     knots: Array  # (G,), with 0 in the middle
     slopes: Array  # (G, D) the derivative at each knot; it is linear in between
     levellings: dict[int, Array]  # by column, the (2, K) corners of a piecewise linear map
-    fence: float  # the map is fence * asinh(x / fence), and none at infinity
+    tail_limit: float  # the map is tail_limit * asinh(x / tail_limit), and none at infinity
 
     @classmethod
-    def straight(cls, n_columns: int, fence: float = math.inf) -> "Warp":
-        """Return the warp that changes nothing within its fence."""
-        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {}, fence)
+    def straight(cls, n_columns: int, tail_limit: float = math.inf) -> "Warp":
+        """Return the warp that changes nothing within its tail_limit."""
+        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {}, tail_limit)
 
     def forward(self, values: Array) -> tuple[Array, Array]:
         """Map standardised values to the tree's space; return them and the derivative at each."""
@@ -37,15 +37,15 @@ class Warp(NamedTuple):
         return warped, slope * inner_slope
 
     def level(self, values: Array) -> tuple[Array, Array]:
-        """Apply the levellings and the fence alone, as `forward` does."""
+        """Apply the levellings and the tail_limit alone, as `forward` does."""
         levelled, slope = values.copy(), np.ones(values.shape)
         for j, (before, after) in self.levellings.items():
             levelled[..., j] = _interpolate(values[..., j], before, after)
             pieces = np.r_[1.0, np.diff(after) / np.diff(before), 1.0]
             slope[..., j] = pieces[np.searchsorted(before, values[..., j])]
-        if self.fence < math.inf:
-            slope /= np.sqrt(1 + (levelled / self.fence) ** 2)
-            levelled = self.fence * np.arcsinh(levelled / self.fence)
+        if self.tail_limit < math.inf:
+            slope /= np.sqrt(1 + (levelled / self.tail_limit) ** 2)
+            levelled = self.tail_limit * np.arcsinh(levelled / self.tail_limit)
         return levelled, slope
 
     def bend(self, values: Array) -> tuple[Array, Array]:
@@ -75,9 +75,9 @@ class Warp(NamedTuple):
             )
             beyond = (column - inside) / slope
             values[..., j][known] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
-        if self.fence < math.inf:
-            values = self.fence * np.sinh(
-                np.clip(values / self.fence, -_LOG_FARTHEST, _LOG_FARTHEST)
+        if self.tail_limit < math.inf:
+            values = self.tail_limit * np.sinh(
+                np.clip(values / self.tail_limit, -_LOG_FARTHEST, _LOG_FARTHEST)
             )
         for j, (before, after) in self.levellings.items():
             values[..., j] = _interpolate(values[..., j], after, before)

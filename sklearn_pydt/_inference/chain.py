@@ -24,8 +24,8 @@ class Model(NamedTuple):
     structure: Structure
     n_continuous: int  # the remaining columns are binary
     learns_warp: bool
-    fence: float = math.inf
-    keeps_gaps: bool = False  # whether the warps must leave the gaps between clusters open
+    tail_limit: float = math.inf
+    power_warps_only: bool = False  # whether the warps must leave the gaps between clusters open
 
     @property
     def is_star(self) -> bool:
@@ -39,7 +39,7 @@ class Chain:
 
     model: Model
     rng: np.random.Generator
-    pulse: Callable[[], None]  # called often; raises when the fit has been abandoned
+    check_cancelled: Callable[[], None]  # called often; raises when the fit has been abandoned
     rows: Array  # the table's row at each leaf
     observed: Array  # (N, D) those rows, standardised, with NaN in the gaps
     values: Array  # (2N, D) the leaves' warped or latent values, then working space
@@ -82,7 +82,7 @@ class Chain:
         contrasts = self.state.scratch[: len(self.rows)]
         if values.shape != self.values.shape:
             contrasts = np.empty((len(self.rows), values.shape[1]))
-        self.pulse()
+        self.check_cancelled()
         return contrasts, collect(
             self.state.nodes, self.order, values, math.exp(log_noise), contrasts
         )

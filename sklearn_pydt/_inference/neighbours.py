@@ -9,10 +9,12 @@ from .._jit import Array, kernel
 N_NEIGHBOURS = 12
 N_PROJECTIONS = 4
 BUCKET = 64
-BATCH = 2**22  # cells handled between two calls of `pulse`
+BATCH = 2**22  # cells handled between two calls of `check_cancelled`
 
 
-def spatial_order(points: Array, rng: np.random.Generator, pulse: Callable[[], None]) -> Array:
+def spatial_order(
+    points: Array, rng: np.random.Generator, check_cancelled: Callable[[], None]
+) -> Array:
     """Order the rows so that nearby positions hold nearby points.
 
     Halves the rows again and again along the line through two of them, down to buckets.
@@ -21,13 +23,15 @@ def spatial_order(points: Array, rng: np.random.Generator, pulse: Callable[[], N
     order = rng.permutation(n)
     n_parts = 1
     while n > BUCKET * n_parts:
-        pulse()
+        check_cancelled()
         _halve(points, order, n_parts, rng)
         n_parts *= 2
     return order
 
 
-def nearest_neighbours(points: Array, rng: np.random.Generator, pulse: Callable[[], None]) -> Array:
+def nearest_neighbours(
+    points: Array, rng: np.random.Generator, check_cancelled: Callable[[], None]
+) -> Array:
     """Return (N, k) indices of rows near each row, the nearest first."""
     n = len(points)
     k = min(N_NEIGHBOURS, n - 1)
@@ -37,9 +41,9 @@ def nearest_neighbours(points: Array, rng: np.random.Generator, pulse: Callable[
     edges = np.arange(n_buckets + 1) * n // n_buckets
     stride = max(1, BATCH // (BUCKET * (points.shape[1] + 32)))
     for _ in range(N_PROJECTIONS if n_buckets > 1 else 1):
-        order = spatial_order(points, rng, pulse)
+        order = spatial_order(points, rng, check_cancelled)
         for first in range(0, n_buckets, stride):
-            pulse()
+            check_cancelled()
             _search_buckets(points, order, edges[first : first + stride + 1], neighbours, distances)
     return neighbours
 

@@ -42,15 +42,17 @@ class Run:
         self.arrivals = rng.permutation(len(table))
         rows = self.arrivals[: schedule.stages[0][0]]
         self.search = (
-            WarpSearch(table[:, : model.n_continuous], model.keeps_gaps)
+            WarpSearch(table[:, : model.n_continuous], model.power_warps_only)
             if model.learns_warp
             else None
         )
-        warp = Warp.straight(model.n_continuous, model.fence)
+        warp = Warp.straight(model.n_continuous, model.tail_limit)
         if self.search and schedule.sketches_warp:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0))
-            warp = self.search.sketch(start_chain(star, table, rows, warp, rng, monitor.pulse))
-        self.chain = start_chain(model, table, rows, warp, rng, monitor.pulse)
+            warp = self.search.sketch(
+                start_chain(star, table, rows, warp, rng, monitor.check_cancelled)
+            )
+        self.chain = start_chain(model, table, rows, warp, rng, monitor.check_cancelled)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True
 
@@ -59,7 +61,7 @@ class Run:
         for n_rows, n_sweeps in self.schedule.stages:
             if n_rows > len(self.chain.rows):
                 grow(self.chain, self.table, self.arrivals[len(self.chain.rows) : n_rows])
-                self.monitor.pulse()
+                self.monitor.check_cancelled()
             self.trace.clear()
             self._burn_in(n_sweeps)
         yield from self._climb() if self.schedule.n_climbs else self._sample()

@@ -22,7 +22,7 @@ class Effort(NamedTuple):
     n_trees: int | Auto
     n_init: int | Auto
     greedy: bool
-    breadth: int  # multiplies the automatic numbers of trees and restarts
+    n_chains_factor: int  # multiplies the automatic numbers of trees and restarts
 
 
 class Schedule(NamedTuple):
@@ -42,24 +42,26 @@ class Schedule(NamedTuple):
 
 def plan(n_rows: int, n_columns: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
     """Return a schedule for each restart."""
-    max_iter, n_trees, n_init, greedy, breadth = effort
+    max_iter, n_trees, n_init, greedy, n_chains_factor = effort
     # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
     # so uncertain that a chain is slow to forget its start.
-    patience = 3 if has_latent_cells else 2 if n_columns <= FEW_COLUMNS else 1
-    patience = patience if n_rows <= MOST_ROWS_TO_RESTART else 1
-    usual_trees = breadth * patience * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
-    usual_restarts = min(2 * breadth, usual_trees) if n_rows <= MOST_ROWS_TO_RESTART else 1
+    effort_factor = 3 if has_latent_cells else 2 if n_columns <= FEW_COLUMNS else 1
+    effort_factor = effort_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
+    usual_trees = (
+        n_chains_factor * effort_factor * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
+    )
+    usual_restarts = min(2 * n_chains_factor, usual_trees) if n_rows <= MOST_ROWS_TO_RESTART else 1
     n_init = usual_restarts if n_init == "auto" else n_init
 
     sizes = [n_rows]
     while sizes[0] > FIRST_STAGE:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
-    stages = [(size, patience * _sweeps(size) // 2) for size in sizes]
+    stages = [(size, effort_factor * _sweeps(size) // 2) for size in sizes]
     if greedy:
         n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
         return [Schedule(stages, [], False, n_climbs, chain % 2 == 0) for chain in range(n_init)]
 
-    n_sweeps = patience * _sweeps(n_rows) if max_iter == "auto" else max_iter
+    n_sweeps = effort_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":
         n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
     counts = [len(range(chain, n_trees, n_init)) for chain in range(min(n_init, n_trees))]

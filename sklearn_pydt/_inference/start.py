@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from .._arrays import min_down, parents_of_linkage, totals_below
 from .._columns.warp import Warp
 from .._jit import Array
+from .._tree.arrays import min_down, parents_of_linkage, totals_below
 from .chain import Chain, Model
 from .neighbours import nearest_neighbours, spatial_order
 from .state import NONE, new_state
@@ -27,7 +27,7 @@ def start_chain(
     rows: Array,
     warp: Warp,
     rng: np.random.Generator,
-    pulse: Callable[[], None],
+    check_cancelled: Callable[[], None],
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     n, n_columns = len(rows), table.shape[1]
@@ -41,18 +41,20 @@ def start_chain(
     log_noise = float(np.quantile(g[n:-1], 0.75))
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
-    chain = Chain(model, rng, pulse, rows, table[rows], values, state, scalars, ratios, warp)
+    chain = Chain(
+        model, rng, check_cancelled, rows, table[rows], values, state, scalars, ratios, warp
+    )
     chain.set_warp(warp, chain.standard())
     chain.reorder()
     update_covariance(chain, chain.log_evidence(scalars)[1])
-    chain.neighbours = nearest_neighbours(points, rng, pulse)
+    chain.neighbours = nearest_neighbours(points, rng, check_cancelled)
     return chain
 
 
 def find_neighbours(chain: Chain) -> None:
     """List each row's neighbours under the present Sigma."""
     chain.neighbours = nearest_neighbours(
-        chain.state.mean[: len(chain.rows)], chain.rng, chain.pulse
+        chain.state.mean[: len(chain.rows)], chain.rng, chain.check_cancelled
     )
 
 
@@ -61,16 +63,18 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     n_old, inner, old_nodes = len(chain.rows), chain.internal(), chain.state.nodes
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
-    chain.pulse()
+    chain.check_cancelled()
     chain.values = _first_values(table[rows], chain.warp, chain.rng, known=chain.leaves)
-    order = spatial_order(chain.covariance.whiten(chain.values[:n]), chain.rng, chain.pulse)
+    order = spatial_order(
+        chain.covariance.whiten(chain.values[:n]), chain.rng, chain.check_cancelled
+    )
     chain.rows, chain.observed, chain.values[:n] = (
         rows[order],
         table[rows[order]],
         chain.values[order],
     )
 
-    chain.pulse()
+    chain.check_cancelled()
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
     parent, g = _unattached(n)

@@ -14,7 +14,7 @@ from .offers import VISIT
 from .regraft import regraft_rows
 from .times import update_times
 
-BATCH = 2**18  # cells moved between two calls of `pulse`
+BATCH = 2**18  # cells moved between two calls of `check_cancelled`
 
 # On few rows, updating every scalar in every sweep would cost more than moving the tree.
 ROWS_FOR_EVERY_MOVE = 2000
@@ -37,7 +37,7 @@ def regraft(chain: Chain, *, inserting: bool = False) -> None:
     rules, region = chain.rules(), np.empty(2 * n, dtype=VISIT)
     stride = max(1, BATCH // (n_columns + 24))
     for first in range(0, n, stride):
-        chain.pulse()
+        chain.check_cancelled()
         rows = (first, min(first + stride, n))
         regraft_rows(chain.state, rules, region, chain.neighbours, rows, inserting, chain.rng)
     chain.reorder()

@@ -32,8 +32,8 @@ LEVEL_EVERY = 4  # steps
 class WarpSearch:
     """The state of one chain's search."""
 
-    def __init__(self, standard: Array, keeps_gaps: bool) -> None:
-        n_terms = N_POWERS if keeps_gaps else len(PRIOR_VARIANCE)
+    def __init__(self, standard: Array, power_warps_only: bool) -> None:
+        n_terms = N_POWERS if power_warps_only else len(PRIOR_VARIANCE)
         self.basis = np.stack(
             [_basis(column)[:, :n_terms] for column in standard[:MAX_ROWS].T], axis=1
         )  # (G, D, K)

@@ -206,7 +206,7 @@ def _average_rows(
         log_probit = member.log_probit()
         quantiles = (np.arange(n_picks) + (0.5 + index * GOLDEN) % 1) / n_picks
         for first in range(0, len(values), stride):
-            monitor.pulse()
+            monitor.check_cancelled()
             rows = slice(first, first + stride)
             log_density, picks = member.weigh(values[rows], log_probit, quantiles)
             log_total[rows] = np.logaddexp(log_total[rows], log_density)

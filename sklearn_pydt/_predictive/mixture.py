@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import count_children, totals_above, totals_below
 from .._inference.snapshot import Snapshot
 from .._jit import Array, kernel
 from .._prior import divergence_rates, log_new_child
+from .._tree.arrays import count_children, totals_above, totals_below
 
 MAX_BIN = 0.6  # in log variance
 MAX_LEAF_BINS = 8  # the last takes all later times, so the noise has a floor and makes no spike

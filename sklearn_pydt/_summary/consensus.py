@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from .._arrays import Layout, join_neighbours, parents_of_linkage
 from .._columns.repeats import Groups
 from .._jit import Array
-from .._tree import Tree
-from .copies import with_copies
+from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
+from .._tree.copies import with_copies
+from .._tree.tree import Tree
 from .distances import ViewsOf, distances, line_of
 from .islands import crossing_costs, islands_of
 from .walks import walked

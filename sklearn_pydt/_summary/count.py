@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from .._arrays import parents_of_linkage, subtree_tops
 from .._jit import Array
-from .._tree import Tree
+from .._tree.arrays import parents_of_linkage, subtree_tops
+from .._tree.tree import Tree
 from .distances import ViewsOf, distances
 from .islands import strays_of
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from .._arrays import Layout
 from .._jit import Array, kernel
-from .._tree import Tree
+from .._tree.arrays import Layout
+from .._tree.tree import Tree
 
 ViewsOf = Callable[[Array], list[Array]]  # gives some rows' coordinates under the model's metrics
 

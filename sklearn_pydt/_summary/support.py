@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._arrays import Layout, min_down
 from .._jit import Array, kernel
-from .._tree import Tree
+from .._tree.arrays import Layout, min_down
+from .._tree.tree import Tree
 
 N_PAIRS = 8
 N_MEMBERS = 64  # overlaps are exact for nodes of up to this many rows, and sampled beyond

@@ -10,17 +10,17 @@ from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import cut_linkage
-from ._base import BasePYDT
-from ._columns.repeats import Groups
-from ._docstrings import with_shared_docs
-from ._inference.schedule import Auto
-from ._jit import Array
-from ._random import Seed
-from ._restarts import Problem
-from ._summary.consensus import consensus
-from ._summary.count import count_clusters
-from ._summary.support import annotate
+from .._columns.repeats import Groups
+from .._inference.restarts import Problem
+from .._inference.schedule import Auto
+from .._jit import Array
+from .._random import Seed
+from .._summary.consensus import consensus
+from .._summary.count import count_clusters
+from .._summary.support import annotate
+from .._tree.arrays import cut_linkage
+from .base import BasePYDT
+from .docstrings import with_shared_docs
 
 ALL_LANDMARKS = 4000  # up to this many rows, the consensus compares every pair
 N_LANDMARKS = 2000
@@ -75,8 +75,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _breadth = 3  # large clades hardly move within a chain, so support needs many chains
-    _keeps_gaps = True
+    _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
+    _power_warps_only = True
 
     def __init__(
         self,

@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._columns.encoding import Columns
-from ._columns.repeats import Groups
-from ._inference.chain import Model
-from ._inference.convergence import are_stuck
-from ._inference.run import Run
-from ._inference.schedule import Schedule
-from ._inference.snapshot import Snapshot
-from ._jit import Array
-from ._parallel import Monitor, run_jobs
-from ._predictive.ensemble import Ensemble, Member
-from ._predictive.mixture import freeze
-from ._summary.copies import with_copies
-from ._tree import Tree
+from .._columns.encoding import Columns
+from .._columns.repeats import Groups
+from .._jit import Array
+from .._parallel import Monitor, run_jobs
+from .._predictive.ensemble import Ensemble, Member
+from .._predictive.mixture import freeze
+from .._tree.copies import with_copies
+from .._tree.tree import Tree
+from .chain import Model
+from .convergence import are_stuck
+from .run import Run
+from .schedule import Schedule
+from .snapshot import Snapshot
 
 N_PROBES = 200  # rows
 SCORE_MARGIN = 0.5  # nats a row
@@ -52,7 +52,7 @@ def run_restarts(
     jobs = [(problem, *pair) for pair in zip(schedules, rng.spawn(len(schedules)), strict=True)]
     total_work = sum(schedule.work() for schedule in schedules) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
-    return run_jobs(_restart, jobs, n_jobs, total_work, "threads" if verbose else "processes")
+    return run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose)
 
 
 def _restart(
@@ -63,12 +63,12 @@ def _restart(
     trees: list[Tree] = []
     members, scalars = [], []
     for snapshot in run.snapshots():
-        monitor.pulse()
+        monitor.check_cancelled()
         mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
         members.append(
             Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp)
         )
-        monitor.pulse()
+        monitor.check_cancelled()
         if not (trees and schedule.n_climbs):  # under EM, later snapshots share the first's tree
             trees.append(with_copies(_public_tree(snapshot), leaves))
         scalars.append((*snapshot.parameters, snapshot.noise))

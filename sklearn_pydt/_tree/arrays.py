@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._jit import Array, kernel
+from .._jit import Array, kernel
 
 
 @kernel

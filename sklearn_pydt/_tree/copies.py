@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._columns.repeats import Groups
-from .._tree import Tree
+from .tree import Tree
 
 
 def with_copies(tree: Tree, groups: Groups) -> Tree:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ._jit import Array
+from .._jit import Array
 
 _PLAIN = re.compile(r"[A-Za-z0-9.+-]+")  # an unquoted underscore would be read as a space
 

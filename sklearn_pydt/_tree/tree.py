@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from ._arrays import Layout, count_children, cut_linkage, join_neighbours, leaf_labels, totals_below
-from ._jit import Array
-from ._newick import write_newick
-from ._prior import Census, check_parameters
+from .._jit import Array
+from .._prior import Census, check_parameters
+from .arrays import Layout, count_children, cut_linkage, join_neighbours, leaf_labels, totals_below
+from .newick import write_newick
 
 
 class Tree:

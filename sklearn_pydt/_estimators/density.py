@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ._base import BasePYDT
-from ._columns.repeats import Groups
-from ._docstrings import with_shared_docs
-from ._restarts import Problem
-from ._summary.consensus import consensus
-from ._summary.support import annotate
+from .._columns.repeats import Groups
+from .._inference.restarts import Problem
+from .._summary.consensus import consensus
+from .._summary.support import annotate
+from .base import BasePYDT
+from .docstrings import with_shared_docs
 
 N_LANDMARKS = 800  # few, as the summary is not what this estimator is for
 

@@ -11,24 +11,24 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ._columns.encoding import Columns
-from ._columns.reading import binary_mask, read_table
-from ._columns.repeats import Groups, copied_rows, equal_rows
-from ._columns.warp import FENCE
-from ._inference.chain import Model
-from ._inference.covariance import Structure
-from ._inference.hyperparameters import Hyperprior
-from ._inference.run import TRACED
-from ._inference.schedule import Auto, Effort, plan
-from ._jit import Array
-from ._parallel import one_blas_thread
-from ._predictive.ensemble import Ensemble
-from ._prior import check_parameters
-from ._random import Seed, generator
-from ._restarts import Problem, Restart, run_restarts, select
-from ._saved import pack, unpack, upgraded
-from ._summary.distances import ViewsOf
-from ._tree import Tree
+from .._columns.encoding import Columns
+from .._columns.reading import binary_mask, read_table
+from .._columns.repeats import Groups, copied_rows, equal_rows
+from .._columns.warp import TAIL_LIMIT
+from .._inference.chain import Model
+from .._inference.covariance import Structure
+from .._inference.hyperparameters import Hyperprior
+from .._inference.restarts import Problem, Restart, run_restarts, select
+from .._inference.run import TRACED
+from .._inference.schedule import Auto, Effort, plan
+from .._jit import Array
+from .._parallel import one_blas_thread
+from .._posterior.saved import pack, unpack, upgraded
+from .._predictive.ensemble import Ensemble
+from .._prior import check_parameters
+from .._random import Seed, generator
+from .._summary.distances import ViewsOf
+from .._tree.tree import Tree
 
 MAX_AUTO_FULL = 200  # continuous columns
 MAX_FULL = 2000
@@ -45,8 +45,8 @@ _CHOICES = {
 class BasePYDT(BaseEstimator):
     """A Pitman-Yor diffusion tree model of a table."""
 
-    _breadth = 1  # multiplies the automatic numbers of trees and restarts
-    _keeps_gaps = False
+    _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
+    _power_warps_only = False
 
     def __init__(
         self,
@@ -210,7 +210,7 @@ class BasePYDT(BaseEstimator):
         )
 
         greedy = self.algorithm == "em"
-        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._breadth)
+        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
         has_latent_cells = is_binary.any() or np.isnan(values).sum() > FEW_GAPS * values.size
         schedules = plan(len(problem.leaves.first), values.shape[1], effort, bool(has_latent_cells))
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
@@ -255,8 +255,8 @@ class BasePYDT(BaseEstimator):
             Structure(n_coupled=n * is_full, pooled=is_spherical),
             n_continuous=n,
             learns_warp=is_warped and 0 < n <= MAX_WARPED,
-            fence=FENCE if is_warped else np.inf,
-            keeps_gaps=self._keeps_gaps,
+            tail_limit=TAIL_LIMIT if is_warped else np.inf,
+            power_warps_only=self._power_warps_only,
         )
 
     def _adopt(self, chosen: list[Restart], restarts: list[Restart], columns: Columns) -> None:

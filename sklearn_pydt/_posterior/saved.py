@@ -7,10 +7,10 @@ any of those needs a new FORMAT_VERSION and a step in `upgraded`.
 
 from typing import Any
 
-from ._columns.encoding import Columns
-from ._columns.warp import Warp
-from ._predictive.ensemble import Member
-from ._predictive.mixture import Mixture
+from .._columns.encoding import Columns
+from .._columns.warp import Warp
+from .._predictive.ensemble import Member
+from .._predictive.mixture import Mixture
 
 FORMAT_VERSION = 1
 
@@ -28,7 +28,7 @@ def pack(columns: Columns, members: list[Member]) -> dict[str, Any]:
 def unpack(saved: dict[str, Any]) -> tuple[Columns, list[Member]]:
     """Undo `pack`, without copying any array."""
     pairs = zip(saved["mixtures"], saved["warps"], strict=True)
-    members = [Member(Mixture(**mixture), Warp(**warp)) for mixture, warp in pairs]
+    members = [Member(Mixture(**mixture), Warp(*warp.values())) for mixture, warp in pairs]
     return Columns(**saved["columns"]), members
 
 

@@ -1,0 +1,1 @@
+"""The public estimators: parameters, attributes and methods."""

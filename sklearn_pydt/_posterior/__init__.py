@@ -1,0 +1,1 @@
+"""The fitted arrays, their saved form and its migrations."""

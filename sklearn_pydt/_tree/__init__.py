@@ -1,0 +1,1 @@
+"""The public tree, passes over its arrays, and its export."""

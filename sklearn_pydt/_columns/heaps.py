@@ -33,7 +33,7 @@ class Levelling(NamedTuple):
 def propose_levellings(standard: Array) -> list[Levelling]:
     """Return maps for those columns whose fine histogram clearly beats a blurred one."""
     proposals = []
-    for column, values in enumerate(standard[:MAX_ROWS].T):
+    for column, values in enumerate(standard.T):
         values = np.sort(values[np.abs(values) < GRID[-1]])
         for blur in BLURS if len(values) >= 50 else ():
             smooth = _smooth_distribution(values, blur)

@@ -1,9 +1,13 @@
-"""Turn whatever the user passes into float64, or say which column is at fault."""
+"""Read whatever the user passes as a list of columns, or say which column is at fault."""
 
+import datetime
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
@@ -15,65 +19,105 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 200_000_000
 
-_AS_FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+Dtype = Literal["number", "boolean", "text", "category", "ordered"]
 
 
-def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> tuple[Array, list[str]]:
-    """Return the table, with NaN in its gaps, and how messages should refer to each column.
+class Column(NamedTuple):
+    """One column of the user's table. `values` may be the user's memory: never write to it."""
 
-    The array may be the user's own, and must not be written to.
-    """
-    if fitting:
-        _check_size(getattr(X, "shape", ()))
-    if hasattr(X, "columns") and len(X.columns) == 0:
-        raise ValueError("X has no columns.")
-    _refuse_dates(X)
-    X = _with_plain_gaps(X)
+    label: Any  # its name, or its index in an array
+    dtype: Dtype
+    values: Array  # float64 with NaN for missing cells: numbers, or else indices into `levels`
+    levels: list[Any] | None = None  # a categorical dtype's come in its own order
+
+    def refuse(self, complaint: str) -> NoReturn:
+        """Raise an error that names the column."""
+        raise ValueError(f"Column {self.label!r} {complaint}")
+
+    def mapped(self, by_level: Sequence[float] | Array) -> Array:
+        """Return a number for each cell, given one for each level."""
+        return np.append(by_level, np.nan)[np.fmax(self.values, -1).astype(np.intp)]
+
+    def as_levels(self) -> "Column":
+        """Return the column with each distinct number as a level."""
+        if self.levels is not None:
+            return self
+        seen = ~np.isnan(self.values)
+        distinct, codes = np.unique(self.values[seen], return_inverse=True)
+        values = self.values.copy()
+        values[seen] = codes
+        levels = [int(x) if x.is_integer() else x for x in distinct.tolist()]
+        return self._replace(values=values, levels=levels)
+
+    def as_numbers(self) -> Array:
+        """Return the cells as numbers, which text may spell."""
+        numbers = self.values
+        if self.levels is not None:
+            parsed = [parse_number(level) for level in self.levels]
+            for level, number, count in zip(self.levels, parsed, self.counts(), strict=True):
+                if number is None and count:
+                    self.refuse(f"must hold numbers, but holds {level!r}.")
+            numbers = self.mapped(np.array(parsed, dtype=float))
+        if np.isinf(numbers).any():
+            self.refuse("holds infinity. Use NaN for a missing value.")
+        return numbers
+
+    def objects(self) -> Array:
+        """Return the cells as the user gave them, with NaN for missing ones."""
+        if self.levels is None:
+            return self.values
+        return np.fromiter([*self.levels, np.nan], object)[np.fmax(self.values, -1).astype(np.intp)]
+
+    def counts(self) -> Array:
+        """Return how many cells hold each level."""
+        codes = self.values[~np.isnan(self.values)].astype(np.intp)
+        return np.bincount(codes, minlength=len(self.levels or ()))
+
+
+def parse_number(cell: Any) -> float | None:
+    """Return the number that a cell is or spells, if any."""
     try:
-        table = validate_data(
-            estimator, X, reset=fitting, ensure_min_samples=1 + fitting, **_AS_FLOATS
-        )
-    except (ValueError, TypeError) as error:
-        _blame_text(X, error)
-        raise
-    labels = getattr(X, "columns", range(table.shape[1]))
-    names = [f"Column {label!r}" for label in labels]
-    refuse(np.isinf(table).any(axis=0), names, "holds infinity. Use NaN for a missing value.")
-    return table, names
+        return float(cell)
+    except (TypeError, ValueError):
+        return None
 
 
-def refuse(is_bad: Array | np.bool_, names: list[str], complaint: str) -> None:
-    """Raise for the first bad column, if there is one."""
-    if is_bad.any():
-        raise ValueError(f"{names[int(is_bad.argmax())]} {complaint}")
+def is_number(cell: Any) -> bool:
+    """Return whether a cell is a number or a boolean, rather than text or another object."""
+    return isinstance(cell, Real | Decimal | np.bool_)
 
 
-def binary_mask(binary_features: Any, feature_names: Array | None, n_columns: int) -> Array:
-    """Resolve the `binary_features` parameter to one boolean a column."""
-    mask = np.zeros(n_columns, dtype=bool)
-    if isinstance(binary_features, str) and binary_features == "all":
-        return ~mask
-    chosen = np.asarray([] if binary_features is None else binary_features)
-    if chosen.ndim == 1 and all(isinstance(name, str) for name in chosen):
-        known = [] if feature_names is None else list(feature_names)
-        if unknown := [str(name) for name in chosen if name not in known]:
-            raise ValueError(f"binary_features names {unknown}, but X has no such column names.")
-        mask[[known.index(name) for name in chosen]] = True
-    elif (chosen.dtype == bool and chosen.shape == mask.shape) or (
-        chosen.dtype.kind in "iu"
-        and chosen.ndim == 1
-        and -n_columns <= chosen.min() <= chosen.max() < n_columns
-    ):
-        mask[chosen] = True
+def as_eager_frame(X: Any) -> nw.DataFrame | None:
+    """Wrap a frame of any library; return None for anything else."""
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect or compute it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Column]:
+    """Validate a table against an estimator, as scikit-learn does, and return its columns."""
+    if fitting:
+        _check_size(X)
+    if (frame := as_eager_frame(X)) is None:
+        X = _as_array(X, estimator, 1 + fitting)
+        table = [_from_array(label, cells) for label, cells in enumerate(X.T)]
+    elif not frame.columns:
+        raise ValueError("X has no columns.")
+    elif len(frame) < 1 + fitting:
+        raise ValueError(f"X has {len(frame)} sample(s), and needs at least {1 + fitting}.")
     else:
-        raise ValueError(
-            f"binary_features must be None, 'all', a list of column names, a list of indices below "
-            f"{n_columns} or a mask of {n_columns} booleans, got {binary_features!r}."
-        )
-    return mask
+        table = [_from_series(series) for series in frame.iter_columns()]
+    validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    return table
 
 
-def _check_size(shape: tuple[int, ...]) -> None:
+def _check_size(X: Any) -> None:
+    shape = getattr(X, "shape", ())
+    if isinstance(X, list | tuple) and X:
+        shape = (len(X), *np.shape(X[0]))
     if len(shape) == 2 and (
         shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS or math.prod(shape) > MAX_CELLS
     ):
@@ -83,43 +127,71 @@ def _check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def _refuse_dates(X: Any) -> None:
-    """Dates would otherwise become numbers in a unit that nobody chose, NaT included."""
-    dtypes = (
-        zip(X.columns, X.dtypes, strict=True)
-        if hasattr(X, "columns")
-        else [(0, getattr(X, "dtype", ""))]
-    )
-    for name, dtype in dtypes:
-        if str(dtype).lower().startswith(("date", "time", "duration", "period")):
-            raise ValueError(f"Column {name!r} holds dates or durations. Convert it to a number.")
-
-
-def _with_plain_gaps(X: Any) -> Any:
-    """Rewrite the two kinds of gap that scikit-learn's validation does not turn into NaN."""
+def _as_array(X: Any, estimator: BaseEstimator, least_rows: int) -> Array:
+    """Return a 2D array of any dtype, with NaN for masked cells."""
+    if isinstance(X, list | tuple):
+        is_masked = any(np.ma.isMaskedArray(row) for row in X)
+        rows = np.ma.array(X) if is_masked else np.array(X)
+        X = np.array(X, dtype=object) if rows.dtype.kind == "U" else rows  # keep numbers numbers
     if np.ma.isMaskedArray(X):
-        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    if hasattr(X, "convert_dtypes") and np.any(X.dtypes == np.dtype(object)):
-        return X.convert_dtypes()  # pandas' NA among plain numbers makes a column of objects
-    return X
+        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+    return check_array(
+        X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows, estimator=estimator
+    )
 
 
-def _columns_of(X: Any) -> Iterator[tuple[Any, Any]]:
-    if hasattr(X, "columns"):
-        yield from ((name, X[[name]]) for name in X.columns)
-    elif (cells := np.asarray(X, dtype=object)).ndim == 2:
-        yield from ((j, cells[:, [j]]) for j in range(cells.shape[1]))
+def _from_array(label: int, cells: Array) -> Column:
+    if cells.dtype.kind in "biuf":
+        dtype: Dtype = "boolean" if cells.dtype.kind == "b" else "number"
+        return Column(label, dtype, np.asarray(cells, dtype=np.float64))
+    return _from_objects(label, list(cells) if cells.dtype.kind in "mM" else cells.tolist())
 
 
-def _blame_text(X: Any, error: Exception) -> None:
-    """If `error` came from converting a cell, raise it again with the column's name."""
-    if "float" not in str(error):
-        return
-    for name, column in _columns_of(X):
-        try:
-            check_array(column, **_AS_FLOATS)
-        except (ValueError, TypeError) as cause:
-            raise type(cause)(
-                f"Column {name!r} is not numeric ({cause}). Encode it as numbers, with NaN for "
-                "gaps, or drop it."
-            ) from error
+def _from_series(series: nw.Series) -> Column:
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        values = series.cast(nw.Float64).to_numpy()
+        return Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
+    if dtype not in (nw.Categorical, nw.Enum):
+        return _from_objects(series.name, series.to_list())
+    if nw.is_ordered_categorical(series):
+        order = series.cat.get_categories().to_list()
+        return _factorise(series.name, "ordered", series.to_list(), order)
+    return _factorise(series.name, "category", series.to_list(), [])
+
+
+def _from_objects(label: Any, cells: list[Any]) -> Column:
+    """Read cells whose dtype says nothing, by what they are."""
+    column = _factorise(label, "text", cells, [])
+    levels = column.levels or []
+    if not all(map(is_number, levels)):
+        return column
+    is_boolean = bool(levels) and all(isinstance(level, bool) for level in levels)
+    return Column(label, "boolean" if is_boolean else "number", column.as_numbers())
+
+
+def _factorise(label: Any, dtype: Dtype, cells: list[Any], order: list[Any]) -> Column:
+    try:
+        distinct = dict.fromkeys([*order, *cells])
+    except TypeError as error:
+        raise TypeError(
+            f"Column {label!r} holds a container ({error}), where the argument must be a string "
+            "or a number."
+        ) from error
+    levels = [cell for cell in distinct if not _is_missing(cell)]
+    codes = {level: code for code, level in enumerate(levels)}
+    values = np.array([codes.get(cell, math.nan) for cell in cells], dtype=np.float64)
+    column = Column(label, dtype, values)
+    for level in levels:
+        if isinstance(level, _TIMES) or hasattr(level, "to_timestamp"):  # pandas' periods
+            column.refuse(f"holds dates or durations, such as {level}. Convert it to a number.")
+        if isinstance(level, complex):
+            column.refuse(f"holds complex numbers, such as {level}.")
+    return column._replace(levels=[x.item() if isinstance(x, np.generic) else x for x in levels])
+
+
+def _is_missing(cell: Any) -> bool:
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:  # pandas' NA has no truth value
+        return True

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._jit import Array
+from .columns import Columns
+from .numbers import Number
 
 ADJACENT = 1.5  # in steps of each column
 HEAP = 8  # a row that is this many times as frequent as most is a real peak, not a copy
@@ -33,6 +35,15 @@ def equal_rows(values: Array) -> Groups:
     cells = np.zeros(values.shape)
     cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
     return Groups.of(cells.view(np.dtype((np.void, cells[0].nbytes))).ravel())
+
+
+def leaves_of(cells: Array, columns: Columns) -> Groups:
+    """Group the rows that are to share a leaf."""
+    numbers = [kind for kind in columns.kinds if isinstance(kind, Number)]
+    standard = np.array([kind.standardise(cells[:, kind.feature]) for kind in numbers])
+    return copied_rows(
+        standard.reshape(len(numbers), len(cells)).T, columns.step, equal_rows(cells)
+    )
 
 
 def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:

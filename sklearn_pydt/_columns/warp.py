@@ -1,11 +1,12 @@
-"""Increasing maps of the standardised continuous columns."""
+"""Increasing maps of the standardised numeric columns."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array
+from .._jit import Array, kernel
+from .kind import Boxes
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
 # One value 10^30 away would need an edge so long that c, and with it every other edge, adapts.
@@ -14,7 +15,7 @@ _LOG_FARTHEST = 120.0
 
 
 class Warp(NamedTuple):
-    """A levelling of some columns, a tail_limit against wild values, and a quadratic spline of each.
+    """A levelling of some columns, a compression of far tails, and a quadratic spline of each.
 
     The splines pass through the origin and are straight beyond the knots. The methods take arrays
     with the columns on the last axis, and pass NaN through.
@@ -27,8 +28,13 @@ class Warp(NamedTuple):
 
     @classmethod
     def straight(cls, n_columns: int, tail_limit: float = math.inf) -> "Warp":
-        """Return the warp that changes nothing within its tail_limit."""
+        """Return the warp that changes nothing short of the tail limit."""
         return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {}, tail_limit)
+
+    def slopes_at(self, knots: Array) -> Array:
+        """Return the slopes at other knots, which must be these unless the warp is straight."""
+        is_same = len(knots) == len(self.knots)
+        return self.slopes if is_same else np.ones((len(knots), self.slopes.shape[1]))
 
     def forward(self, values: Array) -> tuple[Array, Array]:
         """Map standardised values to the tree's space; return them and the derivative at each."""
@@ -36,8 +42,21 @@ class Warp(NamedTuple):
         warped, slope = self.bend(levelled)
         return warped, slope * inner_slope
 
+    def boxes(self, boxes: Boxes, coordinates: Array) -> Boxes:
+        """Map the bounds of the given coordinates, each of which has at most one finite value."""
+        return self.boxes_and_jacobian(boxes, coordinates)[0]
+
+    def boxes_and_jacobian(self, boxes: Boxes, coordinates: Array) -> tuple[Boxes, Array]:
+        """As `boxes`; also return each row's log Jacobian, which only exact cells add to."""
+        low, high = (bound[:, coordinates] for bound in boxes)
+        warped, slope = self.forward(np.where(low > -np.inf, low, np.where(high < np.inf, high, 0)))
+        lower, upper = boxes.lower.copy(), boxes.upper.copy()
+        lower[:, coordinates] = np.where(low > -np.inf, warped, low)
+        upper[:, coordinates] = np.where(high < np.inf, warped, high)
+        return Boxes(lower, upper), np.log(slope).sum(axis=1, where=low == high)
+
     def level(self, values: Array) -> tuple[Array, Array]:
-        """Apply the levellings and the tail_limit alone, as `forward` does."""
+        """Apply the levellings and the compression alone, as `forward` does."""
         levelled, slope = values.copy(), np.ones(values.shape)
         for j, (before, after) in self.levellings.items():
             levelled[..., j] = _interpolate(values[..., j], before, after)
@@ -61,32 +80,51 @@ class Warp(NamedTuple):
         return self._heights().take(cell) + slope * (values - start) - 0.5 * offset * gain, slope
 
     def inverse(self, warped: Array) -> Array:
-        """Undo `forward`."""
-        values = np.full_like(warped, np.nan)
-        for j, (heights, slopes) in enumerate(zip(self._heights().T, self.slopes.T, strict=True)):
-            known = ~np.isnan(warped[..., j])
-            column = warped[..., j][known]
-            inside = np.clip(column, heights[0], heights[-1])
-            piece = np.searchsorted(heights[1:-1], inside)
-            rise = inside - heights[piece]
-            curvature = (np.diff(slopes) / np.diff(self.knots))[piece]
-            slope = np.sqrt(
-                np.maximum(slopes[piece] ** 2 + 2 * curvature * rise, slopes.min() ** 2)
-            )
-            beyond = (column - inside) / slope
-            values[..., j][known] = self.knots[piece] + 2 * rise / (slopes[piece] + slope) + beyond
-        if self.tail_limit < math.inf:
-            values = self.tail_limit * np.sinh(
-                np.clip(values / self.tail_limit, -_LOG_FARTHEST, _LOG_FARTHEST)
-            )
+        """Undo `forward` for (rows, columns) values."""
+        by_column = np.array(warped.T, order="C")
+        self.invert_rows(by_column, np.arange(len(by_column)))
+        return by_column.T
+
+    def invert_rows(self, warped: Array, columns: Array) -> None:
+        """Undo `forward` in place, where each row is of the given column. -1 leaves a row alone."""
+        tables = (np.array(table, order="C") for table in (self.slopes.T, self._heights().T))
+        _unbend(warped, columns, np.array(self.knots), *tables, self.tail_limit)
         for j, (before, after) in self.levellings.items():
-            values[..., j] = _interpolate(values[..., j], after, before)
-        return values
+            warped[columns == j] = _interpolate(warped[columns == j], after, before)
 
     def _heights(self) -> Array:
         rises = (np.diff(self.knots) * (self.slopes[1:] + self.slopes[:-1]).T).T / 2
         heights = np.concatenate([np.zeros_like(rises[:1]), rises.cumsum(axis=0)])
         return heights - heights[len(heights) // 2]
+
+
+@kernel
+def _unbend(
+    values: Array, columns: Array, knots: Array, slopes: Array, heights: Array, tail_limit: float
+) -> None:
+    """Invert the splines, by solving each piece's quadratic, and then the compression."""
+    last = len(knots) - 1
+    for i in range(len(values)):
+        j = columns[i]
+        for k in range(values.shape[1] if j >= 0 else 0):
+            if math.isnan(values[i, k]):
+                continue
+            inside = min(max(values[i, k], heights[j, 0]), heights[j, last])
+            piece, n_pieces = 0, last
+            while n_pieces > 1:
+                half = n_pieces >> 1
+                piece += half * (heights[j, piece + half] <= inside)
+                n_pieces -= half
+            start, end = slopes[j, piece], slopes[j, piece + 1]
+            rise = inside - heights[j, piece]
+            squared = start**2 + 2 * (end - start) / (knots[piece + 1] - knots[piece]) * rise
+            slope = math.sqrt(max(squared, min(start, end) ** 2))
+            x = knots[piece] + 2 * rise / (start + slope) + (values[i, k] - inside) / slope
+            ratio = min(max(x / tail_limit, -_LOG_FARTHEST), _LOG_FARTHEST)
+            if abs(ratio) < 0.05:  # the series is exact to rounding here, and far quicker
+                values[i, k] = x * (1 + ratio**2 / 6 * (1 + ratio**2 / 20 * (1 + ratio**2 / 42)))
+            else:
+                values[i, k] = tail_limit * math.sinh(ratio)
 
 
 def _interpolate(values: Array, before: Array, after: Array) -> Array:

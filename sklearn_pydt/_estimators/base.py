@@ -1,6 +1,7 @@
-"""What the two estimators share: parameters, fitting, and the predictive density."""
+"""What every table estimator shares: its parameters, its fit, and its saved state."""
 
 import copy
+import inspect
 import warnings
 from numbers import Integral
 from typing import Any, Self
@@ -11,29 +12,34 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.encoding import Columns
-from .._columns.reading import binary_mask, read_table
-from .._columns.repeats import Groups, copied_rows, equal_rows
+from .._columns.columns import Columns
+from .._columns.learning import Treatment, learn_columns
+from .._columns.reading import Column, read_table
+from .._columns.repeats import leaves_of
+from .._columns.selection import Declared
 from .._columns.warp import TAIL_LIMIT
+from .._columns.writing import saved_template
 from .._inference.chain import Model
 from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
-from .._inference.restarts import Problem, Restart, run_restarts, select
+from .._inference.restarts import Problem, Restart, posterior_of, run_restarts, select
 from .._inference.run import TRACED
 from .._inference.schedule import Auto, Effort, plan
 from .._jit import Array
 from .._parallel import one_blas_thread
-from .._posterior.saved import pack, unpack, upgraded
-from .._predictive.ensemble import Ensemble
+from .._posterior.posterior import Posterior
+from .._posterior.saved import upgraded
+from .._predictive.building import predictive_of
 from .._prior import check_parameters
 from .._random import Seed, generator
-from .._summary.distances import ViewsOf
 from .._tree.tree import Tree
+from .fitted import Fitted
 
-MAX_AUTO_FULL = 200  # continuous columns
+# Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
+MAX_AUTO_FULL = 200
 MAX_FULL = 2000
 MAX_WARPED = 100
-FEW_GAPS = 0.01  # of the cells
+N_PROBES = 200  # rows on which restarts that seem stuck are scored
 
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
@@ -47,6 +53,7 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
+    _censors_piles = True
 
     def __init__(
         self,
@@ -57,6 +64,8 @@ class BasePYDT(BaseEstimator):
         covariance_type: str = "auto",
         warp: str | None = "auto",
         binary_features: Any = None,
+        categorical_features: Any = "from_dtype",
+        ordinal_features: Any = None,
         algorithm: str = "mcmc",
         max_iter: int | Auto = "auto",
         n_trees: int | Auto = "auto",
@@ -71,6 +80,8 @@ class BasePYDT(BaseEstimator):
         self.covariance_type = covariance_type
         self.warp = warp
         self.binary_features = binary_features
+        self.categorical_features = categorical_features
+        self.ordinal_features = ordinal_features
         self.algorithm = algorithm
         self.max_iter = max_iter
         self.n_trees = n_trees
@@ -86,8 +97,8 @@ class BasePYDT(BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            At least two rows of numbers, with NaN for missing cells.
+        X : frame or array-like of shape (n_samples, n_features)
+            At least two rows of numbers, booleans, text or categories. Cells may be missing.
         y : None
             Ignored.
 
@@ -102,122 +113,59 @@ class BasePYDT(BaseEstimator):
         self.__dict__ = draft.__dict__
         return self
 
-    def score_samples(self, X: Any) -> Array:
-        """Return the log of the posterior predictive density at each row.
-
-        The density is normalised, in the table's own units. Missing cells are integrated out, and
-        binary cells contribute log probabilities. The result is at most 0.001 below the exact sum
-        over the kept trees.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
-
-        Returns
-        -------
-        log_density : ndarray of shape (n_samples,)
-            In nats.
-        """
-        table, values = self._read(X)
-        columns, ensemble = self._predictive()
-        return ensemble.log_density(values) + columns.log_factor(table)
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean of `score_samples`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        score : float
-            In nats a row. Higher is better.
-        """
-        return float(self.score_samples(X).mean())
-
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
-        """Draw independent rows from the predictive distribution.
-
-        Parameters
-        ----------
-        n_samples : int, default=1
-            The number of rows.
-        random_state : int, RandomState, Generator or None, default=None
-            The seed of the draw.
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, n_features)
-            Binary columns hold 0 or 1, and constant columns their value.
-        """
-        columns, ensemble = self._predictive()
-        check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        return columns.decode(ensemble.sample(n_samples, generator(random_state)))
-
-    def impute(self, X: Any) -> Array:
-        """Fill each missing cell with its mean given the rest of its row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
-
-        Returns
-        -------
-        filled : ndarray of shape (n_samples, n_features)
-            A copy of X. A missing binary cell gets the probability of 1.
-        """
-        table, values = self._read(X)
-        columns, ensemble = self._predictive()
-        filled, missing = table.copy(), np.isnan(table)
-        if (rows := missing.any(axis=1)).any():
-            filled[missing] = columns.decode(ensemble.expect(values[rows]))[missing[rows]]
-        return filled
+    @property
+    def trees_(self) -> list[Tree]:
+        """The kept trees."""
+        return self._model().trees
 
     @property
     def covariance_(self) -> Array:
         """The diffusion's covariance. Built on demand, as wide tables make it large."""
-        columns, ensemble = self._predictive()
-        return columns.decode_covariance(ensemble.covariance())
+        fitted = self._model()
+        return fitted.columns.decode_covariance(fitted.predictive.covariance())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
         if "_fitted" in state:
-            state = {**state, "_fitted": upgraded(state["_fitted"])}
+            state["_fitted"] = state["_fitted"].saved()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parameters = inspect.signature(BasePYDT).parameters
+        state = upgraded(state, {name: parameter.default for name, parameter in parameters.items()})
+        if "_fitted" in state:
+            state["_fitted"] = Fitted.load(state["_fitted"])
         super().__setstate__(state)
 
     def _fit(self, X: Any) -> None:
         self._check_parameters()
         rng = generator(self.random_state)
-        table, names = read_table(self, X, fitting=True)
-        self._check_rows(len(table))
-        feature_names = getattr(self, "feature_names_in_", None)
-        is_binary = binary_mask(self.binary_features, feature_names, table.shape[1])
-        columns = Columns.learn(table, names, is_binary, self.covariance_type == "spherical")
-        values = columns.encode(table, names)
-        equal = equal_rows(table)
-        problem = Problem(
-            self._model(columns), columns, values, copied_rows(values, columns.step, equal)
-        )
-
+        problem = self._problem(X)
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
-        has_latent_cells = is_binary.any() or np.isnan(values).sum() > FEW_GAPS * values.size
-        schedules = plan(len(problem.leaves.first), values.shape[1], effort, bool(has_latent_cells))
-        restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
-        chosen, complaint = select(restarts, problem, greedy)
-        self._adopt(chosen, restarts, columns)
-        self.n_iter_ = max(len(restart.trace) for restart in (chosen if greedy else restarts))
-        self._summarise(problem, equal)
+        probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
+        latent_share = problem.columns.boxes(probes).is_latent().sum() / probes.size
+        shape = len(problem.leaves.first), problem.columns.n_coordinates
+        restarts = run_restarts(
+            problem, plan(*shape, effort, latent_share), rng, self.n_jobs, self.verbose > 0
+        )
+        kept, complaint = select(
+            restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()
+        )
+        kept = kept if self.n_trees == "auto" else kept[: self.n_trees]
+        posterior = posterior_of(problem, kept, greedy)
+        self._fitted = Fitted(posterior, saved_template(X))
+        self.categories_ = problem.columns.categories()
+        medians = np.median(posterior.scalars, axis=0).tolist()
+        self.theta_, self.alpha_, self.c_, self.noise_, _ = medians
+        self.trace_ = _padded_traces(restarts)
+        self.n_iter_ = max(len(restart.trace) for restart in (kept if greedy else restarts))
+        self._summarise(posterior)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
 
@@ -237,57 +185,55 @@ class BasePYDT(BaseEstimator):
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
 
-    def _model(self, columns: Columns) -> Model:
-        n = len(columns.continuous)
-        if self.covariance_type == "full" and n > MAX_FULL:
-            raise ValueError(
-                f"covariance_type='full' takes at most {MAX_FULL} continuous columns, and X has "
-                f"{n}. Use 'diag' or 'auto'."
-            )
-        is_full = self.covariance_type == "full" or (
-            self.covariance_type == "auto" and n <= MAX_AUTO_FULL
-        )
+    def _problem(self, X: Any) -> Problem:
+        table = read_table(self, X, fitting=True)
+        self._check_rows(len(table[0].values))
+        selections = self.binary_features, self.categorical_features, self.ordinal_features
+        declared = Declared.of(X, [column.label for column in table], *selections)
         is_spherical = self.covariance_type == "spherical"
-        theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         is_warped = self.warp == "auto" and not is_spherical
-        return Model(
+        treatment = Treatment(is_warped, self._censors_piles and not is_spherical, is_spherical)
+        columns = learn_columns(table, declared, treatment)
+        cells = columns.encode(table)
+        theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
+        model = Model(
             Hyperprior(theta, alpha, c),
-            Structure(n_coupled=n * is_full, pooled=is_spherical),
-            n_continuous=n,
-            learns_warp=is_warped and 0 < n <= MAX_WARPED,
+            Structure(self._n_coupled(columns), pooled=is_spherical),
+            warped=columns.numbers,
+            learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT if is_warped else np.inf,
             power_warps_only=self._power_warps_only,
         )
+        return Problem(model, columns, cells, leaves_of(cells, columns))
 
-    def _adopt(self, chosen: list[Restart], restarts: list[Restart], columns: Columns) -> None:
-        self._fitted = pack(columns, [member for restart in chosen for member in restart.members])
-        self.trees_: list[Tree] = [tree for restart in chosen for tree in restart.trees]
-        scalars = np.median(np.vstack([restart.scalars for restart in chosen]), axis=0)
-        self.theta_, self.alpha_, self.c_, self.noise_ = scalars.tolist()
-        traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
-        for row, restart in zip(traces, restarts, strict=True):
-            row[: len(restart.trace)] = restart.trace
-        self.trace_ = {name: traces[..., i].copy() for i, name in enumerate(TRACED)}
+    def _n_coupled(self, columns: Columns) -> int:
+        """Couple all the coordinates if they are few enough, or else the numbers alone."""
+        if self.covariance_type in ("diag", "spherical"):
+            return 0
+        limit = MAX_FULL if self.covariance_type == "full" else MAX_AUTO_FULL
+        if self.covariance_type == "full" and len(columns.numbers) > limit:
+            raise ValueError(
+                f"covariance_type='full' takes at most {MAX_FULL} numeric columns, and X has "
+                f"{len(columns.numbers)}. Use 'diag' or 'auto'."
+            )
+        return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)
 
-    def _summarise(self, problem: Problem, equal: Groups) -> None:
-        """Set `tree_`, and whatever else comes from the trees."""
-        raise NotImplementedError
+    def _summarise(self, posterior: Posterior) -> None:
+        """Set the attributes that only this estimator has."""
 
-    def _views(self, values: Array) -> tuple[ViewsOf, ViewsOf]:
-        """Return views of the rows as given, and unrounded, so that no value passes for a group."""
-        columns, ensemble = self._predictive()
-        return (
-            lambda rows: ensemble.views(values[rows]),
-            lambda rows: ensemble.views(columns.spread(values[rows], generator(0))),
-        )
-
-    def _predictive(self) -> tuple[Columns, Ensemble]:
+    def _model(self) -> Fitted:
         check_is_fitted(self)
-        columns, members = unpack(self._fitted)
-        return columns, Ensemble(members, self.n_jobs)
+        return self._fitted
 
-    def _read(self, X: Any) -> tuple[Array, Array]:
-        """Return new rows in the user's units and in the tree's space."""
-        columns, _ = self._predictive()
-        table, names = read_table(self, X, fitting=False)
-        return table, columns.encode(table, names)
+    def _read(self, X: Any) -> tuple[list[Column], Array]:
+        """Return new rows as the user's columns, and as cells."""
+        columns = self._model().columns
+        table = read_table(self, X, fitting=False)
+        return table, columns.encode(table)
+
+
+def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:
+    traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
+    for row, restart in zip(traces, restarts, strict=True):
+        row[: len(restart.trace)] = restart.trace
+    return {name: traces[..., i].copy() for i, name in enumerate(TRACED)}

@@ -10,16 +10,16 @@ from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.repeats import Groups
-from .._inference.restarts import Problem
+from .._columns.repeats import Groups, equal_rows
 from .._inference.schedule import Auto
 from .._jit import Array
+from .._posterior.posterior import Posterior
 from .._random import Seed
-from .._summary.consensus import consensus
+from .._summary.consensus import consensus, views_of_posterior
 from .._summary.count import count_clusters
 from .._summary.support import annotate
 from .._tree.arrays import cut_linkage
-from .base import BasePYDT
+from .answers import BaseDensity
 from .docstrings import with_shared_docs
 
 ALL_LANDMARKS = 4000  # up to this many rows, the consensus compares every pair
@@ -28,7 +28,7 @@ MAX_VOTES = 2**23  # rows times clusters held at once
 
 
 @with_shared_docs
-class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
+class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     """Hierarchical clustering with a Pitman-Yor diffusion tree.
 
     Summarises the posterior over trees as one hierarchy, says how sure each node is, and places new
@@ -56,6 +56,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
     linkage_ : ndarray of shape (n_samples - 1, 4)
         The hierarchy that is cut, in the format of `scipy.cluster.hierarchy`. Under MCMC it has the
         shape of `tree_`. Under EM it summarises `tree_` alone, so that stray rows join a group.
+    tree_ : Tree
+        Under MCMC the summary of `trees_`, with the support of each node. Under EM the best tree.
     {attributes}
 
     See Also
@@ -77,6 +79,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
+    _censors_piles = False
 
     def __init__(
         self,
@@ -89,6 +92,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
         covariance_type: str = "auto",
         warp: str | None = "auto",
         binary_features: Any = None,
+        categorical_features: Any = "from_dtype",
+        ordinal_features: Any = None,
         algorithm: str = "mcmc",
         max_iter: int | Auto = "auto",
         n_trees: int | Auto = "auto",
@@ -106,6 +111,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
             covariance_type=covariance_type,
             warp=warp,
             binary_features=binary_features,
+            categorical_features=categorical_features,
+            ordinal_features=ordinal_features,
             algorithm=algorithm,
             max_iter=max_iter,
             n_trees=n_trees,
@@ -155,7 +162,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
             A column for each cluster in `labels_`. Each row sums to one.
         """
         values = self._read(X)[1]
-        return self._predictive()[1].vote(values, self.labels_)
+        return self._model().predictive.vote(values, self.labels_, self.n_jobs)
 
     def predict(self, X: Any) -> Array:
         """Return the most probable cluster of each row.
@@ -232,16 +239,18 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
                     f"got {self.levels!r}."
                 )
 
-    def _summarise(self, problem: Problem, equal: Groups) -> None:
-        views_of, unrounded_views_of = self._views(problem.values)
-        n_rows = len(problem.values)
+    def _summarise(self, posterior: Posterior) -> None:
+        views_of = unrounded_views_of = views_of_posterior(posterior)
+        n_rows, equal = len(posterior.cells), equal_rows(posterior.cells)
         n_landmarks = n_rows if n_rows <= ALL_LANDMARKS else N_LANDMARKS
         shape = consensus(self.trees_, equal, views_of, unrounded_views_of, n_landmarks)
         self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
         self.linkage_ = shape.to_linkage()
         self.n_clusters_ = int(
             self.n_clusters
-            or count_clusters(self.linkage_, self.trees_, problem.leaves.first, unrounded_views_of)
+            or count_clusters(
+                self.linkage_, self.trees_, posterior.leaves.first, unrounded_views_of
+            )
         )
         self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
         k = self.n_clusters_
@@ -250,7 +259,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
 
     def _place(self, X: Any, levels: list[int]) -> Array:
         """Return the rows' labels at ascending levels, by one vote at the finest."""
-        values, ensemble = self._read(X)[1], self._predictive()[1]
+        values, ensemble = self._read(X)[1], self._model().predictive
         cuts = {k: self.cut(k) for k in {*levels, self.n_clusters_}}
         finest = max(cuts)
         example = np.unique(cuts[finest], return_index=True)[1]
@@ -258,7 +267,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BasePYDT):
 
         chosen = []
         for rows in gen_batches(len(values), max(1, MAX_VOTES // finest)):
-            votes = ensemble.vote(values[rows], cuts[finest])
+            votes = ensemble.vote(values[rows], cuts[finest], self.n_jobs)
             for k in sorted(k for k in cuts if k >= self.n_clusters_):
                 winner = (votes @ _indicator(label_of[k])).argmax(axis=1)
                 votes *= label_of[k] == winner[:, None]

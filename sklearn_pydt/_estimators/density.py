@@ -2,18 +2,14 @@
 
 from typing import Any
 
-from .._columns.repeats import Groups
-from .._inference.restarts import Problem
-from .._summary.consensus import consensus
-from .._summary.support import annotate
-from .base import BasePYDT
+from .._summary.consensus import summary_tree
+from .._tree.tree import Tree
+from .answers import BaseDensity
 from .docstrings import with_shared_docs
-
-N_LANDMARKS = 800  # few, as the summary is not what this estimator is for
 
 
 @with_shared_docs
-class PYDTDensity(BasePYDT):
+class PYDTDensity(BaseDensity):
     """Density estimation with a Pitman-Yor diffusion tree.
 
     The rows are taken to diffuse along an unknown tree, which gives the density clusters within
@@ -26,6 +22,8 @@ class PYDTDensity(BasePYDT):
 
     Attributes
     ----------
+    tree_ : Tree
+        Under MCMC the summary of `trees_`, with the support of each node. Under EM the best tree.
     {attributes}
 
     See Also
@@ -51,9 +49,12 @@ class PYDTDensity(BasePYDT):
         tags.estimator_type = "density_estimator"
         return tags
 
-    def _summarise(self, problem: Problem, equal: Groups) -> None:
-        if self.algorithm == "em":
-            self.tree_ = self.trees_[0]
-            return
-        shape = consensus(self.trees_, equal, *self._views(problem.values), N_LANDMARKS)
-        self.tree_ = annotate(shape, self.trees_)
+    @property
+    def tree_(self) -> Tree:
+        """The summary of `trees_`, or EM's best tree. Built on first use."""
+        fitted = self._model()
+        if fitted.frozen:
+            return fitted.frozen["summary"]
+        if fitted.posterior.greedy:
+            return fitted.trees[0]
+        return fitted.cached("summary", lambda: summary_tree(fitted.posterior))

@@ -1,4 +1,4 @@
-"""The parts of their documentation that the two estimators share."""
+"""The parts of their documentation that the table estimators share."""
 
 from textwrap import indent
 from typing import TypeVar
@@ -14,13 +14,18 @@ alpha : float or None, default=None
 c : float or None, default=None
     Scale of the divergence rate ``c / (1 - t)``. Smaller values give tighter clusters.
 covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
-    Shape of the diffusion's covariance. "auto" is "full" up to 200 continuous columns, and "diag"
+    Shape of the diffusion's covariance. "auto" is "full" up to 200 latent coordinates, and "diag"
     beyond. "spherical" is one variance in the table's own units, and so takes no warp.
 warp : {"auto"} or None, default="auto"
-    "auto" learns a smooth increasing map of each continuous column, if there are at most 100.
+    "auto" learns a smooth increasing map of each numeric column, if there are at most 100.
     None gives the plain Brownian model.
-binary_features : "all", array-like of int, str or bool, or None, default=None
-    The columns of 0 and 1, which get a probit link: their indices, their names or a mask.
+binary_features : "all", array-like of int, str or bool, callable or None, default=None
+    Columns of 0 and 1, besides the booleans: their indices, their names, a mask, or a callable
+    that returns one of those from X. Neighbouring ones that form a one-hot block are one category.
+categorical_features : "from_dtype", or as `binary_features`, default="from_dtype"
+    The columns of unordered levels. "from_dtype" takes those of text and of categorical dtypes.
+ordinal_features : as `binary_features`, default=None
+    Columns of numbers to treat as ordered levels. Ordered dtypes are ordinal by themselves.
 algorithm : {"mcmc", "em"}, default="mcmc"
     "mcmc" averages over sampled trees. "em" climbs to one best tree.
 max_iter : int or "auto", default="auto"
@@ -38,14 +43,14 @@ verbose : int, default=0
     If positive, show a progress bar."""
 
 _ATTRIBUTES = """\
-tree_ : Tree
-    Under MCMC the summary of `trees_`, with the support of each node. Under EM the best tree.
 trees_ : list of Tree
     The kept trees. A restart that is stuck far below the others contributes none.
 theta_, alpha_, c_ : float
-    The prior's parameters, as medians over `trees_`.
+    The prior's parameters, as medians over `trees_`. The default chains are too short to estimate
+    them: see :ref:`convergence <convergence>` before you interpret them.
 covariance_ : ndarray of shape (n_features, n_features)
-    The diffusion's covariance, in the table's units at the median of each column.
+    The diffusion's covariance, in the table's units at the median of each numeric column. For a
+    column of levels, that of its first latent coordinate.
 noise_ : float
     The variance of a row around its leaf, as a multiple of `covariance_`.
 n_iter_ : int
@@ -53,6 +58,8 @@ n_iter_ : int
 trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
     "log_joint" (the objective, under EM), "theta", "alpha", "c" and "noise" after each sweep.
     NaN pads the restarts that stopped sooner.
+categories_ : dict of ndarray
+    The levels of each binary, ordered or unordered column, by its name or index.
 n_features_in_ : int
     The number of columns seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features,)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
+from .._posterior.covariance import Covariance
 from .._prior import Census, log_first_rate
-from .covariance import Covariance, Posterior, Scatter, Structure
+from .covariance import CovariancePosterior, Scatter, Structure
 from .hyperparameters import Hyperprior, Scalars
 from .messages import collect
 from .offers import Rules, tabulate
@@ -22,15 +24,26 @@ class Model(NamedTuple):
 
     hyperprior: Hyperprior
     structure: Structure
-    n_continuous: int  # the remaining columns are binary
+    warped: Array  # the coordinates that the warp applies to
     learns_warp: bool
     tail_limit: float = math.inf
-    power_warps_only: bool = False  # whether the warps must leave the gaps between clusters open
+    power_warps_only: bool = False  # the other terms can close the valley between two clusters
 
     @property
     def is_star(self) -> bool:
         """Whether alpha = 1, where all rows leave the root at once and the tree cannot move."""
         return self.hyperprior.alpha == 1
+
+
+class Anchors(NamedTuple):
+    """The leaves' warped coordinates, as ``warp(standard) + excess``.
+
+    A censored value keeps its distance from its edge, so it adds nothing to the Jacobian.
+    """
+
+    standard: Array  # an exact value, an unwarped missing one, or a censored one's edge
+    is_censored: Array
+    excess: Array | float
 
 
 @dataclass
@@ -41,7 +54,6 @@ class Chain:
     rng: np.random.Generator
     check_cancelled: Callable[[], None]  # called often; raises when the fit has been abandoned
     rows: Array  # the table's row at each leaf
-    observed: Array  # (N, D) those rows, standardised, with NaN in the gaps
     values: Array  # (2N, D) the leaves' warped or latent values, then working space
     state: State
     scalars: Scalars
@@ -49,6 +61,9 @@ class Chain:
     warp: Warp
     log_jacobian: float = 0.0
     greedy: bool = False
+    boxes: Boxes = field(init=False)  # of the rows, before the warp
+    warped_boxes: Boxes = field(init=False)
+    is_partly_latent: bool = field(init=False)
     covariance: Covariance = field(init=False)
     neighbours: Array = field(init=False)
     order: Array = field(init=False)
@@ -58,20 +73,35 @@ class Chain:
         """The rows of `values` that belong to the leaves."""
         return self.values[: len(self.rows)]
 
-    def standard(self) -> Array:
-        """Return the continuous columns before the warp, with the latent values in their gaps."""
-        standard = self.observed[:, : self.model.n_continuous]
-        if (missing := np.isnan(standard)).any():
-            return np.where(
-                missing, self.warp.inverse(self.leaves[:, : standard.shape[1]]), standard
-            )
-        return standard
+    def set_boxes(self, boxes: Boxes) -> None:
+        """Adopt the rows' boxes. The leaves must already lie in them, under the present warp."""
+        self.boxes, self.warped_boxes = boxes, self.warp.boxes(boxes, self.model.warped)
+        self.is_partly_latent = bool(boxes.is_latent().any())
+        self.set_warp(self.warp, self.anchors())
 
-    def set_warp(self, warp: Warp, standard: Array) -> None:
+    def anchors(self) -> Anchors:
+        """Return what holds still while the warp changes."""
+        warped = self.model.warped
+        lower, upper = (bound[:, warped] for bound in self.boxes)
+        if not self.is_partly_latent:
+            return Anchors(lower, np.zeros(lower.shape, dtype=bool), 0.0)
+        leaves = self.leaves[:, warped]
+        standard = np.where(lower > -np.inf, lower, upper)
+        is_missing = standard == np.inf
+        if is_missing.any():
+            unwarped = self.warp.inverse(np.where(is_missing, leaves, np.nan))
+            standard[is_missing] = unwarped[is_missing]
+        is_censored = (lower < upper) & ~is_missing
+        edges = np.where(lower > -np.inf, *(bound[:, warped] for bound in self.warped_boxes))
+        return Anchors(standard, is_censored, np.where(is_censored, leaves - edges, 0.0))
+
+    def set_warp(self, warp: Warp, anchors: Anchors) -> None:
         """Recompute the leaves and the Jacobian. The messages are stale until `rebuild`."""
-        self.warp = warp
-        self.leaves[:, : standard.shape[1]], slope = warp.forward(standard)
-        self.log_jacobian = float(np.log(slope).sum())
+        warped, slope = warp.forward(anchors.standard)
+        self.warp, self.leaves[:, self.model.warped] = warp, warped + anchors.excess
+        self.log_jacobian = float(np.log(slope).sum(where=~anchors.is_censored))
+        if anchors.is_censored.any():
+            self.warped_boxes = warp.boxes(self.boxes, self.model.warped)
 
     def reorder(self) -> None:
         """List the nodes afresh, after the tree's shape has changed."""
@@ -92,10 +122,10 @@ class Chain:
         self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
         self.contrasts(self.state.mean, self.scalars.log_noise)
 
-    def posterior(self, scalars: Scalars, scatter: Scatter) -> Posterior:
+    def posterior(self, scalars: Scalars, scatter: Scatter) -> CovariancePosterior:
         """Return the distribution of Sigma."""
         strength, scale = math.exp(scalars.log_strength), math.exp(scalars.log_scale)
-        return Posterior(scatter, strength, scale, self.ratios)
+        return CovariancePosterior(scatter, strength, scale, self.ratios)
 
     def log_evidence(self, scalars: Scalars) -> tuple[float, Scatter]:
         """Return the log density of the leaves given the tree, with Sigma integrated out."""
@@ -123,13 +153,15 @@ class Chain:
             total += census.n_nodes.sum() * math.log(self.node_width(*parameters))
         return total
 
-    def log_binary_units(self) -> float:
-        """Return the Jacobian that frees the log joint of the latent binary values' scale.
+    def log_latent_units(self) -> float:
+        """Return the Jacobian that frees the log joint of the unwarped coordinates' scale.
 
-        No data fix that scale, so it drifts, and would make equal chains look unequal.
+        One cut does not fix that scale, so it drifts, and would make equal chains look unequal.
         """
-        latent = self.leaves[:, self.model.n_continuous :]
-        return 0.5 * len(latent) * float(np.log((latent**2).mean(axis=0)).sum())
+        if not self.is_partly_latent:
+            return 0.0
+        squares = np.einsum("ij,ij->j", self.leaves, self.leaves) / len(self.rows)
+        return 0.5 * len(self.rows) * float(np.log(np.delete(squares, self.model.warped)).sum())
 
     def node_width(self, theta: float, alpha: float, c: float) -> float:
         """Return Laplace's width for the posterior of a node's g.

@@ -7,7 +7,6 @@ scale tau and the ratios r are all learned.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import gammaln
 
 from .._jit import Array
+from .._posterior.covariance import Covariance
 
 RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
 RATIO_SHAPE = 2.0  # r ~ Gamma(shape, rate=shape)
@@ -25,59 +25,6 @@ class Structure(NamedTuple):
 
     n_coupled: int
     pooled: bool  # the other columns share one variance
-
-
-class Covariance(NamedTuple):
-    """A value of Sigma, as the matrix that whitens rows: ``z = y @ whitener``."""
-
-    block: Array  # (n_coupled, n_coupled)
-    rest: Array  # one over the standard deviation of each other column
-
-    def whiten(self, values: Array) -> Array:
-        """Map rows to the coordinates in which Sigma is the identity."""
-        k = len(self.block)
-        return np.hstack([values[:, :k] @ self.block, values[:, k:] * self.rest])
-
-    def colour(self, points: Array) -> Array:
-        """Undo `whiten`."""
-        k = len(self.block)
-        return np.hstack([points[:, :k] @ np.linalg.inv(self.block), points[:, k:] / self.rest])
-
-    def log_whitening(self, missing: Array) -> Array:
-        """Return ``-log det(Sigma_seen) / 2`` for each row of a mask of gaps."""
-        total = (~missing[:, len(self.block) :] * np.log(self.rest)).sum(axis=1)
-        total += np.linalg.slogdet(self.block)[1]
-        for rows, _, precision in self._gaps(missing):
-            total[rows] -= 0.5 * np.linalg.slogdet(precision)[1]
-        return total
-
-    def condition(self, centres: Array, values: Array, missing: Array) -> tuple[Array, Array]:
-        """Regress the gaps of (rows, any, D) centres on each row's seen values.
-
-        With the precision P, the gaps move by ``-P_mm^-1 P_mo (values_o - centre_o)``. Also
-        returns the variance that is left in each gap, shaped like `values`.
-        """
-        k = len(self.block)
-        residual = np.where(missing[:, None, :k], 0.0, values[:, None, :k] - centres[..., :k])
-        force = (residual @ (self.block @ self.block.T)).swapaxes(1, 2)
-        moved = centres.swapaxes(1, 2).copy()
-        variance = np.tile(np.r_[np.zeros(k), self.rest**-2], (len(values), 1))
-        for rows, cells, precision in self._gaps(missing):
-            spread = np.linalg.inv(precision)
-            moved[rows[:, None], cells] -= spread @ force[rows[:, None], cells]
-            variance[rows[:, None], cells] = spread.diagonal(axis1=1, axis2=2)
-        return moved.swapaxes(1, 2), variance
-
-    def _gaps(self, missing: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield rows with equally many gaps in coupled columns, those columns, and their P_mm."""
-        hidden = missing[:, : len(self.block)]
-        n_hidden = hidden.sum(axis=1)
-        for count in np.unique(n_hidden[n_hidden > 0]):
-            precision = self.block @ self.block.T
-            alike = np.flatnonzero(n_hidden == count)
-            for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**24):
-                cells = np.nonzero(hidden[rows])[1].reshape(-1, count)
-                yield rows, cells, precision[cells[:, :, None], cells[:, None, :]]
 
 
 class Scatter(NamedTuple):
@@ -97,7 +44,7 @@ class Scatter(NamedTuple):
         return cls(block, np.einsum("ij,ij->j", rest, rest), len(contrasts), structure.pooled)
 
 
-class Posterior:
+class CovariancePosterior:
     """The distribution of Sigma given a scatter."""
 
     def __init__(self, scatter: Scatter, strength: float, scale: float, ratios: Array) -> None:
@@ -143,9 +90,12 @@ class Posterior:
         return self._with(math.sqrt(self.block_dof) * np.eye(len(self.factor)), self.rest_dof)
 
     def for_prediction(self) -> Covariance:
-        """Return the scale matrix of the Student's t that a new contrast follows."""
+        """Return the scale matrix of the Student's t that a new contrast follows.
+
+        Each uncoupled coordinate has a t of its own, and a Gaussian of that variance stands for it.
+        """
         k = len(self.factor)
-        return self._with(math.sqrt(self.block_dof - k + 1) * np.eye(k), self.rest_dof)
+        return self._with(math.sqrt(self.block_dof - k + 1) * np.eye(k), max(self.rest_dof - 2, 1))
 
     def _with(self, root: Array, dof: Array | float) -> Covariance:
         block = solve_triangular(self.factor, root, lower=True, trans="T", check_finite=False)

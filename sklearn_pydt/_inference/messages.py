@@ -6,8 +6,6 @@ and at a node the children's messages multiply. The origin's includes its prior.
 
 import math
 
-import numpy as np
-
 from .._jit import Array, index, kernel
 from .state import NONE, ORIGIN_VARIANCE, State, claim, link, release, unlink
 
@@ -60,14 +58,15 @@ def collect(nodes: Array, order: Array, mean: Array, noise: float, contrasts: Ar
 
 
 @kernel
-def distribute(nodes: Array, order: Array, location: Array, shocks: Array) -> Array:
+def distribute(nodes: Array, order: Array, location: Array, shocks: Array, variance: Array) -> None:
     """Turn upward means into locations, in place, from the origin down. O(N D).
 
     Given its parent's location x, a node is N(m + f (x - m), f length), where f is the share of
     the node's message in the variance that it has at the parent. Standard normal `shocks` give a
-    joint posterior draw, and an empty array the posterior means. Returns the posterior variances.
+    joint posterior draw, and an empty array the posterior means. Also writes the posterior
+    variances.
     """
-    variance = np.zeros(len(nodes))
+    variance[len(nodes) - 1] = 0.0
     for i in range(len(order) - 1, -1, -1):
         b = order[i]
         node = nodes[b]
@@ -79,7 +78,6 @@ def distribute(nodes: Array, order: Array, location: Array, shocks: Array) -> Ar
             location[b, j] += pull * (location[a, j] - location[b, j])
             if len(shocks) > 0:
                 location[b, j] += math.sqrt(own) * shocks[b, j]
-    return variance
 
 
 @kernel

@@ -1,25 +1,22 @@
 """Run the restarts, and gather what they found."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.encoding import Columns
+from .._columns.columns import Columns
 from .._columns.repeats import Groups
+from .._columns.warp import Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .._predictive.ensemble import Ensemble, Member
-from .._predictive.mixture import freeze
-from .._tree.copies import with_copies
-from .._tree.tree import Tree
+from .._posterior.posterior import Draw, Posterior
 from .chain import Model
 from .convergence import are_stuck
 from .run import Run
 from .schedule import Schedule
-from .snapshot import Snapshot
 
-N_PROBES = 200  # rows
-SCORE_MARGIN = 0.5  # nats a row
+SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
 
 class Problem(NamedTuple):
@@ -27,16 +24,16 @@ class Problem(NamedTuple):
 
     model: Model
     columns: Columns
-    values: Array  # the encoded training rows
+    cells: Array
     leaves: Groups  # the rows that each leaf stands for
 
 
 class Restart(NamedTuple):
     """What one chain found."""
 
-    trees: list[Tree]
-    members: list[Member]
-    scalars: Array  # (trees, 4): theta, alpha, c and the noise
+    draws: list[Draw]
+    warp: Warp
+    jitter_seed: int
     trace: Array  # (iterations, TRACED)
     settled: bool
 
@@ -58,45 +55,33 @@ def run_restarts(
 def _restart(
     problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
 ) -> Restart:
-    model, columns, values, leaves = problem
-    run = Run(model, columns.spread(values[leaves.first], rng), schedule, rng, monitor)
-    trees: list[Tree] = []
-    members, scalars = [], []
-    for snapshot in run.snapshots():
-        monitor.check_cancelled()
-        mixture = freeze(snapshot, leaves.sizes(), model.n_continuous)
-        members.append(
-            Member(mixture._replace(leaf_rows=leaves.first[mixture.leaf_rows]), snapshot.warp)
-        )
-        monitor.check_cancelled()
-        if not (trees and schedule.n_climbs):  # under EM, later snapshots share the first's tree
-            trees.append(with_copies(_public_tree(snapshot), leaves))
-        scalars.append((*snapshot.parameters, snapshot.noise))
-    return Restart(trees, members, np.array(scalars), np.array(run.trace), run.settled)
+    model, columns, cells, leaves = problem
+    seed = int(rng.integers(2**32))
+    boxes = columns.jittered(columns.boxes(cells[leaves.first]), seed)
+    run = Run(model, boxes, schedule, rng, monitor)
+    draws = list(run.draws())
+    return Restart(draws, run.chain.warp, seed, np.array(run.trace), run.settled)
 
 
-def _public_tree(snapshot: Snapshot) -> Tree:
-    """Renumber with the leaves first, in the order of the rows, and without the origin."""
-    is_internal = snapshot.row < 0
-    number = np.where(is_internal, snapshot.size[-1] - 1 + is_internal.cumsum(), snapshot.row)
-    number[-1] = -1
-    parent, g = np.empty(len(number) - 1, dtype=np.int32), np.empty(len(number) - 1)
-    parent[number[:-1]], g[number[:-1]] = number[snapshot.parent[:-1]], snapshot.g[:-1]
-    return Tree(parent, log_remaining=g)
+def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
+    """Stack the restarts' draws."""
+    chains = [(restart.draws, restart.warp, restart.jitter_seed) for restart in restarts]
+    return Posterior.stack(problem.columns, problem.cells, problem.leaves, chains, greedy)
 
 
-def select(restarts: list[Restart], problem: Problem, greedy: bool) -> tuple[list[Restart], str]:
+def select(
+    restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
+) -> tuple[list[Restart], str]:
     """Return the restarts to keep, and what to warn of, if anything."""
     if greedy:
         best = max(restarts, key=lambda restart: restart.trace[-1, 0])
         return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."
 
-    shape = (len(problem.leaves.first), problem.values.shape[1])
+    shape = (len(problem.leaves.first), problem.columns.n_coordinates)
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
-        rows = problem.values[:: 1 + len(problem.values) // N_PROBES]
-        scores = np.array([Ensemble(r.members, 1).log_density(rows).mean() for r in restarts])
+        scores = np.array([score(posterior_of(problem, [r], greedy)) for r in restarts])
         stuck &= scores < scores[~stuck].max() - SCORE_MARGIN
     kept = [restart for restart, is_stuck in zip(restarts, stuck, strict=True) if not is_stuck]
     if 2 * sum(restart.settled for restart in kept) < len(kept):

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._columns.heaps import MAX_ROWS
+from .._columns.kind import Boxes
 from .._columns.warp import Warp
-from .._jit import Array
 from .._parallel import Monitor
+from .._posterior.posterior import Draw
 from .chain import Model
 from .convergence import is_climbing
-from .latent import has_latent_cells, redraw_latent_cells
+from .draw import take_draw
+from .latent import redraw_latent_values
 from .schedule import Schedule
-from .snapshot import Snapshot, take_snapshot
 from .start import find_neighbours, grow, start_chain
 from .sweep import sweep, update_covariance
 from .warping import WarpSearch
@@ -33,20 +35,21 @@ class Run:
     def __init__(
         self,
         model: Model,
-        table: Array,
+        table: Boxes,
         schedule: Schedule,
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
         self.table, self.schedule, self.monitor = table, schedule, monitor
-        self.arrivals = rng.permutation(len(table))
+        self.arrivals = rng.permutation(len(table.lower))
         rows = self.arrivals[: schedule.stages[0][0]]
-        self.search = (
-            WarpSearch(table[:, : model.n_continuous], model.power_warps_only)
-            if model.learns_warp
-            else None
-        )
-        warp = Warp.straight(model.n_continuous, model.tail_limit)
+        self.search = None
+        if model.learns_warp:
+            lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table)
+            self.search = WarpSearch(
+                np.where(lower == upper, lower, np.nan), model.power_warps_only
+            )
+        warp = Warp.straight(len(model.warped), model.tail_limit)
         if self.search and schedule.sketches_warp:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0))
             warp = self.search.sketch(
@@ -56,7 +59,7 @@ class Run:
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True
 
-    def snapshots(self) -> Iterator[Snapshot]:
+    def draws(self) -> Iterator[Draw]:
         """Do the work, yielding each tree to keep."""
         for n_rows, n_sweeps in self.schedule.stages:
             if n_rows > len(self.chain.rows):
@@ -83,21 +86,21 @@ class Run:
             if iteration % NEIGHBOURS_EVERY == 2:
                 find_neighbours(chain)
 
-    def _sample(self) -> Iterator[Snapshot]:
+    def _sample(self) -> Iterator[Draw]:
         for _ in range(MAX_EXTENSIONS * self.schedule.may_extend):
             if self._is_climbing():
                 self._burn_in(self.schedule.stages[-1][1])
         for spacing in self.schedule.kept:
             for _ in range(spacing):
                 self._iterate()
-            yield take_snapshot(self.chain)
+            yield take_draw(self.chain)
         n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
         self.settled = n_sweeps >= FEWEST_SWEEPS and not self._is_climbing()
 
     def _is_climbing(self) -> bool:
-        return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.shape)
+        return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.lower.shape)
 
-    def _climb(self) -> Iterator[Snapshot]:
+    def _climb(self) -> Iterator[Draw]:
         """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""
         chain = self.chain
         chain.greedy = True
@@ -108,9 +111,9 @@ class Run:
             self._iterate()
             gain = self.trace[-1][0] - self.trace[-3][0] if len(self.trace) > 2 else np.inf
             self.settled = gain < 2 * EM_TOLERANCE * len(chain.rows)
-        yield take_snapshot(chain)
-        for _ in range(N_LATENT_DRAWS * has_latent_cells(chain)):
+        yield take_draw(chain)
+        for _ in range(N_LATENT_DRAWS * chain.is_partly_latent):
             for _ in range(LATENT_SPACING):
-                redraw_latent_cells(chain)
+                redraw_latent_values(chain)
                 chain.rebuild()
-            yield take_snapshot(chain)
+            yield take_draw(chain)

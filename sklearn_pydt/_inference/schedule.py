@@ -12,6 +12,7 @@ MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000
 FEW_COLUMNS = 3
+FEW_LATENT = 0.01  # of the cells
 MOST_CLIMBS = 100
 
 
@@ -40,12 +41,12 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(n_rows: int, n_columns: int, effort: Effort, has_latent_cells: bool) -> list[Schedule]:
+def plan(n_rows: int, n_columns: int, effort: Effort, latent_share: float) -> list[Schedule]:
     """Return a schedule for each restart."""
     max_iter, n_trees, n_init, greedy, n_chains_factor = effort
     # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
     # so uncertain that a chain is slow to forget its start.
-    effort_factor = 3 if has_latent_cells else 2 if n_columns <= FEW_COLUMNS else 1
+    effort_factor = 3 if latent_share > FEW_LATENT else 2 if n_columns <= FEW_COLUMNS else 1
     effort_factor = effort_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
     usual_trees = (
         n_chains_factor * effort_factor * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
@@ -64,7 +65,9 @@ def plan(n_rows: int, n_columns: int, effort: Effort, has_latent_cells: bool) ->
     n_sweeps = effort_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":
         n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
-    counts = [len(range(chain, n_trees, n_init)) for chain in range(min(n_init, n_trees))]
+    # Restarts that were asked for all run, and the trees come from the first that are not stuck.
+    n_init = min(n_init, n_trees) if effort.n_init == "auto" else n_init
+    counts = [max(1, len(range(chain, n_trees, n_init))) for chain in range(n_init)]
     if max_iter == "auto":
         n_sweeps = max(n_sweeps, counts[0] + n_sweeps // 2)
     elif counts[0] > max_iter:

@@ -10,10 +10,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
+from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
 from .chain import Chain, Model
+from .latent import start_latent_values
 from .neighbours import nearest_neighbours, spatial_order
 from .state import NONE, new_state
 from .sweep import regraft, update_covariance
@@ -23,15 +25,15 @@ COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts d
 
 def start_chain(
     model: Model,
-    table: Array,
+    table: Boxes,
     rows: Array,
     warp: Warp,
     rng: np.random.Generator,
     check_cancelled: Callable[[], None],
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
-    n, n_columns = len(rows), table.shape[1]
-    values = _first_values(table[rows], warp, rng)
+    n, n_columns = len(rows), table.lower.shape[1]
+    values = _first_values(model, table.take(rows), warp, rng)
     points = values[:n] * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0
@@ -41,10 +43,8 @@ def start_chain(
     log_noise = float(np.quantile(g[n:-1], 0.75))
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
-    chain = Chain(
-        model, rng, check_cancelled, rows, table[rows], values, state, scalars, ratios, warp
-    )
-    chain.set_warp(warp, chain.standard())
+    chain = Chain(model, rng, check_cancelled, rows, values, state, scalars, ratios, warp)
+    chain.set_boxes(table.take(rows))
     chain.reorder()
     update_covariance(chain, chain.log_evidence(scalars)[1])
     chain.neighbours = nearest_neighbours(points, rng, check_cancelled)
@@ -58,21 +58,18 @@ def find_neighbours(chain: Chain) -> None:
     )
 
 
-def grow(chain: Chain, table: Array, new_rows: Array) -> None:
+def grow(chain: Chain, table: Boxes, new_rows: Array) -> None:
     """Bring more rows into the tree, and renumber so that near rows are near in memory."""
     n_old, inner, old_nodes = len(chain.rows), chain.internal(), chain.state.nodes
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
     chain.check_cancelled()
-    chain.values = _first_values(table[rows], chain.warp, chain.rng, known=chain.leaves)
+    chain.values = _first_values(chain.model, table.take(rows), chain.warp, chain.rng, chain.leaves)
     order = spatial_order(
         chain.covariance.whiten(chain.values[:n]), chain.rng, chain.check_cancelled
     )
-    chain.rows, chain.observed, chain.values[:n] = (
-        rows[order],
-        table[rows[order]],
-        chain.values[order],
-    )
+    chain.rows, chain.values[:n] = rows[order], chain.values[order]
+    chain.set_boxes(table.take(chain.rows))
 
     chain.check_cancelled()
     slot = np.full(2 * n_old, 2 * n - 1)
@@ -82,7 +79,7 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     parent[slot[used]], g[slot[used]] = slot[old_nodes["parent"][used]], old_nodes["g"][used]
     if chain.model.is_star:
         parent, g = _star(n)
-    chain.state = new_state(parent, g, table.shape[1])
+    chain.state = new_state(parent, g, chain.values.shape[1])
     chain.state.nodes["size"][:n] = 1
     chain.state.nodes["precision"][:n] = math.exp(-chain.scalars.log_noise)
     chain.reorder()
@@ -90,24 +87,21 @@ def grow(chain: Chain, table: Array, new_rows: Array) -> None:
     if not chain.model.is_star:
         find_neighbours(chain)
         regraft(chain, inserting=True)
-    chain.set_warp(chain.warp, chain.standard())
     chain.rebuild()
 
 
 def _first_values(
-    observed: Array, warp: Warp, rng: np.random.Generator, known: Array | None = None
+    model: Model, boxes: Boxes, warp: Warp, rng: np.random.Generator, known: Array | None = None
 ) -> Array:
-    """Return a chain's `values`, with first guesses for the latent cells beyond the known rows."""
-    n, first_binary = len(observed), warp.slopes.shape[1]
-    values = np.zeros((2 * n, observed.shape[1]))
-    values[:n, :first_binary] = warp.forward(observed[:, :first_binary])[0]
-    signs = observed[:, first_binary:]
-    # Latent values start loose: a chain tightens them quickly, but is slow to part equal rows.
-    values[:n, first_binary:] = signs * np.abs(rng.standard_normal(signs.shape))
+    """Return a chain's `values`, with first draws of the latent ones beyond the known rows."""
+    n = len(boxes.lower)
+    lower, upper = warp.boxes(boxes, model.warped)
     if known is not None:
-        values[: len(known)] = known
-    missing = np.isnan(values)
-    values[missing] = 0.1 * rng.standard_normal(missing.sum())
+        lower[: len(known)] = upper[: len(known)] = known
+    values = np.zeros((2 * n, lower.shape[1]))
+    np.clip(0.0, lower, upper, out=values[:n])
+    if (lower < upper).any():
+        start_latent_values(values[:n], Boxes(lower, upper), model.structure.n_coupled, rng)
     return values
 
 

@@ -42,13 +42,18 @@ class State(NamedTuple):
 
 
 def new_state(parent: Array, g: Array, n_columns: int) -> State:
-    """Build a state, without messages, from each slot's parent (NONE if unused) and g."""
+    """Build a state without messages; see `new_nodes`."""
+    return State(new_nodes(parent, g), *np.zeros((2, len(parent), n_columns)))
+
+
+def new_nodes(parent: Array, g: Array) -> Array:
+    """Link the nodes, given each slot's parent (NONE if unused) and g."""
     nodes = np.zeros(len(parent), dtype=NODE)
     for link in ("first_child", "next_sibling", "previous_sibling", "visit"):
         nodes[link] = NONE
     nodes["parent"], nodes["g"], nodes["s"] = parent, g, np.exp(g)
     _link_all(nodes)
-    return State(nodes, np.zeros((len(nodes), n_columns)), np.zeros((len(nodes), n_columns)))
+    return nodes
 
 
 @kernel
@@ -105,11 +110,15 @@ def claim(nodes: Array) -> int:
     return index(b)
 
 
-@kernel
 def postorder(nodes: Array) -> Array:
     """List the attached nodes, each after its subtree, ending with the origin. O(N)."""
-    origin = len(nodes) - 1
     order = np.empty(len(nodes), dtype=np.int32)
+    return order[: _write_postorder(nodes, order)]
+
+
+@kernel
+def _write_postorder(nodes: Array, order: Array) -> int:
+    origin = len(nodes) - 1
     count, b, descending = 0, origin, True
     while descending or b != origin:
         if descending and nodes[b].first_child != NONE:
@@ -120,4 +129,4 @@ def postorder(nodes: Array) -> Array:
         descending = nodes[b].next_sibling != NONE
         b = nodes[b].next_sibling if descending else nodes[b].parent
     order[count] = origin
-    return order[: count + 1]
+    return count + 1

@@ -9,7 +9,7 @@ import numpy as np
 from .chain import Chain
 from .covariance import Scatter, log_ratio_prior
 from .hyperparameters import Scalars, slice_step
-from .latent import has_latent_cells, redraw_latent_cells
+from .latent import redraw_latent_values
 from .offers import VISIT
 from .regraft import regraft_rows
 from .times import update_times
@@ -26,8 +26,8 @@ def sweep(chain: Chain) -> float:
     if not chain.model.is_star:
         regraft(chain)
         update_times(chain.state, chain.rules(), chain.rng)
-    if not chain.greedy and has_latent_cells(chain):
-        redraw_latent_cells(chain)
+    if not chain.greedy and chain.is_partly_latent:
+        redraw_latent_values(chain)
     return update_globals(chain)
 
 
@@ -61,7 +61,7 @@ def update_globals(chain: Chain) -> float:
         if chain.rng.random() < chance:
             move()
     log_joint = moves.evidence + moves.prior + log_ratio_prior(chain.ratios)
-    log_joint += chain.log_jacobian + chain.log_binary_units()
+    log_joint += chain.log_jacobian + chain.log_latent_units()
     update_covariance(chain, moves.scatter)
     return log_joint
 

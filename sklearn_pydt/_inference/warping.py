@@ -6,7 +6,7 @@ too, so a table that needs no warp gets almost none.
 
 A levelling is taken only where the likelihood pays for it.
 
-The cosines can close the gap between two clusters. That suits a density, and spoils a hierarchy.
+The cosines can close the valley between two clusters. That suits a density, and spoils a hierarchy.
 """
 
 import math
@@ -14,10 +14,10 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._columns.heaps import LEAST_GAIN, MAX_ROWS, propose_levellings
+from .._columns.heaps import LEAST_GAIN, propose_levellings
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
-from .chain import Chain
+from .chain import Anchors, Chain
 from .covariance import Scatter
 from .sweep import update_covariance, update_globals
 
@@ -33,9 +33,10 @@ class WarpSearch:
     """The state of one chain's search."""
 
     def __init__(self, standard: Array, power_warps_only: bool) -> None:
+        """Prepare for the given exact cells, with NaN in place of the others."""
         n_terms = N_POWERS if power_warps_only else len(PRIOR_VARIANCE)
         self.basis = np.stack(
-            [_basis(column)[:, :n_terms] for column in standard[:MAX_ROWS].T], axis=1
+            [_basis(column)[:, :n_terms] for column in standard.T], axis=1
         )  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
         self.variance = self.prior_variance = PRIOR_VARIANCE[:n_terms]
@@ -46,25 +47,25 @@ class WarpSearch:
         """Fit the power laws alone under one Gaussian, which a chain on a star tree is.
 
         A tree that has formed on skewed columns holds them in that shape for many sweeps. The
-        cosines stay out, as they could close the gaps between clusters.
+        cosines stay out, as they could close the valleys between clusters.
         """
         for _ in range(N_SKETCHES):
             update_globals(star)
             self.variance = np.where(np.arange(len(self.variance)) < N_POWERS, self.variance, 1e-8)
-            self._bend(star, star.standard())
+            self._bend(star, star.anchors())
         self.variance = self.prior_variance
         return star.warp
 
     def step(self, chain: Chain) -> None:
         """Raise the log joint by changing the warps. O(N D^2 K^2 + D^3 K^3)."""
-        standard = chain.standard()
-        self._bend(chain, standard)
+        anchors = chain.anchors()
+        self._bend(chain, anchors)
         self.n_steps += 1
         if self.n_steps % LEVEL_EVERY == 3 and self.proposals:
-            self._level(chain, standard)
+            self._level(chain, anchors)
         update_covariance(chain, chain.log_evidence(chain.scalars)[1])
 
-    def _level(self, chain: Chain, standard: Array) -> None:
+    def _level(self, chain: Chain, anchors: Anchors) -> None:
         """Give each column the best of its proposed levellings, or none."""
         for column in sorted({proposal.column for proposal in self.proposals}):
             others = {j: points for j, points in chain.warp.levellings.items() if j != column}
@@ -76,14 +77,14 @@ class WarpSearch:
             ]
             warps = [chain.warp._replace(levellings=levellings) for levellings, _ in options]
             heights = [
-                _log_likelihood(chain, standard, warp) - cost * len(standard)
+                _log_likelihood(chain, anchors, warp) - cost * len(chain.rows)
                 for warp, (_, cost) in zip(warps, options, strict=True)
             ]
-            chain.set_warp(warps[int(np.argmax(heights))], standard)
+            chain.set_warp(warps[int(np.argmax(heights))], anchors)
 
-    def _bend(self, chain: Chain, standard: Array) -> None:
+    def _bend(self, chain: Chain, anchors: Anchors) -> None:
         """Take one Gauss-Newton step in the coefficients, and one EM step in their prior."""
-        gradient, curvature = self._derivatives(chain, chain.warp.level(standard)[0])
+        gradient, curvature = self._derivatives(chain, anchors)
         precision = np.tile(1 / self.variance, len(gradient))
         curvature.flat[:: len(curvature) + 1] += precision
         uncertainty = cho_solve(cho_factor(curvature), np.eye(len(curvature)))
@@ -94,17 +95,15 @@ class WarpSearch:
             return 0.5 * (coefficients**2 / self.variance).sum()
 
         start = chain.warp
-        height = (
-            chain.log_evidence(chain.scalars)[0] + chain.log_jacobian - penalty(self.coefficients)
-        )
+        height = _log_likelihood(chain, anchors, start) - penalty(self.coefficients)
         for size in STEP_SIZES:
             coefficients = self.coefficients + size * direction
             warp = start._replace(knots=KNOTS, slopes=self._slopes(coefficients))
-            if _log_likelihood(chain, standard, warp) - penalty(coefficients) > height:
+            if _log_likelihood(chain, anchors, warp) - penalty(coefficients) > height:
                 self.coefficients = coefficients
                 break
         else:
-            chain.set_warp(start, standard)
+            chain.set_warp(start, anchors)
 
         moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
         self.variance = np.vstack([moments, self.prior_variance]).mean(axis=0)
@@ -112,8 +111,9 @@ class WarpSearch:
     def _slopes(self, coefficients: Array) -> Array:
         return np.exp(np.einsum("gdk,dk->gd", self.basis, coefficients))
 
-    def _derivatives(self, chain: Chain, levelled: Array) -> tuple[Array, Array]:
+    def _derivatives(self, chain: Chain, anchors: Anchors) -> tuple[Array, Array]:
         """Return the gradient of the log likelihood, and a positive stand-in for its curvature."""
+        levelled = chain.warp.level(anchors.standard)[0]
         n, n_columns = levelled.shape
         slopes = self._slopes(self.coefficients)
         # A spline is linear in its slopes, so its derivative by a coefficient is a spline too.
@@ -121,6 +121,7 @@ class WarpSearch:
         tangent = spline._replace(slopes=slopes[..., None] * self.basis)
         value_moves, slope_moves = tangent.bend(levelled[..., None])
         relative = slope_moves / spline.bend(levelled)[1][..., None]
+        relative[anchors.is_censored] = 0.0
         moves = np.empty((2 * n, self.coefficients.size))
         moves[:n] = value_moves.reshape(n, -1)
         moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
@@ -128,7 +129,9 @@ class WarpSearch:
         contrasts = chain.contrasts(chain.values, chain.scalars.log_noise)[0]
         posterior = chain.posterior(chain.scalars, Scatter.of(contrasts, chain.model.structure))
         covariance = posterior.expected_precision()
-        whitener = covariance.whiten(np.eye(n_columns, contrasts.shape[1]))
+        whitener = covariance.whiten(
+            1.0 * (chain.model.warped[:, None] == np.arange(contrasts.shape[1]))
+        )
         whitened = covariance.whiten(contrasts)
         pull = np.einsum("ij,ijk->jk", whitened @ whitener.T, moved.reshape(relative.shape))
 
@@ -141,15 +144,16 @@ class WarpSearch:
         return relative.sum(axis=0) - pull, curvature.reshape(pull.size, -1)
 
 
-def _log_likelihood(chain: Chain, standard: Array, warp: Warp) -> float:
+def _log_likelihood(chain: Chain, anchors: Anchors, warp: Warp) -> float:
     """Put a warp in place, and return the log density of the standardised rows given the tree."""
-    chain.set_warp(warp, standard)
+    chain.set_warp(warp, anchors)
     return chain.log_evidence(chain.scalars)[0] + chain.log_jacobian
 
 
 def _basis(column: Array) -> Array:
     """Return the terms at the knots: flat beyond the column's range, and of mean zero over it."""
     seen = np.clip(column[~np.isnan(column)], KNOTS[0], KNOTS[-1])
+    seen = seen if len(seen) else np.zeros(1)
     low, near_low, near_high, high = np.quantile(seen, [0, 0.05, 0.95, 1])
     inside = np.clip(KNOTS, low, high)
     # With a coefficient of -1, such a term takes the log of the distance from just past one end.

@@ -1,42 +1,69 @@
-"""The form in which a fitted estimator holds its predictive distribution.
+"""The saved form of an estimator, and the steps that bring an old one up to date.
 
-It is made of dicts, lists and arrays, so that a saved model names nothing private. The keys are the
-field names of Columns, Mixture and Warp, and the record layouts are BRANCH and COMPONENT. Changing
-any of those needs a new FORMAT_VERSION and a step in `upgraded`.
+An estimator's state is its parameters, its public attributes, and "_fitted": a dict of arrays and
+plain values that names no private class. In the present format that has
+
+- "posterior": the fields of Posterior, with those of each column's Kind;
+- "template": the training frame without its rows, or None;
+- "frozen": None, or what format 1 held in place of a posterior.
+
+Changing any of those names or meanings needs a new FORMAT_VERSION and a step in `upgraded`.
 """
 
 from typing import Any
 
-from .._columns.encoding import Columns
-from .._columns.warp import Warp
-from .._predictive.ensemble import Member
-from .._predictive.mixture import Mixture
+import numpy as np
 
-FORMAT_VERSION = 1
+from .._columns.columns import Columns
+from .._columns.kind import Kind
+from .._columns.levels import Binary
+from .._columns.numbers import Constant, Number
 
-
-def pack(columns: Columns, members: list[Member]) -> dict[str, Any]:
-    """Return plain data."""
-    return {
-        "format": FORMAT_VERSION,
-        "columns": columns._asdict(),
-        "mixtures": [member.mixture._asdict() for member in members],
-        "warps": [member.warp._asdict() for member in members],
-    }
+FORMAT_VERSION = 2
 
 
-def unpack(saved: dict[str, Any]) -> tuple[Columns, list[Member]]:
-    """Undo `pack`, without copying any array."""
-    pairs = zip(saved["mixtures"], saved["warps"], strict=True)
-    members = [Member(Mixture(**mixture), Warp(*warp.values())) for mixture, warp in pairs]
-    return Columns(**saved["columns"]), members
-
-
-def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
-    """Return data that was just loaded, in the present format."""
-    if saved["format"] > FORMAT_VERSION:
+def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Return an estimator's state in the present format. New parameters get their defaults."""
+    state = defaults | state
+    version = state["_fitted"]["format"] if "_fitted" in state else FORMAT_VERSION
+    if version > FORMAT_VERSION:
         raise ValueError(
-            f"This model was saved in format {saved['format']}, and this sklearn_pydt reads "
+            f"This model was saved in format {version}, and this sklearn_pydt reads "
             f"formats up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
         )
-    return saved
+    return _from_format_1(state) if version == 1 else state
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held each tree's mixture, and neither the rows nor their latent values."""
+    old = state["_fitted"]
+    labels = list(state.get("feature_names_in_", range(state["n_features_in_"])))
+    columns = Columns(_kinds_of_format_1(old["columns"]), labels)
+    mixtures = [
+        {name: mixture[name] for name in ("components", "mean", "leaf_rows", "block", "rest")}
+        | {
+            "parent": np.array(mixture["branches"]["parent"]),
+            "warp": (warp["knots"], warp["slopes"], warp["levellings"], warp["fence"]),
+        }
+        for mixture, warp in zip(old["mixtures"], old["warps"], strict=True)
+    ]
+    frozen = {
+        "columns": columns.saved(),
+        "mixtures": mixtures,
+        "trees": state.pop("trees_"),
+        # Only the clustering still holds its tree as an attribute.
+        "summary": state["tree_"] if "labels_" in state else state.pop("tree_"),
+    }
+    fitted = {"format": 2, "posterior": None, "template": None, "frozen": frozen}
+    return state | {"_fitted": fitted, "categories_": columns.categories()}
+
+
+def _kinds_of_format_1(columns: dict[str, Any]) -> list[Kind]:
+    def rows(*names: str) -> zip:
+        return zip(*(columns[name].tolist() for name in names), strict=True)
+
+    return [
+        *(Number(*fields) for fields in rows("continuous", "centre", "scale", "step")),
+        *(Binary(j, [0, 1], [1, 1], [0, 1], [(0, 0.0, ~0, ~1)], 0.0) for (j,) in rows("binary")),
+        *(Constant(j, value, None) for j, value in rows("constant", "constant_value")),
+    ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, Record, index, kernel
+from .._normal import interval_mass
 
 # As shares of the total. Together they are the stated error of 0.001 nats.
 UNOPENED = 8e-4  # the most that unopened subtrees may hold
@@ -18,41 +19,59 @@ class Terms(NamedTuple):
 
     branches: Array
     components: Array
-    mean: Array
-    block: Array
-    log_probit: Array  # (components, binary columns, 2) log probabilities of 0 and of 1
+    mean: Array  # (nodes, numbers), whitened
+    block: Array  # the numbers' whitener; a missing cell frees one of its rows
+    colouring: Array  # its inverse, transposed; a seen cell fixes one of its rows
+    log_det: float  # of the whitener
+    location: Array  # (nodes, D)
+    rest: Array  # one over the deviation of each coordinate that Sigma does not couple
 
 
 class Queries(NamedTuple):
-    """New rows, in one tree's whitened space."""
+    """New rows, behind one tree's warp."""
 
-    points: Array  # (rows, continuous columns), any finite value in a gap
-    missing: Array  # (rows, continuous columns)
-    signs: Array  # (rows, binary columns) -1 or +1, and 0 in a gap
+    points: Array  # (rows, numbers), whitened, with any finite value where a cell is not exact
+    is_exact: Array  # (rows, numbers)
+    lower: Array  # (rows, D)
+    upper: Array
 
 
 @kernel
-def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Array]:
-    """Return each row's log density, less than 0.001 below the exact sum.
+def descend(
+    terms: Terms, queries: Queries, quantiles: Array, log_density: Array, picks: Array
+) -> None:
+    """Write the log density of each row's exact cells and uncoupled boxes, within 0.001 of the sum.
 
-    Also returns the components at the given ascending quantiles of each row's posterior over them.
+    It lacks the whitening of uncoupled exact cells. Also picks the components at each row's
+    ascending quantiles of its posterior over them.
+
     Works in rounds. Each opens the subtrees whose bounds are near the highest, and the last is the
     one after which the unopened bounds sum to little enough.
     """
-    branches, components, mean, block, log_probit = terms
-    points, missing, signs = queries
+    branches, components, mean, block, colouring, log_det, location, rest = terms
+    points, is_exact, lower, upper = queries
     (n_rows, n_columns), n_nodes = points.shape, len(mean)
-    log_density, picks = np.empty(n_rows), np.empty((n_rows, len(quantiles)), dtype=np.int32)
     squared = np.empty(n_nodes)  # from the row to each node that has been reached
     unopened, log_bound = np.empty(n_nodes, np.int32), np.empty(n_nodes)
     kept, log_terms = np.empty(len(components) + 1, np.int32), np.empty(len(components) + 1)
-    hidden, seen = np.empty((len(block), len(block))), np.empty(n_columns)
+    directions, counted = np.empty((len(block), len(block))), np.empty(n_columns)
+    boxed = np.empty(len(rest), np.int32)
     negligible = math.log(len(components) / DROPPED)
 
     for row in range(n_rows):
-        n_hidden, n_seen = _hide(missing, row, block, hidden, seen)
+        n_seen, n_boxed = 0, 0
+        for j in range(n_columns):
+            n_seen += is_exact[row, j]
+        for j in range(location.shape[1] - len(rest), location.shape[1]):
+            boxed[n_boxed] = j
+            low, high = lower[row, j], upper[row, j]
+            n_boxed += low < high and (low > -math.inf or high < math.inf)
+        n_directions, sign, log_whitening = _project(
+            is_exact, row, block, colouring, directions, counted
+        )
+        metric = (counted, directions, n_directions, sign)
         for b in range(n_nodes - 2, n_nodes):  # the root and the origin
-            squared[b] = _distance(points, row, mean, b, seen, hidden, n_hidden)
+            squared[b] = _distance(points, row, mean, b, metric)
         unopened[0], log_bound[0], n_unopened, n_kept = n_nodes - 2, math.inf, 1, 0
         highest, peak, total = math.inf, -1e300, 0.0  # the total is in units of exp(peak)
 
@@ -69,25 +88,26 @@ def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Ar
                 top = branches[b]
                 first = b - top.n_nodes + 1 if top.n_nodes <= SMALL_SUBTREE else b
                 for node in range(first, b):
-                    squared[node] = _distance(points, row, mean, node, seen, hidden, n_hidden)
-                stop = top.first_component + top.n_components
-                for k in range(branches[first].first_component, stop):
-                    node = index(components[k].node)
-                    above, length = index(branches[node].parent), branches[node].length
+                    squared[node] = _distance(points, row, mean, node, metric)
+                for node in range(first, b + 1):
+                    branch = branches[node]
+                    above, length = index(branch.parent), branch.length
                     if n_seen < n_columns:
-                        length = _distance(mean, above, mean, node, seen, hidden, n_hidden)
-                    log_term = _log_term(
-                        components[k], squared[node], squared[above], length, n_seen
-                    )
-                    for j in range(signs.shape[1]):
-                        if signs[row, j] != 0:
-                            log_term += log_probit[k, j, int(signs[row, j] > 0)]
-                    kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
-                    n_kept += log_term >= peak - negligible  # a branch here would be mispredicted
+                        length = _distance(mean, above, mean, node, metric)
+                    here, there = squared[node], squared[above]
+                    for k in range(
+                        branch.first_component, branch.first_component + branch.n_components
+                    ):
+                        log_term = _log_term(components[k], here, there, length, n_seen)
+                        if n_boxed > 0:
+                            floor = peak - negligible - log_term
+                            log_term += _log_boxes(terms, queries, row, k, boxed, n_boxed, floor)
+                        kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
+                        n_kept += log_term >= peak - negligible  # a branch would be mispredicted
 
                 node = first - 1
                 while node > b - top.n_nodes:  # the children, unless they were summed too
-                    squared[node] = _distance(points, row, mean, node, seen, hidden, n_hidden)
+                    squared[node] = _distance(points, row, mean, node, metric)
                     bound = _log_bound(branches[node], squared[node], n_seen, n_columns)
                     unopened[n_unopened], log_bound[n_unopened] = node, bound
                     n_unopened, node = n_unopened + 1, node - branches[node].n_nodes
@@ -98,14 +118,36 @@ def descend(terms: Terms, queries: Queries, quantiles: Array) -> tuple[Array, Ar
             if _sum_is_below(log_bound, n_unopened, highest, peak + math.log(UNOPENED * total)):
                 break
 
-        log_density[row] = peak + math.log(total) - 0.5 * n_seen * math.log(2 * math.pi)
+        log_density[row] = peak + math.log(total) + log_whitening + (sign < 0) * log_det
+        log_density[row] -= 0.5 * n_seen * math.log(2 * math.pi)
         i, reached = -1, 0.0
-        for q in range(len(quantiles)):
-            while reached <= quantiles[q] * total and i < n_kept - 1:
+        for q in range(picks.shape[1]):
+            while reached <= quantiles[row, q] * total and i < n_kept - 1:
                 i += 1
                 reached += math.exp(log_terms[i] - peak)
             picks[row, q] = kept[i]
-    return log_density, picks
+
+
+@kernel
+def _log_boxes(
+    terms: Terms, queries: Queries, row: int, k: int, boxed: Array, n_boxed: int, floor: float
+) -> float:
+    """Return the log probability of a row's uncoupled boxes, or give up once it is below `floor`."""
+    component, location = terms.components[k], terms.location
+    node, above = component.node, terms.branches[component.node].parent
+    first, root = location.shape[1] - len(terms.rest), math.sqrt(component.precision)
+    total, product = 0.0, 1.0
+    for i in range(n_boxed):
+        j = boxed[i]
+        centre = location[node, j] + component.fraction * (location[above, j] - location[node, j])
+        scale = root * terms.rest[j - first]
+        low, high = queries.lower[row, j] - centre, queries.upper[row, j] - centre
+        product *= interval_mass(low * scale, high * scale)[0]
+        if product < 1e-8:  # one more factor cannot underflow
+            total, product = total + math.log(product), 1.0
+            if total < floor:
+                break
+    return total + math.log(product)
 
 
 @kernel
@@ -146,44 +188,54 @@ def _log_bound(branch: Record, squared: float, n_seen: int, n_columns: int) -> f
 
 
 @kernel
-def _hide(missing: Array, row: int, block: Array, hidden: Array, seen: Array) -> tuple[int, int]:
-    """Describe the directions that a row's gaps leave unknown; count those, and the seen cells.
+def _project(
+    is_exact: Array, row: int, block: Array, colouring: Array, directions: Array, counted: Array
+) -> tuple[int, float, float]:
+    """Describe how far a row is from a point, over its exact cells alone.
 
-    A gap in a coupled column frees one row of the whitener; Gram-Schmidt makes these orthonormal,
-    in `hidden`. A gap in any other column frees just that coordinate, which gets a 0 in `seen`.
+    That is the sum of squares over the `counted` axes, plus a sign times that along orthonormal
+    `directions`. Those span what the exact coupled cells fix, or what the others leave free,
+    whichever is less. Returns their number, the sign, and ``-log det(Sigma_seen) / 2`` less that of
+    the whole block if the sign is negative.
     """
-    n_hidden, n_seen, n_coupled = 0, len(seen), len(block)
-    for column in range(len(seen)):
-        n_seen -= missing[row, column]
-        seen[column] = 0.0 if missing[row, column] and column >= n_coupled else 1.0
-        if not missing[row, column] or column >= n_coupled:
+    n_coupled, n_exact = len(block), 0
+    for j in range(n_coupled):
+        n_exact += is_exact[row, j]
+    by_seen = 2 * n_exact < n_coupled
+    n_directions, log_whitening = 0, 0.0
+    for column in range(len(counted)):
+        counted[column] = not by_seen if column < n_coupled else is_exact[row, column]
+        if column >= n_coupled or is_exact[row, column] != by_seen:
             continue
         for j in range(n_coupled):
-            hidden[n_hidden, j] = block[column, j]
-        for earlier in range(n_hidden + 1):
+            directions[n_directions, j] = colouring[column, j] if by_seen else block[column, j]
+        for earlier in range(n_directions + 1):  # Gram-Schmidt
             product = 0.0
             for j in range(n_coupled):
-                product += hidden[n_hidden, j] * hidden[earlier, j]
-            for j in range(n_coupled):
-                if earlier < n_hidden:
-                    hidden[n_hidden, j] -= product * hidden[earlier, j]
-                else:
-                    hidden[n_hidden, j] /= math.sqrt(product)
-        n_hidden += 1
-    return n_hidden, n_seen
+                product += directions[n_directions, j] * directions[earlier, j]
+            if earlier == n_directions:
+                log_whitening -= 0.5 * math.log(product)
+                for j in range(n_coupled):
+                    directions[n_directions, j] /= math.sqrt(product)
+            else:
+                for j in range(n_coupled):
+                    directions[n_directions, j] -= product * directions[earlier, j]
+        n_directions += 1
+    return n_directions, 1.0 if by_seen else -1.0, log_whitening
 
 
 @kernel
 def _distance(
-    points: Array, i: int, mean: Array, b: int, seen: Array, hidden: Array, n_hidden: int
+    points: Array, i: int, mean: Array, b: int, metric: tuple[Array, Array, int, float]
 ) -> float:
-    """Return the squared distance between two points, over the directions that are known."""
+    """Return the squared distance between two points, as `_project` describes it."""
+    counted, directions, n_directions, sign = metric
     total = 0.0
-    for j in range(len(seen)):
-        total += seen[j] * (points[i, j] - mean[b, j]) ** 2
-    for direction in range(n_hidden):
+    for j in range(len(counted)):
+        total += counted[j] * (points[i, j] - mean[b, j]) ** 2
+    for direction in range(n_directions):
         along = 0.0
-        for j in range(hidden.shape[1]):
-            along += hidden[direction, j] * (points[i, j] - mean[b, j])
-        total -= along * along
+        for j in range(directions.shape[1]):
+            along += directions[direction, j] * (points[i, j] - mean[b, j])
+        total += sign * along * along
     return total

@@ -9,14 +9,29 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from .._columns.repeats import Groups
+from .._columns.repeats import Groups, equal_rows
 from .._jit import Array
+from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
 from .distances import ViewsOf, distances, line_of
 from .islands import crossing_costs, islands_of
+from .support import annotate
 from .walks import walked
+
+
+def views_of_posterior(posterior: Posterior) -> ViewsOf:
+    """Return rows' coordinates under the last draw's Sigma, and under its diagonal."""
+    covariance, first = posterior.covariance(-1), equal_rows(posterior.cells)
+    values = posterior.latent(-1, first.first[first.group])
+    return lambda rows: [covariance.whiten(values[rows]), values[rows] / covariance.deviations()]
+
+
+def summary_tree(posterior: Posterior) -> Tree:
+    """Return one hierarchy, with times and support."""
+    views, equal = views_of_posterior(posterior), equal_rows(posterior.cells)
+    return annotate(consensus(posterior.trees, equal, views, views, 800), posterior.trees)
 
 
 def consensus(

@@ -50,6 +50,23 @@ def count_children(parent: Array) -> Array:
     return np.bincount(parent[:-1], minlength=len(parent))
 
 
+def prune(parent: Array, is_kept: Array) -> tuple[Array, Array]:
+    """Drop all but the marked leaves, and the nodes that then no longer branch.
+
+    Returns the new parent array, and the old number of each node that is left.
+    """
+    n_leaves, n_nodes = len(is_kept), len(parent)
+    is_used = totals_below(parent, np.r_[is_kept, np.zeros(n_nodes - n_leaves)]) > 0
+    stays = np.bincount(parent[:-1], is_used[:-1], n_nodes) > 1
+    stays[:n_leaves] = is_kept
+    # An ancestor's number is higher, so the least number on a path is its last staying node.
+    nearest = np.where(stays, np.arange(n_nodes), n_nodes).astype(np.float64)
+    min_down(np.array(parent, dtype=np.int32), nearest)
+    number = np.append(stays.cumsum() - 1, -1).astype(np.int32)
+    old = np.flatnonzero(stays)
+    return number[np.append(nearest, n_nodes).astype(np.intp)[parent[old]]], old
+
+
 class Layout(NamedTuple):
     """The leaves on a line, so that node b covers ``order[start[b] : start[b] + size[b]]``."""
 
@@ -80,22 +97,26 @@ class Layout(NamedTuple):
         return junction
 
 
+def join_neighbours(order: Array, sequence: Array) -> Array:
+    """Join neighbours on a line of leaves in the given sequence; return scipy's pairs and sizes."""
+    merges = np.zeros((len(order) - 1, 4))
+    _join(order, sequence, merges)
+    return merges
+
+
 @kernel
-def join_neighbours(order: Array, gaps: Array) -> Array:
-    """Close the gaps of a line of leaves in the given sequence; return scipy's pairs and sizes."""
+def _join(order: Array, sequence: Array, merges: Array) -> None:
     n = len(order)
-    merges = np.zeros((n - 1, 4))
     cluster = order.copy()  # valid at both ends of each run
     other_end = np.arange(n)
     for step in range(n - 1):
-        gap = gaps[step]
-        left, right = other_end[gap], other_end[gap + 1]
-        merges[step, 0] = min(cluster[gap], cluster[gap + 1])
-        merges[step, 1] = max(cluster[gap], cluster[gap + 1])
+        i = sequence[step]
+        left, right = other_end[i], other_end[i + 1]
+        merges[step, 0] = min(cluster[i], cluster[i + 1])
+        merges[step, 1] = max(cluster[i], cluster[i + 1])
         merges[step, 3] = right - left + 1
         other_end[left], other_end[right] = right, left
         cluster[left] = cluster[right] = n + step
-    return merges
 
 
 def parents_of_linkage(linkage: Array) -> Array:

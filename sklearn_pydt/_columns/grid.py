@@ -1,0 +1,51 @@
+"""The values that a numeric column can take."""
+
+import math
+
+import numpy as np
+
+from .._jit import Array
+
+MOST_DIGITS = 12  # beyond this, any float is "rounded"
+MOST_STEPS = 1e6  # across a column whose grid is not decimal; finer ones match by chance
+N_VALUES = 5000  # distinct values that decide the grid
+
+
+def find_grid(distinct: Array) -> tuple[float, float, int | None]:
+    """Return a point of the grid that sorted, distinct values lie on, its spacing, and its decimals.
+
+    The spacing is 0 if there is no grid. The decimals are None unless it is decimal.
+    """
+    origin = float(distinct[np.abs(distinct).argmin()])
+    size = np.quantile(np.abs(distinct), 0.9, method="higher")
+    with np.errstate(over="ignore"):
+        precision = np.float32 if (distinct.astype(np.float32) == distinct).all() else np.float64
+    for decimals in range(min(MOST_DIGITS - math.ceil(math.log10(size)), 20)):
+        for values in (distinct[:: 1 + len(distinct) // N_VALUES], distinct):
+            values = values[np.abs(values) < 10.0 ** (18 - decimals)]
+            if (abs(values.round(decimals) - values) > np.finfo(precision).eps * abs(values)).any():
+                break
+        else:
+            units = np.rint((values - origin) * 10.0**decimals).astype(np.int64)
+            return round(origin, decimals), int(np.gcd.reduce(units)) / 10**decimals, decimals
+
+    spacing, span = np.diff(distinct).min(), distinct[-1] - distinct[0]
+    if len(distinct) > 2 and span / MOST_STEPS < spacing:
+        spacing = span / round(span / spacing)
+        steps = (distinct - origin) / spacing
+        if np.abs(steps - steps.round()).max() < 1e-4:
+            return origin, float(spacing), None
+    return origin, 0.0, None
+
+
+def snap_to_seen(values: Array, seen: Array, rng: np.random.Generator) -> Array:
+    """Move values to the nearest seen one, as often as seen values repeat.
+
+    That is Good and Turing's estimate of how often a new cell has an old value. It keeps a liking
+    for round numbers, which no grid does.
+    """
+    distinct, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
+    nearest = np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, values)
+    repeats = 1 - np.count_nonzero(counts == 1) / counts.sum()
+    is_inside = (values > distinct[0]) & (values < distinct[-1])
+    return np.where(is_inside & (rng.random(len(values)) < repeats), distinct[nearest], values)

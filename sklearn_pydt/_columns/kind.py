@@ -1,0 +1,104 @@
+"""What every kind of column does."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._jit import Array
+from .reading import Column
+
+
+class Boxes(NamedTuple):
+    """Bounds on latent coordinates, shaped (rows, coordinates).
+
+    The bounds are equal for an exact cell, and both infinite for a missing one.
+    """
+
+    lower: Array
+    upper: Array
+
+    def take(self, rows: Array | slice) -> "Boxes":
+        """Return some of the rows."""
+        return Boxes(self.lower[rows], self.upper[rows])
+
+    def is_latent(self) -> Array:
+        """Mark the coordinates whose value is not known exactly."""
+        return self.lower < self.upper
+
+    def is_unbounded(self) -> Array:
+        """Mark the coordinates of which nothing is known."""
+        return (self.lower == -np.inf) & (self.upper == np.inf)
+
+
+class Draws(NamedTuple):
+    """Weighted draws of one column's coordinates, for each of some rows."""
+
+    latent: Array  # (rows, draws, coordinates)
+    weights: Array  # (rows, draws), each row summing to one
+
+
+@dataclass
+class Kind(ABC):
+    """A column's way from the user's values to cells, from cells to boxes, and back.
+
+    A cell is a float: a number, the index of a level, or NaN if it is missing. The fields hold
+    plain values only, as they are the saved form.
+    """
+
+    feature: Any  # the column's index in the table; a list of them for a one-hot block
+
+    @property
+    @abstractmethod
+    def n_coordinates(self) -> int:
+        """The number of latent coordinates."""
+
+    def read(self, column: Column) -> Array:
+        """Return a user's column as cells."""
+        return column.as_numbers()
+
+    def write(self, cells: Array) -> Array:
+        """Return cells as the user's values: floats if those are numbers, and otherwise objects."""
+        return cells
+
+    @abstractmethod
+    def bounds(self, cells: Array) -> Boxes:
+        """Return each cell's box."""
+
+    @abstractmethod
+    def log_factor(self, cells: Array) -> Array:
+        """Return what each cell adds to the log density of its box, such as a Jacobian."""
+
+    @abstractmethod
+    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+        """Turn (rows, coordinates) latent values into valid cells."""
+
+    @abstractmethod
+    def mean(self, draws: Draws) -> Array:
+        """Return each row's mean cell, or its likeliest where a mean has no meaning."""
+
+    def rounded_mean(self, draws: Draws) -> Array:
+        """Return what stands for the mean in a column that cannot hold fractions."""
+        return np.rint(self.mean(draws))
+
+    @abstractmethod
+    def quantiles(self, draws: Draws, q: Array) -> Array:
+        """Return (len(q), rows) cells, or NaN where cells have no order."""
+
+    def median(self, draws: Draws) -> Array:
+        """Return each row's median cell."""
+        return self.quantiles(draws, np.array([0.5]))[0]
+
+    def fill(self, cells: Array, guesses: Array) -> Array:
+        """Return the cells with guesses in place of the missing ones."""
+        return np.where(np.isnan(cells), guesses, cells)
+
+    def saved(self) -> dict[str, Any]:
+        """Return the class's name and fields."""
+        return {"kind": type(self).__name__} | {f.name: getattr(self, f.name) for f in fields(self)}
+
+
+def unseen_chance(n_cells: int, n_singletons: int = 0) -> float:
+    """Return Good and Turing's chance of a value that no training cell had, kept inside (0, 1)."""
+    return (n_singletons + 0.5) / (n_cells + n_singletons + 1)

@@ -1,0 +1,188 @@
+"""Columns that hold levels: categories, ordered levels, yes or no, and one-hot blocks."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._jit import Array
+from .forks import FEW_GROUPS, Fork, boxes_of_groups, group_at, grow_forks
+from .kind import Boxes, Draws, Kind
+from .reading import Column, is_number
+
+UNSEEN = -1  # the cell of a level that the training rows did not have
+RARE = 2  # cells; a tree learns nothing of so few, so among many levels such ones share a box
+
+
+@dataclass
+class Category(Kind):
+    """Unordered levels. Each group of levels has a box, and rare levels share a group."""
+
+    levels: list[Any]
+    counts: list[float]  # of training cells
+    groups: list[int]  # of each level
+    forks: list[Fork]
+    unseen: float  # the chance of a level that is not listed
+
+    @staticmethod
+    def arrange(counts: Array, position: Array) -> tuple[list[int], list[Fork]]:
+        """Return groups and forks that keep levels of a near position together."""
+        is_rare = (counts <= RARE) & (len(counts) > FEW_GROUPS)
+        position = np.where(is_rare, position[is_rare].sum() / max(is_rare.sum(), 1), position)
+        keys = np.c_[position, np.where(is_rare, -1, np.arange(len(counts)))]
+        groups = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        return groups.tolist(), grow_forks(np.bincount(groups, counts), ordered=False)
+
+    @property
+    def n_coordinates(self) -> int:
+        return self._boxes.lower.shape[1]
+
+    @cached_property
+    def _boxes(self) -> Boxes:
+        """The box of each level, and last that of a missing or unseen one."""
+        return boxes_of_groups(self.forks).take(np.array([*self.groups, -1]))
+
+    @cached_property
+    def _shares(self) -> Array:
+        """Each level's share of its group."""
+        return self.counts / np.bincount(self.groups, self.counts)[self.groups]
+
+    def codes(self, cells: Array) -> Array:
+        """Return each row's level, or -1 if it is missing or unseen."""
+        return np.fmax(cells, UNSEEN).astype(np.intp)
+
+    def _cells(self, codes: Array) -> Array:
+        return codes.astype(float)
+
+    def _is_unseen(self, cells: Array) -> Array:
+        return cells == UNSEEN
+
+    def level_array(self) -> Array:
+        """Return the levels, as objects unless they are all numbers."""
+        is_numeric = all(map(is_number, self.levels))
+        return np.array(self.levels) if is_numeric else np.fromiter(self.levels, object)
+
+    def read(self, column: Column) -> Array:
+        column = column.as_levels()
+        code = {level: code for code, level in enumerate(self.levels)}
+        return column.mapped([code.get(level, UNSEEN) for level in column.levels or ()])
+
+    def write(self, cells: Array) -> Array:
+        dtype = float if all(map(is_number, self.levels)) else object
+        return np.fromiter([*self.levels, np.nan], dtype)[self.codes(cells)]
+
+    def bounds(self, cells: Array) -> Boxes:
+        return self._boxes.take(self.codes(cells))
+
+    def log_factor(self, cells: Array) -> Array:
+        total = np.append(np.log(self._shares * (1 - self.unseen)), 0.0)[self.codes(cells)]
+        if self.unseen:
+            total[self._is_unseen(cells)] = math.log(self.unseen)
+        return total
+
+    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+        # In order of group, the levels' cumulative shares pass from g to g + 1 within group g.
+        order = np.argsort(self.groups, kind="stable")
+        place = group_at(self.forks, latent) + rng.uniform(1e-9, 1 - 1e-9, len(latent))
+        return self._cells(order[np.searchsorted(self._shares[order].cumsum(), place)])
+
+    def chances(self, draws: Draws) -> Array:
+        """Return (rows, levels) probabilities. One draw's worth is shared out, so none is 0."""
+        (n_rows, n_draws), n_groups = draws.weights.shape, len(self.forks) + 1
+        slot = group_at(self.forks, draws.latent) + n_groups * np.arange(n_rows)[:, None]
+        by_group = np.bincount(slot.ravel(), draws.weights.ravel(), n_rows * n_groups)
+        chances = by_group.reshape(n_rows, n_groups)[:, self.groups] * self._shares
+        return (n_draws * chances + self.counts / np.sum(self.counts)) / (n_draws + 1)
+
+    def rounded_mean(self, draws: Draws) -> Array:
+        return self._cells(self.chances(draws).argmax(axis=1))
+
+    def mean(self, draws: Draws) -> Array:
+        return self.rounded_mean(draws)
+
+    def quantiles(self, draws: Draws, q: Array) -> Array:
+        return np.full((len(q), len(draws.weights), *np.shape(self.feature)), np.nan)
+
+    def median(self, draws: Draws) -> Array:
+        return self.rounded_mean(draws)
+
+
+@dataclass
+class Ordinal(Category):
+    """Ordered levels, as intervals of one coordinate."""
+
+    def quantiles(self, draws: Draws, q: Array) -> Array:
+        reached = self.chances(draws).cumsum(axis=1)[:, :-1]
+        return self._cells((reached < q[:, None, None]).sum(axis=2))
+
+    def median(self, draws: Draws) -> Array:
+        return Kind.median(self, draws)
+
+
+@dataclass
+class Binary(Ordinal):
+    """The levels 0 and 1. Their mean is the probability of 1."""
+
+    def read(self, column: Column) -> Array:
+        return read_binary(column)
+
+    def write(self, cells: Array) -> Array:
+        return cells
+
+    def mean(self, draws: Draws) -> Array:
+        return self.chances(draws)[:, 1]
+
+
+@dataclass
+class OneHot(Category):
+    """Binary columns that are one category. A last level may stand for a row of zeros."""
+
+    @cached_property
+    def _patterns(self) -> Array:
+        return np.eye(len(self.levels), len(self.feature))
+
+    def possible(self, cells: Array) -> Array:
+        """Mark the levels that agree with each row's seen cells."""
+        n_ones = (cells == 1).sum(axis=1, keepdims=True)
+        flagged = np.where(n_ones == 0, np.isnan(cells), (cells == 1) & (n_ones == 1))
+        return np.c_[flagged, n_ones == 0][:, : len(self.levels)]
+
+    def codes(self, cells: Array) -> Array:
+        possible = self.possible(cells)
+        return np.where(possible.sum(axis=1) == 1, possible.argmax(axis=1), UNSEEN)
+
+    def _cells(self, codes: Array) -> Array:
+        return self._patterns[codes]
+
+    def _is_unseen(self, cells: Array) -> Array:
+        return ~self.possible(cells).any(axis=1)
+
+    def read(self, column: Column) -> Array:
+        return read_binary(column)
+
+    def write(self, cells: Array) -> Array:
+        return cells
+
+    def mean(self, draws: Draws) -> Array:
+        return self.chances(draws) @ self._patterns
+
+    def fill(self, cells: Array, guesses: Array) -> Array:
+        """Keep to the levels that the seen cells leave; the commonest, if the guess is not one."""
+        possible = self.possible(cells)
+        chances = np.c_[guesses, 1 - guesses.sum(axis=1)][:, : len(self.levels)] * possible
+        commonest = np.eye(len(self.levels))[(possible * self.counts).argmax(axis=1)] * possible
+        total = chances.sum(axis=1, keepdims=True)
+        chances = np.where(total > 0, chances / total.clip(min=1e-300), commonest)
+        return super().fill(cells, np.where(np.isnan(guesses), np.nan, chances @ self._patterns))
+
+
+def read_binary(column: Column) -> Array:
+    """Return a column of 0, 1 and NaN."""
+    cells = column.as_numbers()
+    if (is_other := (cells != 0) & (cells != 1) & ~np.isnan(cells)).any():
+        column.refuse(
+            f"is binary, but holds values other than 0, 1 and NaN, such as {cells[is_other][0]}."
+        )
+    return cells

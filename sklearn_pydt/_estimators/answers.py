@@ -1,0 +1,209 @@
+"""The public answers of a fitted density: scores, samples, and conditionals."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
+
+from .._columns import writing
+from .._columns.levels import Category
+from .._columns.reading import Column
+from .._jit import Array
+from .._predictive import conditionals
+from .._random import Seed, generator
+from .base import BasePYDT
+from .fitted import Fitted
+
+METHODS = ("mean", "median", "draw")
+
+
+class BaseDensity(BasePYDT):
+    """A model that answers questions about new rows."""
+
+    def score_samples(self, X: Any) -> Array:
+        """Return the log of the posterior predictive density at each row.
+
+        The density is normalised, in the table's own units. Missing cells are integrated out, and
+        cells that hold levels add log probabilities. Nothing is random.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,)
+            In nats.
+        """
+        return self._model().predictive.log_density(self._read(X)[1], self.n_jobs)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            In nats a row. Higher is better.
+        """
+        return float(self.score_samples(X).mean())
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, *, as_frame: bool = False
+    ) -> Any:
+        """Draw independent rows that are like the training rows.
+
+        Numbers are rounded as their column is, and keep within its piles and its sign.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, RandomState, Generator or None, default=None
+            The seed of the draw.
+        as_frame : bool, default=False
+            Whether to return a frame of the library and dtypes that `fit` saw, or a pandas frame
+            if it saw an array.
+
+        Returns
+        -------
+        X : ndarray or frame of shape (n_samples, n_features)
+            An array holds floats if every column is numeric, and otherwise objects.
+        """
+        fitted = self._model()
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        rng = generator(random_state)
+        latent = fitted.predictive.sample(n_samples, rng)
+        columns = fitted.columns.decode(fitted.columns.draw(latent, fitted.training_cells, rng))
+        if not as_frame:
+            return np.column_stack(columns)
+        return writing.as_frame(columns, fitted.columns, writing.load_template(fitted.template))
+
+    def impute(
+        self, X: Any, *, method: str = "mean", random_state: Seed = None, as_frame: bool = False
+    ) -> Any:
+        """Fill each missing cell, given the rest of its row.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+        method : {"mean", "median", "draw"}, default="mean"
+            "mean" gives a number's mean, a binary cell's probability of 1, and a category's
+            likeliest level. "median" gives the median of whatever has an order, rounded as its
+            column is. "draw" samples each row's missing cells jointly.
+        random_state : int, RandomState, Generator or None, default=None
+            The seed of "draw".
+        as_frame : bool, default=False
+            As in `sample`. Means are rounded where a dtype cannot hold fractions.
+
+        Returns
+        -------
+        filled : ndarray or frame of shape (n_samples, n_features)
+            A copy of X.
+        """
+        fitted = self._model()
+        check_method(method)
+        template = writing.load_template(fitted.template) if as_frame else None
+        columns = filled_columns(
+            fitted, *self._read(X), method, random_state, template, self.n_jobs
+        )
+        if not as_frame:
+            return np.column_stack(columns)
+        return writing.as_frame(columns, fitted.columns, template, X)
+
+    def quantiles(self, X: Any, q: ArrayLike) -> Array:
+        """Return quantiles of each missing cell, given the rest of its row.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. To predict a column, pass it as missing.
+        q : float or array-like of shape (n_quantiles,)
+            Probabilities, from 0 to 1. Those within 0.001 of either end are rough.
+
+        Returns
+        -------
+        cells : ndarray of shape (n_quantiles, n_samples, n_features)
+            A seen cell is itself. A missing cell of an unordered category is NaN.
+        """
+        fitted, levels = self._model(), np.atleast_1d(np.asarray(q, dtype=float))
+        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q must be one or more probabilities from 0 to 1, got {q!r}.")
+        table, cells = self._read(X)
+        statistic = partial(conditionals.quantiles, levels)
+        found = conditionals.summarise(
+            fitted.predictive, cells, statistic, len(levels), self.n_jobs
+        )
+        return np.stack([np.column_stack(fitted.columns.decode(each, table)) for each in found])
+
+    def probabilities(self, X: Any, column: str | int) -> Array:
+        """Return the probability of each level of one column, given the other cells of each row.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. What they hold in `column` is ignored.
+        column : str or int
+            A key of `categories_`, or that column's index.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_levels)
+            In the order of ``categories_[column]``. Each row sums to one.
+        """
+        fitted = self._model()
+        labels, kinds = fitted.columns.labels, fitted.columns.kind_of_features()
+        feature = labels.index(column) if column in labels else column
+        if not (
+            isinstance(feature, int | np.integer)
+            and -len(kinds) <= feature < len(kinds)
+            and isinstance(kinds[feature], Category)
+        ):
+            raise ValueError(
+                f"column must be one with levels, which are {list(self.categories_)}, got "
+                f"{column!r}. For a numeric column, use quantiles."
+            )
+        cells = self._read(X)[1]
+        return conditionals.level_chances(
+            fitted.predictive, cells, int(feature) % len(kinds), self.n_jobs
+        )
+
+
+def check_method(method: Any) -> None:
+    """Refuse an unknown way to fill cells."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, got {method!r}.")
+
+
+def filled_columns(
+    fitted: Fitted,
+    table: list[Column],
+    cells: Array,
+    method: str,
+    random_state: Seed,
+    template: nw.DataFrame | None,
+    n_jobs: int | None,
+) -> list[Array]:
+    """Return the user's columns without missing cells, in values that the template can hold."""
+    if method == "draw":
+        rng = generator(random_state)
+        filled = conditionals.draw(fitted.predictive, cells, fitted.training_cells, rng, n_jobs)
+    else:
+        is_whole = writing.holds_whole_numbers(template, fitted.columns)
+        statistic = (
+            partial(conditionals.means, is_whole) if method == "mean" else conditionals.medians
+        )
+        filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
+    return fitted.columns.decode(filled, table)

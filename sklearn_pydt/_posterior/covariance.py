@@ -1,0 +1,44 @@
+"""A value of the Brownian covariance Sigma."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Array
+
+
+class Covariance(NamedTuple):
+    """Sigma, as the matrix that whitens rows: ``z = y @ whitener``.
+
+    The first coordinates may be coupled by a full block. Each of the rest is on its own.
+    """
+
+    block: Array  # (n_coupled, n_coupled)
+    rest: Array  # one over the standard deviation of each other coordinate
+
+    def whiten(self, values: Array) -> Array:
+        """Map rows to the coordinates in which Sigma is the identity."""
+        return _transform(values, self.block, self.rest)
+
+    def colour(self, points: Array) -> Array:
+        """Undo `whiten`."""
+        return _transform(points, np.linalg.inv(self.block), 1 / self.rest)
+
+    def deviations(self) -> Array:
+        """Return the root of Sigma's diagonal."""
+        return np.r_[np.linalg.norm(np.linalg.inv(self.block), axis=0), 1 / self.rest]
+
+    def marginal(self, coordinates: Array) -> "Covariance":
+        """Return the covariance of some coordinates, given in ascending order."""
+        k = len(self.block)
+        if len(coordinates) == k + len(self.rest):
+            return self
+        coupled = coordinates[coordinates < k]
+        root = np.linalg.qr(np.linalg.inv(self.block)[:, coupled], mode="r")
+        return Covariance(np.linalg.inv(root), self.rest[coordinates[len(coupled) :] - k])
+
+
+def _transform(rows: Array, block: Array, rest: Array) -> Array:
+    if not len(rest):
+        return rows @ block
+    return np.hstack([rows[:, : len(block)] @ block, rows[:, len(block) :] * rest])

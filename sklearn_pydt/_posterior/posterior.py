@@ -1,0 +1,165 @@
+"""The fitted model: the columns, the training cells, and the kept draws, in a few arrays."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._columns.columns import Columns
+from .._columns.kind import Boxes
+from .._columns.repeats import Groups
+from .._columns.warp import Warp
+from .._jit import Array
+from .._tree.copies import with_copies
+from .._tree.tree import Tree
+from .covariance import Covariance
+
+
+class Draw(NamedTuple):
+    """One kept state of a chain."""
+
+    parent: Array  # numbered as in Tree
+    g: Array  # of the internal nodes
+    parameters: tuple[float, float, float]  # theta, alpha, c
+    noise: float
+    covariance: Covariance  # the scale matrix of the Student's t that a new contrast follows
+    dof: float  # of that t
+    latent: Array  # the leaves' warped values where their boxes are not exact, row by row
+
+
+@dataclass
+class Posterior:
+    """T draws from C chains, over L leaves. The names of the arrays are part of the saved format.
+
+    A leaf stands for one row, or for several copies of one.
+    """
+
+    columns: Columns
+    greedy: bool  # whether the draws share EM's one tree, and differ only in their latent values
+    tail_limit: float  # of every warp
+    cells: Array  # (rows, features)
+    leaf_of_row: Array  # (rows,)
+    parent: Array  # (T, 2L - 1), padded with -1 after the root
+    g: Array  # (T, L - 1), padded likewise
+    scalars: Array  # (T, 5): theta, alpha, c, the noise and the degrees of freedom
+    block: Array  # (T, n_coupled, n_coupled), as in Covariance
+    rest: Array  # (T, D - n_coupled)
+    latent_values: Array  # (T, latent cells)
+    chain: Array  # (T,)
+    jitter_seed: Array  # (C,)
+    knots: Array  # (G,) of the warps' splines
+    slopes: Array  # (C, G, numeric columns)
+    levellings: Array  # (corners, 4): chain, numeric column, before, after
+    _leaf_values: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def stack(
+        cls,
+        columns: Columns,
+        cells: Array,
+        leaves: Groups,
+        chains: list[tuple[list[Draw], Warp, int]],
+        greedy: bool,
+    ) -> "Posterior":
+        """Gather each chain's draws, warp and jitter seed."""
+        draws = [draw for chain in chains for draw in chain[0]]
+        warps = [chain[1] for chain in chains]
+        n_leaves = len(leaves.first)
+        parent = np.full((len(draws), max(2 * n_leaves - 1, 1)), -1, dtype=np.int32)
+        g = np.zeros((len(draws), n_leaves - 1))
+        for i, draw in enumerate(draws):
+            parent[i, : len(draw.parent)], g[i, : len(draw.g)] = draw.parent, draw.g
+        knots = max((warp.knots for warp in warps), key=len)
+        levellings = [
+            np.c_[np.tile([i, column], (points.shape[1], 1)), points.T]
+            for i, warp in enumerate(warps)
+            for column, points in warp.levellings.items()
+        ]
+        return cls(
+            columns,
+            greedy,
+            warps[0].tail_limit,
+            cells,
+            leaves.group.astype(np.int32),
+            parent,
+            g,
+            np.array([(*draw.parameters, draw.noise, draw.dof) for draw in draws]),
+            np.array([draw.covariance.block for draw in draws]),
+            np.array([draw.covariance.rest for draw in draws]),
+            np.array([draw.latent for draw in draws]),
+            np.repeat(np.arange(len(chains)), [len(chain[0]) for chain in chains]),
+            np.array([chain[2] for chain in chains]),
+            knots,
+            np.array([warp.slopes_at(knots) for warp in warps]),
+            np.vstack([np.empty((0, 4)), *levellings]),
+        )
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Posterior":
+        """Undo `saved`, without copying any array."""
+        return cls(**saved | {"columns": Columns.load(saved["columns"])})
+
+    def saved(self) -> dict[str, Any]:
+        """Return arrays and plain values."""
+        names = [name for name in self.__dataclass_fields__ if not name.startswith("_")]
+        return {name: getattr(self, name) for name in names} | {"columns": self.columns.saved()}
+
+    @property
+    def n_draws(self) -> int:
+        """The number of kept draws."""
+        return len(self.chain)
+
+    @cached_property
+    def leaves(self) -> Groups:
+        """The rows that each leaf stands for."""
+        return Groups.of(np.asarray(self.leaf_of_row))
+
+    @cached_property
+    def trees(self) -> list[Tree]:
+        """Each draw's tree over all the rows, or under EM the one tree."""
+        n_trees = 1 if self.greedy else self.n_draws
+        return [with_copies(self.leaf_tree(draw), self.leaves) for draw in range(n_trees)]
+
+    @cached_property
+    def warps(self) -> list[Warp]:
+        """Each chain's warp."""
+        warps = []
+        for chain, slopes in enumerate(self.slopes):
+            own = np.array(self.levellings[self.levellings[:, 0] == chain])
+            levellings = {int(j): own[own[:, 1] == j, 2:].T for j in np.unique(own[:, 1])}
+            warps.append(Warp(np.array(self.knots), np.array(slopes), levellings, self.tail_limit))
+        return warps
+
+    def leaf_tree(self, draw: int) -> Tree:
+        """Return a draw's tree over the leaves."""
+        parent, g = self.shape_and_times(draw)
+        return Tree(parent, log_remaining=g)
+
+    def shape_and_times(self, draw: int) -> tuple[Array, Array]:
+        """Return the parent and the g of every node of a draw's tree over the leaves."""
+        n_nodes, n_leaves = 1 + int(self.parent[draw].argmin()), self.g.shape[1] + 1
+        g = np.r_[np.full(n_leaves, -np.inf), self.g[draw, : n_nodes - n_leaves]]
+        return np.array(self.parent[draw, :n_nodes]), g
+
+    def covariance(self, draw: int) -> Covariance:
+        """Return a draw's Sigma."""
+        return Covariance(np.array(self.block[draw]), np.array(self.rest[draw]))
+
+    def leaf_values(self, draw: int) -> Array:
+        """Return the (leaves, D) warped values that a draw's tree was sampled on."""
+        chain = int(self.chain[draw])
+        # Draws are read in order, so the last chain's exact values are worth keeping.
+        if (exact := self._leaf_values.get(chain)) is None:
+            boxes = self.columns.boxes(np.asarray(self.cells)[self.leaves.first])
+            boxes = self.columns.jittered(boxes, int(self.jitter_seed[chain]))
+            warped: Boxes = self.warps[chain].boxes(boxes, self.columns.numbers)
+            exact = np.where(boxes.is_latent(), np.nan, warped.lower)
+            self._leaf_values = {chain: exact}
+        values = exact.copy()
+        values[np.isnan(exact)] = self.latent_values[draw]
+        return values
+
+    def latent(self, draw: int, rows: Array) -> Array:
+        """Return `leaf_values` for some rows of the table."""
+        return self.leaf_values(draw)[self.leaf_of_row[rows]]

@@ -1,0 +1,168 @@
+"""Answers about a row's missing cells, given its seen ones.
+
+All come from one object: weighted particles from every tree, each with a joint draw of those cells.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from .._columns.kind import Draws, Kind
+from .._columns.levels import Category, OneHot
+from .._jit import Array
+from .._parallel import Monitor
+from .member import Request
+from .predictive import Predictive
+
+# Turns a kind's draws for some rows into their (answers, rows) cells.
+Statistic = Callable[[Kind, Draws], Array]
+
+
+def summarise(
+    predictive: Predictive, cells: Array, statistic: Statistic, n_answers: int, n_jobs: int | None
+) -> Array:
+    """Return (answers, rows, columns) copies of the cells, with a statistic in the missing ones."""
+    filled = np.repeat(cells[None], n_answers, axis=0)
+    n_missing = np.isnan(cells).sum(axis=1)
+    if (rows := n_missing > 0).any():
+        n_draws = predictive.n_particles * len(predictive.members) * (1 + int(n_missing.mean()))
+        answer = partial(_summarise, statistic, n_answers)
+        filled[:, rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws).swapaxes(0, 1)
+    return filled
+
+
+def means(is_whole: Array, kind: Kind, draws: Draws) -> Array:
+    """The statistic of means, rounded in the marked columns."""
+    return (kind.rounded_mean if is_whole[kind.feature].any() else kind.mean)(draws)[None]
+
+
+def medians(kind: Kind, draws: Draws) -> Array:
+    """The statistic of medians."""
+    return kind.median(draws)[None]
+
+
+def quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
+    """The statistic of quantiles."""
+    return kind.quantiles(draws, q)
+
+
+def draw(
+    predictive: Predictive,
+    cells: Array,
+    training_cells: Array,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Array:
+    """Return the cells, with each row's missing ones drawn jointly."""
+    columns, filled = predictive.columns, cells.copy()
+    rows = np.flatnonzero(np.isnan(cells).any(axis=1))
+    if len(rows):
+        randomness = rng.random((len(rows), columns.n_coordinates + 2))
+        n_draws = predictive.n_particles * len(predictive.members) * columns.n_coordinates
+        latent = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
+        drawn = columns.draw(latent, training_cells, rng)
+        for kind in columns.kinds:
+            part = np.ix_(rows, kind.feature) if isinstance(kind, OneHot) else (rows, kind.feature)
+            filled[part] = kind.fill(cells[part], drawn[:, kind.feature])
+    return filled
+
+
+def level_chances(predictive: Predictive, cells: Array, feature: int, n_jobs: int | None) -> Array:
+    """Return the (rows, levels) probabilities of one column, given the other columns."""
+    kind = predictive.columns.kind_of_features()[feature]
+    hidden = cells.copy()
+    hidden[:, kind.feature] = np.nan
+    n_draws = predictive.n_particles * len(predictive.members) * kind.n_coordinates
+    chances = predictive.in_batches(partial(_chances, feature), hidden, n_jobs, n_draws)
+    if isinstance(kind, OneHot):
+        ones = chances[:, kind.feature.index(feature)]
+        return np.c_[1 - ones, ones]
+    return chances
+
+
+def _summarise(
+    statistic: Statistic,
+    n_answers: int,
+    predictive: Predictive,
+    cells: Array,
+    _: Any,
+    monitor: Monitor,
+) -> Array:
+    filled = np.repeat(cells[:, None], n_answers, axis=1)
+    for kind, rows, draws in _draws_by_kind(predictive, cells, np.isnan(cells), monitor):
+        for i, guesses in enumerate(statistic(kind, draws)):
+            part = filled[rows, i]
+            part[:, kind.feature] = kind.fill(part[:, kind.feature], guesses)
+            filled[rows, i] = part
+    return filled
+
+
+def _chances(feature: int, predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+    asked = np.zeros(cells.shape, dtype=bool)
+    asked[:, feature] = True
+    kind, _, draws = next(_draws_by_kind(predictive, cells, asked, monitor))
+    assert isinstance(kind, Category)
+    return kind.chances(draws)
+
+
+def _draw(
+    randomness: Array, predictive: Predictive, cells: Array, rows: Array, monitor: Monitor
+) -> Array:
+    """Return unwarped coordinates: those of one particle a row, chosen by weight."""
+    shifts, uniform = np.ascontiguousarray(randomness[rows, :-1]), randomness[rows, -1:]
+    is_wanted, weights, latent = _particles(predictive, cells, np.isnan(cells), shifts, monitor)
+    chosen = (weights.cumsum(axis=1)[:, :-1] < uniform).sum(axis=1)
+    coordinates = np.zeros(is_wanted.shape)
+    coordinates[is_wanted] = latent[np.arange(len(latent)), chosen[np.nonzero(is_wanted)[0]]]
+    return coordinates
+
+
+def _draws_by_kind(
+    predictive: Predictive, cells: Array, asked: Array, monitor: Monitor
+) -> Iterator[tuple[Kind, Array, Draws]]:
+    """Yield each kind that is asked for in some rows, with those rows and their draws."""
+    is_wanted, weights, latent = _particles(predictive, cells, asked, None, monitor)
+    # A one-hot block's seen cells may settle its level. Nothing is drawn then, and any slot will do.
+    slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
+    latent = latent if len(latent) else np.zeros((1, weights.shape[1]))
+    for kind, span in predictive.columns.parts():
+        rows = np.flatnonzero(_is_asked(asked, kind))
+        if len(rows):
+            yield kind, rows, Draws(latent[slot[rows, span]].swapaxes(1, 2), weights[rows])
+
+
+def _is_asked(asked: Array, kind: Kind) -> Array:
+    return asked[:, kind.feature].reshape(len(asked), -1).any(axis=1)
+
+
+def _particles(
+    predictive: Predictive, cells: Array, asked: Array, shifts: Array | None, monitor: Monitor
+) -> tuple[Array, Array, Array]:
+    """Return the coordinates to draw, the (rows, draws) weights and the unwarped (cells, draws)."""
+    columns, boxes = predictive.columns, predictive.columns.boxes(cells)
+    is_wanted = boxes.is_unbounded()
+    for kind, span in columns.parts():
+        is_wanted[:, span] &= _is_asked(asked, kind)[:, None]
+    n_particles = predictive.n_particles
+    if shifts is None:
+        shifts = np.zeros((len(cells), columns.n_coordinates + 1))
+    elif not predictive.has_coupled_boxes(boxes).any():
+        n_particles = 1  # a random one is then an exact draw
+    request = Request(n_particles, is_wanted, shifts)
+
+    # Which numeric column each wanted cell is in, or -1.
+    number = np.full(columns.n_coordinates, -1)
+    number[columns.numbers] = np.arange(len(columns.numbers))
+    number = number[np.nonzero(is_wanted)[1]]
+    log_densities, weights, latent = [], [], []
+    found = predictive.weigh(boxes, request, monitor)
+    for member, (log_density, particles) in zip(predictive.members, found, strict=True):
+        member.warp.invert_rows(particles.draws, number)
+        log_densities.append(log_density)
+        weights.append(particles.weights)
+        latent.append(particles.draws)
+    shares = softmax(log_densities, axis=0)[..., None]
+    return is_wanted, np.hstack(list(shares * weights)), np.hstack(latent)

@@ -1,0 +1,150 @@
+"""The average of the kept trees' densities: scores, samples and votes."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy.linalg import block_diag
+from scipy.special import logsumexp
+
+from .._columns.columns import Columns
+from .._columns.kind import Boxes
+from .._jit import Array
+from .._parallel import Monitor, run_jobs
+from .member import Member, Request
+from .particles import Particles
+
+N_PARTICLES = 4096  # for each row, over all the trees; trades the error of a score against time
+LEAST_PARTICLES = 32  # in each tree
+N_VOTERS = 128  # the fewest particles in each tree that vote
+MAX_BATCH = 512  # rows
+BATCH_WORK = 2**28  # in products; bounds the time between two chances to stop
+BATCH_DRAWS = 2**23  # bounds the memory
+
+# Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.
+Answer = Callable[["Predictive", Array, Array, Monitor], Array]
+
+
+class Predictive:
+    """Equally weighted trees, which take and give cells."""
+
+    def __init__(self, columns: Columns, members: list[Member]) -> None:
+        self.columns, self.members = columns, members
+        self.n_particles = max(math.ceil(N_PARTICLES / len(members)), LEAST_PARTICLES)
+
+    def log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
+        """Return the log predictive density of each row's seen cells, in the user's units."""
+        return self.in_batches(_log_density, cells, n_jobs) + self.columns.log_factor(cells)
+
+    def vote(self, cells: Array, labels: Array, n_jobs: int | None = None) -> Array:
+        """Return the probability that each row joins training rows of each label."""
+        return self.in_batches(partial(_vote, labels, labels.max() + 1), cells, n_jobs)
+
+    def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        """Draw independent rows of unwarped coordinates."""
+        counts = rng.multinomial(n_samples, np.full(len(self.members), 1 / len(self.members)))
+        parts = []
+        for member, count in zip(self.members, counts, strict=True):
+            rows = member.mixture.sample(count, rng)
+            rows[:, member.numbers] = member.warp.inverse(rows[:, member.numbers])
+            parts.append(rows)
+        return rng.permutation(np.vstack(parts))
+
+    def covariance(self) -> Array:
+        """Return the mean of Sigma, in standardised units at each column's centre."""
+        blocks, rests = [], []
+        for member in self.members:
+            block, rest = member.mixture.covariance
+            slope = np.ones(len(block) + len(rest))
+            slope[member.numbers] = member.warp.bend(np.zeros(len(member.numbers)))[1]
+            factor = np.linalg.inv(block) / slope[: len(block)]
+            blocks.append(factor.T @ factor)
+            rests.append((rest * slope[len(block) :]) ** -2)
+        return block_diag(np.mean(blocks, axis=0), np.diag(np.mean(rests, axis=0)))
+
+    def has_coupled_boxes(self, boxes: Boxes) -> Array:
+        """Mark the rows whose density needs particles."""
+        n_coupled = len(self.members[0].precision)
+        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].any(axis=1)
+
+    def weigh(
+        self, boxes: Boxes, request: Request, monitor: Monitor
+    ) -> Iterator[tuple[Array, Particles]]:
+        """Yield each tree's log density of the boxes, and its particles."""
+        warp = None
+        for index, member in enumerate(self.members):
+            monitor.check_cancelled()
+            if member.warp is not warp:
+                warp = member.warp
+                warped, log_jacobian = warp.boxes_and_jacobian(boxes, member.numbers)
+            log_density, particles = member.weigh(warped, request, index, len(self.members))
+            yield log_density + log_jacobian, particles
+
+    def in_batches(
+        self, answer: Answer, cells: Array, n_jobs: int | None, draws_a_row: int = 0
+    ) -> Array:
+        """Answer the rows in batches, shared among jobs."""
+        # Rows that are alike open the same subtrees, which then stay in the cache.
+        order = np.argsort(cells[:, np.min(self.columns.kinds[0].feature)], kind="stable")
+        # The batches do not depend on n_jobs, so neither does any rounding.
+        work = min(len(self.members[0].mixture.branches), 2**17) + 8 * self.n_particles
+        stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
+        stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
+        share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
+        shares = [order[first : first + share] for first in range(0, len(cells), share)]
+        jobs = [(self, answer, cells[rows], rows, stride) for rows in shares]
+        return np.concatenate(run_jobs(_answer_share, jobs, n_jobs))[np.argsort(order)]
+
+
+def _answer_share(
+    predictive: Predictive, answer: Answer, cells: Array, rows: Array, stride: int, monitor: Monitor
+) -> Array:
+    batches = [slice(first, first + stride) for first in range(0, len(cells), stride)]
+    return np.concatenate([answer(predictive, cells[b], rows[b], monitor) for b in batches])
+
+
+def plain_request(boxes: Boxes, n_particles: int) -> Request:
+    """Ask for deterministic particles, and no draws."""
+    n_rows, n_columns = boxes.lower.shape
+    return Request(
+        n_particles, np.zeros((n_rows, n_columns), bool), np.zeros((n_rows, n_columns + 1))
+    )
+
+
+def tree_log_densities(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+    """Return the (rows, trees) log densities of the rows' boxes."""
+    boxes = predictive.columns.boxes(cells)
+    request = plain_request(
+        boxes, predictive.n_particles * predictive.has_coupled_boxes(boxes).any()
+    )
+    return np.column_stack([found for found, _ in predictive.weigh(boxes, request, monitor)])
+
+
+def _log_density(predictive: Predictive, cells: Array, rows: Array, monitor: Monitor) -> Array:
+    by_tree = tree_log_densities(predictive, cells, rows, monitor)
+    return logsumexp(by_tree, axis=1) - math.log(len(predictive.members))
+
+
+def _vote(
+    labels: Array, n_labels: int, predictive: Predictive, cells: Array, _: Any, monitor: Monitor
+) -> Array:
+    """Weigh each tree's votes by its density at the row, as the posterior over trees does."""
+    boxes = predictive.columns.boxes(cells)
+    votes = np.empty((len(cells), n_labels))
+    has_boxes = predictive.has_coupled_boxes(boxes)
+    for rows, n in ((~has_boxes, N_VOTERS), (has_boxes, max(N_VOTERS, predictive.n_particles))):
+        if not rows.any():
+            continue
+        part = boxes.take(rows)
+        log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
+        found = predictive.weigh(part, plain_request(part, n), monitor)
+        for member, (log_density, particles) in zip(predictive.members, found, strict=True):
+            slot = labels[member.voters(particles.picks)] + n_labels * np.arange(len(mean))[:, None]
+            tally = np.bincount(slot.ravel(), particles.weights.ravel(), mean.size)
+            log_total = np.logaddexp(log_total, log_density)
+            mean += np.exp(log_density - log_total)[:, None] * (tally.reshape(mean.shape) - mean)
+        votes[rows] = mean
+    return votes

@@ -55,7 +55,7 @@ def as_frame(
             is_boolean = isinstance(kind, Binary) and kind.levels[1] is True
             is_boolean &= not like.dtype.is_numeric()
             series[like.name] = _series(cells.astype(bool) if is_boolean else cells, like)
-        frame = nw.from_dict(series, backend=template.implementation)
+        frame = nw.from_dict(series)
     original = as_eager_frame(source)
     if original is None or original.implementation != frame.implementation:
         return frame.to_native()
@@ -65,7 +65,7 @@ def as_frame(
         # Large integers and decimals do not survive float64.
         is_exact = new.dtype == old.dtype and (old.dtype.is_integer() or old.dtype == nw.Decimal)
         kept[new.name] = new.zip_with(old.is_null(), old) if is_exact else new
-    result = nw.from_dict(kept, backend=frame.implementation).to_native()
+    result = nw.from_dict(kept).to_native()
     return result.set_axis(source.index) if frame.implementation.is_pandas() else result
 
 

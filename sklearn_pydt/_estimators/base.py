@@ -39,6 +39,7 @@ from .fitted import Fitted
 MAX_AUTO_FULL = 200
 MAX_FULL = 2000
 MAX_WARPED = 100
+LEVEL_PASSES = 3  # latent redraws a sweep; they are cheap, and levels tighten slowly
 N_PROBES = 200  # rows on which restarts that seem stuck are scored
 
 _CHOICES = {
@@ -54,6 +55,7 @@ class BasePYDT(BaseEstimator):
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
     _censors_piles = True
+    _starts_by_levels = True
 
     def __init__(
         self,
@@ -196,6 +198,7 @@ class BasePYDT(BaseEstimator):
         columns = learn_columns(table, declared, treatment)
         cells = columns.encode(table)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
+        has_levels = columns.n_coordinates > len(columns.numbers)
         model = Model(
             Hyperprior(theta, alpha, c),
             Structure(self._n_coupled(columns), pooled=is_spherical),
@@ -203,6 +206,8 @@ class BasePYDT(BaseEstimator):
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT if is_warped else np.inf,
             power_warps_only=self._power_warps_only,
+            n_latent_passes=LEVEL_PASSES if has_levels else 1,
+            starts_by_levels=has_levels and self._starts_by_levels,
         )
         return Problem(model, columns, cells, leaves_of(cells, columns))
 

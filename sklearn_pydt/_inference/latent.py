@@ -9,21 +9,24 @@ from .._jit import Array, kernel
 from .._normal import interval_mass, interval_quantile
 from .._posterior.covariance import Covariance
 from .chain import Chain
-from .messages import distribute
+from .messages import collect, distribute
 
 N_START_PASSES = 12  # each leaves about the missing share of the last one's error
 
 
 def redraw_latent_values(chain: Chain) -> None:
-    """Draw every latent value given the tree and Sigma. Spoils the messages. O(N D^2)."""
-    n = len(chain.rows)
-    nodes, location, shocks = chain.state
-    chain.rng.standard_normal(out=shocks[n:])
-    distribute(nodes, chain.order[chain.order >= n], location, shocks, np.empty(len(nodes)))
-    parent = nodes["parent"][:n]
-    centre = chain.covariance.colour(location[parent])
-    variance = nodes["s"][parent] + math.exp(chain.scalars.log_noise)
-    _gibbs(chain.leaves, chain.warped_boxes, centre, variance, chain.covariance, chain.rng)
+    """Draw the locations and then the latent values, a few times. Spoils the messages. O(N D^2)."""
+    n, noise = len(chain.rows), math.exp(chain.scalars.log_noise)
+    nodes, _, scratch = chain.state
+    inner, parent = chain.order[chain.order >= n], nodes["parent"][:n]
+    variance, unused = nodes["s"][parent] + noise, np.empty(len(nodes))
+    colouring = chain.covariance.inverse()
+    for _ in range(chain.model.n_latent_passes):
+        collect(nodes, chain.order, chain.values, noise, scratch)
+        scratch[inner] = colouring.whiten(chain.rng.standard_normal((len(inner), scratch.shape[1])))
+        distribute(nodes, inner, chain.values, scratch, unused)
+        centre = chain.values.take(parent, axis=0)
+        _gibbs(chain.leaves, chain.warped_boxes, centre, variance, chain.covariance, chain.rng)
 
 
 def start_latent_values(

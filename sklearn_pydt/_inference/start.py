@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
+from scipy.special import ndtr
 
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
@@ -21,6 +22,7 @@ from .state import NONE, new_state
 from .sweep import regraft, update_covariance
 
 COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
+LEVEL_SHAKE = 0.2  # and of the noise that keeps rows of equal levels from starting at one point
 
 
 def start_chain(
@@ -34,7 +36,12 @@ def start_chain(
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     n, n_columns = len(rows), table.lower.shape[1]
     values = _first_values(model, table.take(rows), warp, rng)
-    points = values[:n] * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
+    points = values[:n].copy()
+    if model.starts_by_levels:
+        is_level = ~np.isin(np.arange(n_columns), model.warped)
+        means = _box_means(*(bound[:, is_level] for bound in table.take(rows)))
+        points[:, is_level] = means + LEVEL_SHAKE * rng.standard_normal(means.shape)
+    points *= np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0
     else:
@@ -103,6 +110,12 @@ def _first_values(
     if (lower < upper).any():
         start_latent_values(values[:n], Boxes(lower, upper), model.structure.n_coupled, rng)
     return values
+
+
+def _box_means(lower: Array, upper: Array) -> Array:
+    """Return the mean of a standard normal within each interval."""
+    heights = np.exp(-0.5 * lower**2) - np.exp(-0.5 * upper**2)
+    return heights / math.sqrt(2 * math.pi) / (ndtr(upper) - ndtr(lower))
 
 
 def _unattached(n: int) -> tuple[Array, Array]:

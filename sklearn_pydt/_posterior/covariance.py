@@ -22,7 +22,11 @@ class Covariance(NamedTuple):
 
     def colour(self, points: Array) -> Array:
         """Undo `whiten`."""
-        return _transform(points, np.linalg.inv(self.block), 1 / self.rest)
+        return self.inverse().whiten(points)
+
+    def inverse(self) -> "Covariance":
+        """Return the inverse matrix, whose `whiten` is this one's `colour`."""
+        return Covariance(np.linalg.inv(self.block), 1 / self.rest)
 
     def deviations(self) -> Array:
         """Return the root of Sigma's diagonal."""

@@ -29,6 +29,18 @@ def load_template(saved: bytes | None) -> nw.DataFrame | None:
     return None if saved is None else nw.from_native(pickle.loads(saved))
 
 
+def template_like(frame: nw.DataFrame, training: nw.DataFrame | None) -> nw.DataFrame:
+    """Return a template with a frame's own dtypes. A blank column takes the training one."""
+    if training is not None and training.implementation != frame.implementation:
+        training = None
+    columns = {}
+    for j, series in enumerate(frame.iter_columns()):
+        columns[series.name] = nw.maybe_reset_index(series[:0])
+        if training is not None and series.null_count() == len(series):
+            columns[series.name] = training[:, j]
+    return nw.from_dict(columns)
+
+
 def holds_whole_numbers(template: nw.DataFrame | None, columns: Columns) -> Array:
     """Mark the columns whose dtype has no room for a fraction or a probability."""
     if template is None:
@@ -40,14 +52,20 @@ def holds_whole_numbers(template: nw.DataFrame | None, columns: Columns) -> Arra
 
 
 def as_frame(
-    values: list[Array], columns: Columns, template: nw.DataFrame | None, source: Any = None
+    values: list[Array],
+    columns: Columns,
+    template: nw.DataFrame | None,
+    source: Any = None,
+    library: Any = "pandas",
 ) -> Any:
-    """Return a frame with the template's library and dtypes, or else a pandas frame.
+    """Return a frame with the template's library and dtypes, or else one of `library`.
 
     `source` is the table that the rows came from. They keep its index, and its exact seen numbers.
     """
     if template is None:
-        frame = nw.from_dict(dict(zip(columns.labels, values, strict=True)), backend="pandas")
+        labels = columns.labels if library == "pandas" else map(str, columns.labels)
+        lists = [cells.tolist() if cells.dtype == object else cells for cells in values]
+        frame = nw.from_dict(dict(zip(labels, lists, strict=True)), backend=library)
     else:
         series = {}
         kinds = columns.kind_of_features()
@@ -74,8 +92,11 @@ def _series(values: Array, like: nw.Series) -> nw.Series:
     dtype, library, native = like.dtype, like.implementation, like.to_native()
     module = library.to_native_namespace()
     is_whole = values.dtype == float and bool((values == np.floor(values)).all())
-    if dtype.is_integer() and not is_whole:
-        return nw.new_series(like.name, values, backend=library)
+    is_narrow = (dtype.is_integer() and not is_whole) or (
+        dtype.is_numeric() and values.dtype == object
+    )
+    if is_narrow or (dtype == nw.Unknown and not library.is_pandas()):
+        return nw.new_series(str(like.name), values.tolist(), backend=library)
 
     cells = values.tolist()
     if dtype.is_integer():

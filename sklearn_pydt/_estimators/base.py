@@ -24,7 +24,7 @@ from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
 from .._inference.restarts import Problem, Restart, posterior_of, run_restarts, select
 from .._inference.run import TRACED
-from .._inference.schedule import Auto, Effort, plan
+from .._inference.schedule import Auto, Effort, Workload, plan
 from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior
@@ -151,10 +151,8 @@ class BasePYDT(BaseEstimator):
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
         probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
-        latent_share = problem.columns.boxes(probes).is_latent().sum() / probes.size
-        shape = len(problem.leaves.first), problem.columns.n_coordinates
         restarts = run_restarts(
-            problem, plan(*shape, effort, latent_share), rng, self.n_jobs, self.verbose > 0
+            problem, plan(_workload(problem, probes), effort), rng, self.n_jobs, self.verbose > 0
         )
         kept, complaint = select(
             restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()
@@ -198,7 +196,6 @@ class BasePYDT(BaseEstimator):
         columns = learn_columns(table, declared, treatment)
         cells = columns.encode(table)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
-        has_levels = columns.n_coordinates > len(columns.numbers)
         model = Model(
             Hyperprior(theta, alpha, c),
             Structure(self._n_coupled(columns), pooled=is_spherical),
@@ -206,8 +203,8 @@ class BasePYDT(BaseEstimator):
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT if is_warped else np.inf,
             power_warps_only=self._power_warps_only,
-            n_latent_passes=LEVEL_PASSES if has_levels else 1,
-            starts_by_levels=has_levels and self._starts_by_levels,
+            n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
+            grouping=columns.forked if self._starts_by_levels else (),
         )
         return Problem(model, columns, cells, leaves_of(cells, columns))
 
@@ -235,6 +232,14 @@ class BasePYDT(BaseEstimator):
         columns = self._model().columns
         table = read_table(self, X, fitting=False)
         return table, columns.encode(table)
+
+
+def _workload(problem: Problem, probes: Array) -> Workload:
+    columns = problem.columns
+    latent_share = columns.boxes(probes).is_latent().sum() / probes.size
+    return Workload(
+        len(problem.leaves.first), columns.n_coordinates, latent_share, columns.has_levels
+    )
 
 
 def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:

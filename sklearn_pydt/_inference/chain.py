@@ -29,7 +29,7 @@ class Model(NamedTuple):
     tail_limit: float = math.inf
     power_warps_only: bool = False  # the other terms can close the valley between two clusters
     n_latent_passes: int = 1  # in each sweep
-    starts_by_levels: bool = False  # whether the first tree groups the rows of equal levels
+    grouping: tuple[int, ...] = ()  # coordinates whose equal boxes the first tree keeps together
 
     @property
     def is_star(self) -> bool:

@@ -40,6 +40,7 @@ class Run:
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
+        model = model if schedule.starts_by_levels else model._replace(grouping=())
         self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table.lower))
         rows = self.arrivals[: schedule.stages[0][0]]

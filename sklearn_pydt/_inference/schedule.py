@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 Auto = Literal["auto"]
 
-FIRST_STAGE = 1200  # the most rows that a chain starts on
-GROWTH = 4
+# These trade time against held-out score; the density benchmark holds them.
+FIRST_STAGE = 1200  # the most rows that a chain starts on, as Ward's method costs their square
+GROWTH = 4  # from one stage to the next
 MOST_SWEEPS = 36
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
@@ -26,6 +27,15 @@ class Effort(NamedTuple):
     n_chains_factor: int  # multiplies the automatic numbers of trees and restarts
 
 
+class Workload(NamedTuple):
+    """What a table needs."""
+
+    n_rows: int
+    n_coordinates: int
+    latent_share: float  # of the cells
+    has_levels: bool
+
+
 class Schedule(NamedTuple):
     """The plan of one chain."""
 
@@ -33,7 +43,18 @@ class Schedule(NamedTuple):
     kept: list[int]  # sweeps after the last stage until each tree is kept
     may_extend: bool  # whether a chain that is still climbing may burn in for longer
     n_climbs: int  # the most greedy iterations, under EM
-    sketches_warp: bool  # whether to start from warped columns; restarts take turns
+    restart: int  # its place among the restarts
+
+    # A chain remembers its start, and neither choice is best on all tables, so restarts take turns.
+    @property
+    def sketches_warp(self) -> bool:
+        """Whether to start from warped columns."""
+        return self.restart % 2 == 0
+
+    @property
+    def starts_by_levels(self) -> bool:
+        """Whether to start from a tree that groups equal levels."""
+        return self.restart % 4 in (1, 2)
 
     def work(self) -> int:
         """Return the planned number of row moves."""
@@ -41,28 +62,29 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(n_rows: int, n_columns: int, effort: Effort, latent_share: float) -> list[Schedule]:
+def plan(workload: Workload, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart."""
+    n_rows, n_coordinates, latent_share, has_levels = workload
     max_iter, n_trees, n_init, greedy, n_chains_factor = effort
     # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
     # so uncertain that a chain is slow to forget its start.
-    effort_factor = 3 if latent_share > FEW_LATENT else 2 if n_columns <= FEW_COLUMNS else 1
-    effort_factor = effort_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
-    usual_trees = (
-        n_chains_factor * effort_factor * max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
-    )
-    usual_restarts = min(2 * n_chains_factor, usual_trees) if n_rows <= MOST_ROWS_TO_RESTART else 1
+    length_factor = 3 if latent_share > FEW_LATENT else 2 if n_coordinates <= FEW_COLUMNS else 1
+    length_factor = length_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
+    usual_trees = max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
+    usual_trees *= max(n_chains_factor, length_factor)
+    usual_restarts = min(2 * max(n_chains_factor, 1 + has_levels), usual_trees)
+    usual_restarts = usual_restarts if n_rows <= MOST_ROWS_TO_RESTART else 1
     n_init = usual_restarts if n_init == "auto" else n_init
 
     sizes = [n_rows]
     while sizes[0] > FIRST_STAGE:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
-    stages = [(size, effort_factor * _sweeps(size) // 2) for size in sizes]
+    stages = [(size, length_factor * _sweeps(size) // 2) for size in sizes]
     if greedy:
         n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
-        return [Schedule(stages, [], False, n_climbs, chain % 2 == 0) for chain in range(n_init)]
+        return [Schedule(stages, [], False, n_climbs, chain) for chain in range(n_init)]
 
-    n_sweeps = effort_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
+    n_sweeps = length_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
     if n_trees == "auto":
         n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
@@ -78,10 +100,8 @@ def plan(n_rows: int, n_columns: int, effort: Effort, latent_share: float) -> li
     schedules = []
     for chain, count in enumerate(counts):
         spacing = max(1, n_sweeps // 2 // count)
-        last = (n_rows, n_sweeps - spacing * count)
-        schedules.append(
-            Schedule([*stages[:-1], last], [spacing] * count, max_iter == "auto", 0, chain % 2 == 0)
-        )
+        burn_in = [*stages[:-1], (n_rows, n_sweeps - spacing * count)]
+        schedules.append(Schedule(burn_in, [spacing] * count, max_iter == "auto", 0, chain))
     return schedules
 
 

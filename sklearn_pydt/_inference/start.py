@@ -37,10 +37,9 @@ def start_chain(
     n, n_columns = len(rows), table.lower.shape[1]
     values = _first_values(model, table.take(rows), warp, rng)
     points = values[:n].copy()
-    if model.starts_by_levels:
-        is_level = ~np.isin(np.arange(n_columns), model.warped)
-        means = _box_means(*(bound[:, is_level] for bound in table.take(rows)))
-        points[:, is_level] = means + LEVEL_SHAKE * rng.standard_normal(means.shape)
+    if grouping := list(model.grouping):
+        means = _box_means(*(bound[:, grouping] for bound in table.take(rows)))
+        points[:, grouping] = means + LEVEL_SHAKE * rng.standard_normal(means.shape)
     points *= np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0

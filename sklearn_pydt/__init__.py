@@ -4,8 +4,17 @@ from . import priors
 from ._estimators.clustering import PYDTClustering
 from ._estimators.density import PYDTDensity
 from ._estimators.imputer import PYDTImputer
+from ._estimators.outliers import PYDTOutlierDetector
 from ._tree.tree import Tree
 from .priors import make_pydt
 
-__all__ = ["PYDTClustering", "PYDTDensity", "PYDTImputer", "Tree", "make_pydt", "priors"]
+__all__ = [
+    "PYDTClustering",
+    "PYDTDensity",
+    "PYDTImputer",
+    "PYDTOutlierDetector",
+    "Tree",
+    "make_pydt",
+    "priors",
+]
 __version__ = "0.1.0"

@@ -114,12 +114,12 @@ class Columns:
 
         Saved models keep only the seed, so this uses the one generator that NumPy never changes.
         """
-        rounded = self.numbers[self.step > 0]
-        if not len(rounded):
+        width = np.array([max(k.step, k.spread) for k in self.kinds if isinstance(k, Number)])
+        if not width.any():
             return boxes
         shift = np.zeros(boxes.lower.shape)
-        uniform = np.random.RandomState(seed).random_sample((len(shift), len(rounded)))
-        shift[:, rounded] = self.step[self.step > 0] * (uniform - 0.5)
+        uniform = np.random.RandomState(seed).random_sample((len(shift), np.count_nonzero(width)))
+        shift[:, self.numbers[width > 0]] = width[width > 0] * (uniform - 0.5)
         shift[boxes.is_latent()] = 0.0
         return Boxes(boxes.lower + shift, boxes.upper + shift)
 

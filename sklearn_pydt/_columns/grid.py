@@ -12,7 +12,7 @@ N_VALUES = 5000  # distinct values that decide the grid
 
 
 def find_grid(distinct: Array) -> tuple[float, float, int | None]:
-    """Return a point of the grid that sorted, distinct values lie on, its spacing, and its decimals.
+    """Return a point, the spacing and the decimals of the grid of sorted, distinct values.
 
     The spacing is 0 if there is no grid. The decimals are None unless it is decimal.
     """
@@ -47,5 +47,6 @@ def snap_to_seen(values: Array, seen: Array, rng: np.random.Generator) -> Array:
     distinct, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
     nearest = np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, values)
     repeats = 1 - np.count_nonzero(counts == 1) / counts.sum()
-    is_inside = (values > distinct[0]) & (values < distinct[-1])
-    return np.where(is_inside & (rng.random(len(values)) < repeats), distinct[nearest], values)
+    # Beyond an end that was seen just once, new values are still to be expected.
+    is_near = (counts[nearest] > 1) | ((values > distinct[0]) & (values < distinct[-1]))
+    return np.where(is_near & (rng.random(len(values)) < repeats), distinct[nearest], values)

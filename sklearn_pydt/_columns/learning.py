@@ -12,6 +12,7 @@ from .kind import Kind, unseen_chance
 from .levels import Binary, Category, OneHot, Ordinal, read_binary
 from .numbers import LARGEST, Constant, Number, rounding_error
 from .reading import Column, is_number
+from .repeats import spread_of_partial_copies
 from .selection import Declared
 from .text import check_is_category, spells_numbers, warn_of_spellings
 
@@ -29,8 +30,10 @@ class Treatment(NamedTuple):
     common_scale: bool
 
 
-def learn_columns(table: list[Column], declared: Declared, treatment: Treatment) -> Columns:
-    """Classify and measure the columns."""
+def learn_columns(
+    table: list[Column], declared: Declared, treatment: Treatment
+) -> tuple[Columns, Array]:
+    """Classify and measure the columns; also return the table's cells."""
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}
     for j, column in enumerate(table):
@@ -61,10 +64,14 @@ def learn_columns(table: list[Column], declared: Declared, treatment: Treatment)
 
     # Numbers come first: in a very wide table, only they are coupled by Sigma.
     kinds.sort(key=lambda kind: (not isinstance(kind, Number), np.min(kind.feature)))
-    labels = [column.label for column in table]
+    columns = Columns(kinds, [column.label for column in table])
+    cells = columns.encode(table)
+    numbers = [kind for kind in kinds if isinstance(kind, Number)]
+    for number, spread in zip(numbers, spread_of_partial_copies(cells, columns), strict=True):
+        number.spread = float(spread)
     if any(_is_unordered(kind) for kind in kinds):
-        kinds = _arranged(kinds, Columns(kinds, labels).encode(table))
-    return Columns(kinds, labels)
+        kinds = _arranged(kinds, cells)
+    return Columns(kinds, columns.labels), cells
 
 
 def _number(feature: int, column: Column, treatment: Treatment) -> Kind:

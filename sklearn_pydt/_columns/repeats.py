@@ -1,9 +1,17 @@
-"""Equal rows: finding them, and telling copies from coincidences of rounding."""
+"""Rows that repeat others: exactly, nearly, or in most of their columns.
 
+Left as they are, they would teach the model that new rows land on old ones. The density would turn
+into spikes, and samples would reproduce real rows.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from .._jit import Array
 from .columns import Columns
@@ -11,6 +19,14 @@ from .numbers import Number
 
 ADJACENT = 1.5  # in steps of each column
 HEAP = 8  # a row that is this many times as frequent as most is a real peak, not a copy
+NEAR_COPY_RATIO = 20  # how many times further off than a near copy the next row lies
+LEAST_SHARE = 0.15  # of the rows; fewer near or partial copies do not sway the model
+MOST_COLUMNS = 0.65  # the share that partial copies have in common; fewer tie by chance
+MOST_SPREAD = 1.0  # standardised; a wider jitter would add over a twelfth to a column's variance
+N_PROBES = (
+    20,
+    100,
+)  # rows that are compared with all the others: in a large table, and a small one
 
 
 class Groups(NamedTuple):
@@ -38,20 +54,97 @@ def equal_rows(values: Array) -> Groups:
 
 
 def leaves_of(cells: Array, columns: Columns) -> Groups:
-    """Group the rows that are to share a leaf."""
-    numbers = [kind for kind in columns.kinds if isinstance(kind, Number)]
-    standard = np.array([kind.standardise(cells[:, kind.feature]) for kind in numbers])
-    return copied_rows(
-        standard.reshape(len(numbers), len(cells)).T, columns.step, equal_rows(cells)
+    """Group the rows that are copies or near copies of one another, to share a leaf."""
+    standard, equal = _standard_numbers(cells, columns), equal_rows(cells)
+    copies = copied_rows(standard, columns.step, equal)
+    if not standard.size or not (radius := _near_copy_radius(np.nan_to_num(standard[equal.first]))):
+        return copies
+    # Rows that differ in a level, or in what is missing, are a unit apart or more.
+    others = [kind.feature for kind in columns.kinds if not isinstance(kind, Number)]
+    points = np.column_stack([standard, *(cells[:, feature] for feature in others)])[equal.first]
+    points[np.isnan(points)] = 1e3
+    nearest = KDTree(points).query(points, HEAP, distance_upper_bound=radius)[1]
+    row, rank = np.nonzero(nearest < len(points))
+    links = coo_array((np.ones(len(row)), (row, nearest[row, rank])), shape=(len(points),) * 2)
+    return Groups.of(connected_components(links, directed=False)[1][equal.group])
+
+
+def spread_of_partial_copies(cells: Array, columns: Columns) -> Array:
+    """Return how widely to jitter each numeric column, if many rows are equal in most of them.
+
+    Such rows, as of one subject at several times, differ along a few axes only. Sigma has one shape
+    at all scales, and would stretch along those without limit. The jitter sets them as far apart,
+    in the columns that they share, as unrelated neighbours are.
+    """
+    spread = np.zeros(len(columns.numbers))
+    least_shared = max(2, MOST_COLUMNS * len(spread))
+    if np.count_nonzero(columns.step) < least_shared:
+        return spread
+    standard = _standard_numbers(cells, columns)
+    standard = standard[equal_rows(standard).first]
+    probes, found = _probes(standard), []
+    for probe in probes:
+        is_tied = standard == probe
+        surprisal = -np.log(is_tied.mean(axis=0).clip(1e-300))
+        evidence = (is_tied @ surprisal) * ~(is_tied | np.isnan(probe)).all(axis=1)
+        shared = is_tied[evidence.argmax()]
+        n_trials = len(standard) * math.comb(len(probe), int(shared.sum()))
+        if shared.sum() < least_shared or evidence.max() < math.log(n_trials):
+            continue
+        offsets = np.abs(standard[:, shared] - probe[shared])
+        offsets = offsets[(offsets > 0).any(axis=1) & ~np.isnan(offsets).any(axis=1)]
+        if len(offsets) and (offsets > 2 * ADJACENT * columns.step[shared]).any(axis=1).all():
+            found.append(
+                (
+                    np.sqrt((offsets**2).mean(axis=1).min()),
+                    np.where(np.isnan(probe), np.nan, shared),
+                )
+            )
+    if len(found) > LEAST_SHARE * len(probes):
+        distances, shares = zip(*found, strict=True)
+        is_shared = np.nansum(2 * np.array(shares) - 1, axis=0) > 0
+        # Two uniform jitters differ by their width over the root of 6.
+        spread[is_shared] = min(math.sqrt(6) * np.median(distances), MOST_SPREAD)
+    return spread
+
+
+def _standard_numbers(cells: Array, columns: Columns) -> Array:
+    standard = np.empty((len(cells), len(columns.numbers)))
+    for j, kind in enumerate(k for k in columns.kinds if isinstance(k, Number)):
+        standard[:, j] = kind.standardise(cells[:, kind.feature])
+    return standard
+
+
+def _probes(points: Array) -> Array:
+    n_probes = min(int(np.clip(2**24 // points.size, *N_PROBES)), len(points))
+    return points[np.random.default_rng(0).choice(len(points), n_probes, replace=False)]
+
+
+def _near_copy_radius(points: Array) -> float:
+    """Return a distance that near copies are well within and other rows well beyond, or else 0."""
+    if len(points) <= 2 * HEAP:
+        return 0.0
+    probes = _probes(points)
+    parts = np.array_split(probes, 1 + len(probes) * len(points) // 2**24)
+    nearest = np.vstack(
+        [np.partition(cdist(p, points), HEAP, axis=1)[:, : HEAP + 1] for p in parts]
     )
+    nearest = np.sort(nearest, axis=1)[:, 1:].clip(max=1.0 * points.shape[1])
+    nearest[nearest == 0] = np.inf  # numbers that are equal are a matter of rounding
+    ratios = np.where(nearest < np.inf, nearest, 0)[:, 1:] / nearest[:, :-1]
+    # On a line, neighbours are often that much nearer by chance.
+    is_copied = ratios.max(axis=1) > NEAR_COPY_RATIO ** max(1, 2 / points.shape[1])
+    if is_copied.mean() < LEAST_SHARE:
+        return 0.0
+    rank = ratios.argmax(axis=1)[is_copied]
+    radius = np.median(np.sqrt(nearest[is_copied, rank] * nearest[is_copied, rank + 1]))
+    # Clusters within clusters have neighbours at every distance, and are no copies.
+    is_between = ((nearest > radius / 2) & (nearest < 2 * radius)).any(axis=1)
+    return float(radius) if is_between.sum() < is_copied.sum() / 3 else 0.0
 
 
 def copied_rows(values: Array, step: Array, equal: Groups) -> Groups:
-    """Group the equal rows that rounding does not explain, as no other row is within a step.
-
-    Each such group becomes one leaf. As separate leaves, copies would teach the model that new
-    rows land on old ones, and the density would turn into spikes.
-    """
+    """Group the equal rows that rounding does not explain, as no other row is within a step."""
     keys = np.arange(len(values))
     sizes = equal.sizes()
     repeated = np.flatnonzero((sizes > 1) & (sizes <= HEAP * np.median(sizes)))

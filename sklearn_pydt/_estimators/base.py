@@ -193,8 +193,7 @@ class BasePYDT(BaseEstimator):
         is_spherical = self.covariance_type == "spherical"
         is_warped = self.warp == "auto" and not is_spherical
         treatment = Treatment(is_warped, self._censors_piles and not is_spherical, is_spherical)
-        columns = learn_columns(table, declared, treatment)
-        cells = columns.encode(table)
+        columns, cells = learn_columns(table, declared, treatment)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         model = Model(
             Hyperprior(theta, alpha, c),
@@ -206,7 +205,11 @@ class BasePYDT(BaseEstimator):
             n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
             grouping=columns.forked if self._starts_by_levels else (),
         )
-        return Problem(model, columns, cells, leaves_of(cells, columns))
+        return Problem(self._models(model), columns, cells, leaves_of(cells, columns))
+
+    def _models(self, model: Model) -> list[Model]:
+        """Return the models that the restarts take in turn."""
+        return [model]
 
     def _n_coupled(self, columns: Columns) -> int:
         """Couple all the coordinates if they are few enough, or else the numbers alone."""

@@ -22,7 +22,7 @@ SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by les
 class Problem(NamedTuple):
     """A table, ready for the chains."""
 
-    model: Model
+    models: list[Model]  # the restarts take them in turn
     columns: Columns
     cells: Array
     leaves: Groups  # the rows that each leaf stands for
@@ -55,7 +55,8 @@ def run_restarts(
 def _restart(
     problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
 ) -> Restart:
-    model, columns, cells, leaves = problem
+    models, columns, cells, leaves = problem
+    model = models[schedule.restart % len(models)]
     seed = int(rng.integers(2**32))
     boxes = columns.jittered(columns.boxes(cells[leaves.first]), seed)
     run = Run(model, boxes, schedule, rng, monitor)
@@ -72,7 +73,19 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
 def select(
     restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
 ) -> tuple[list[Restart], str]:
-    """Return the restarts to keep, and what to warn of, if anything."""
+    """Return the restarts to keep, and what to warn of. Only those of one Sigma's shape compete."""
+    shapes = [problem.models[i % len(problem.models)].structure for i in range(len(restarts))]
+    kept, complaint = [], ""
+    for shape in dict.fromkeys(shapes):
+        rivals = [r for r, own in zip(restarts, shapes, strict=True) if own == shape]
+        chosen, their_complaint = _select(rivals, problem, greedy, score)
+        kept, complaint = kept + chosen, complaint or their_complaint
+    return kept, complaint
+
+
+def _select(
+    restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
+) -> tuple[list[Restart], str]:
     if greedy:
         best = max(restarts, key=lambda restart: restart.trace[-1, 0])
         return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._jit import Array
 
@@ -27,6 +28,11 @@ class Covariance(NamedTuple):
     def inverse(self) -> "Covariance":
         """Return the inverse matrix, whose `whiten` is this one's `colour`."""
         return Covariance(np.linalg.inv(self.block), 1 / self.rest)
+
+    def widened(self, n_coupled: int) -> "Covariance":
+        """Return the same Sigma, written with a block of at least its present size."""
+        extra = n_coupled - len(self.block)
+        return Covariance(block_diag(self.block, np.diag(self.rest[:extra])), self.rest[extra:])
 
     def deviations(self) -> Array:
         """Return the root of Sigma's diagonal."""

@@ -36,7 +36,9 @@ class Posterior:
     """
 
     columns: Columns
-    greedy: bool  # whether the draws share EM's one tree, and differ only in their latent values
+    greedy: (
+        bool  # whether a chain's draws share EM's one tree, and differ only in their latent values
+    )
     tail_limit: float  # of every warp
     cells: Array  # (rows, features)
     leaf_of_row: Array  # (rows,)
@@ -70,6 +72,8 @@ class Posterior:
         g = np.zeros((len(draws), n_leaves - 1))
         for i, draw in enumerate(draws):
             parent[i, : len(draw.parent)], g[i, : len(draw.g)] = draw.parent, draw.g
+        n_coupled = max(len(draw.covariance.block) for draw in draws)
+        covariances = [draw.covariance.widened(n_coupled) for draw in draws]
         knots = max((warp.knots for warp in warps), key=len)
         levellings = [
             np.c_[np.tile([i, column], (points.shape[1], 1)), points.T]
@@ -85,8 +89,8 @@ class Posterior:
             parent,
             g,
             np.array([(*draw.parameters, draw.noise, draw.dof) for draw in draws]),
-            np.array([draw.covariance.block for draw in draws]),
-            np.array([draw.covariance.rest for draw in draws]),
+            np.array([covariance.block for covariance in covariances]),
+            np.array([covariance.rest for covariance in covariances]),
             np.array([draw.latent for draw in draws]),
             np.repeat(np.arange(len(chains)), [len(chain[0]) for chain in chains]),
             np.array([chain[2] for chain in chains]),
@@ -117,9 +121,9 @@ class Posterior:
 
     @cached_property
     def trees(self) -> list[Tree]:
-        """Each draw's tree over all the rows, or under EM the one tree."""
-        n_trees = 1 if self.greedy else self.n_draws
-        return [with_copies(self.leaf_tree(draw), self.leaves) for draw in range(n_trees)]
+        """Each draw's tree over all the rows, or under EM each chain's one tree."""
+        draws = np.unique(self.chain, return_index=True)[1] if self.greedy else range(self.n_draws)
+        return [with_copies(self.leaf_tree(draw), self.leaves) for draw in draws]
 
     @cached_property
     def warps(self) -> list[Warp]:

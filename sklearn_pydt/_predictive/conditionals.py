@@ -125,7 +125,7 @@ def _draws_by_kind(
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
     is_wanted, weights, latent = _particles(predictive, cells, asked, None, monitor)
-    # A one-hot block's seen cells may settle its level. Nothing is drawn then, and any slot will do.
+    # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
     latent = latent if len(latent) else np.zeros((1, weights.shape[1]))
     for kind, span in predictive.columns.parts():

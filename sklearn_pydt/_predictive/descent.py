@@ -132,7 +132,7 @@ def descend(
 def _log_boxes(
     terms: Terms, queries: Queries, row: int, k: int, boxed: Array, n_boxed: int, floor: float
 ) -> float:
-    """Return the log probability of a row's uncoupled boxes, or give up once it is below `floor`."""
+    """Return the log probability of a row's uncoupled boxes, or stop once it is below `floor`."""
     component, location = terms.components[k], terms.location
     node, above = component.node, terms.branches[component.node].parent
     first, root = location.shape[1] - len(terms.rest), math.sqrt(component.precision)

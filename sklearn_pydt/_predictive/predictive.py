@@ -28,16 +28,25 @@ BATCH_DRAWS = 2**23  # bounds the memory
 Answer = Callable[["Predictive", Array, Array, Monitor], Array]
 
 
+def particles_a_tree(n_trees: int) -> int:
+    """Share out a row's particles."""
+    return max(math.ceil(N_PARTICLES / n_trees), LEAST_PARTICLES)
+
+
 class Predictive:
     """Equally weighted trees, which take and give cells."""
 
-    def __init__(self, columns: Columns, members: list[Member]) -> None:
+    def __init__(self, columns: Columns, members: list[Member], n_particles: int = 0) -> None:
         self.columns, self.members = columns, members
-        self.n_particles = max(math.ceil(N_PARTICLES / len(members)), LEAST_PARTICLES)
+        self.n_particles = n_particles or particles_a_tree(len(members))
 
     def log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
         """Return the log predictive density of each row's seen cells, in the user's units."""
         return self.in_batches(_log_density, cells, n_jobs) + self.columns.log_factor(cells)
+
+    def mean_log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
+        """Return the mean of the trees' log densities, which is low if any tree finds a row odd."""
+        return self.in_batches(_mean_log_density, cells, n_jobs) + self.columns.log_factor(cells)
 
     def vote(self, cells: Array, labels: Array, n_jobs: int | None = None) -> Array:
         """Return the probability that each row joins training rows of each label."""
@@ -114,7 +123,7 @@ def plain_request(boxes: Boxes, n_particles: int) -> Request:
     )
 
 
-def tree_log_densities(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+def _by_tree(predictive: Predictive, cells: Array, monitor: Monitor) -> Array:
     """Return the (rows, trees) log densities of the rows' boxes."""
     boxes = predictive.columns.boxes(cells)
     request = plain_request(
@@ -123,9 +132,12 @@ def tree_log_densities(predictive: Predictive, cells: Array, _: Any, monitor: Mo
     return np.column_stack([found for found, _ in predictive.weigh(boxes, request, monitor)])
 
 
-def _log_density(predictive: Predictive, cells: Array, rows: Array, monitor: Monitor) -> Array:
-    by_tree = tree_log_densities(predictive, cells, rows, monitor)
-    return logsumexp(by_tree, axis=1) - math.log(len(predictive.members))
+def _log_density(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+    return logsumexp(_by_tree(predictive, cells, monitor), axis=1, b=1 / len(predictive.members))
+
+
+def _mean_log_density(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+    return _by_tree(predictive, cells, monitor).mean(axis=1)
 
 
 def _vote(

@@ -1,0 +1,74 @@
+"""Score training rows as if they were new, by pruning them from the kept trees."""
+
+import numpy as np
+
+from .._jit import Array
+from .._parallel import Monitor, run_jobs
+from .._posterior.posterior import Posterior
+from .._tree.arrays import Layout, subtree_tops
+from .building import located, member_of
+from .locations import LocatedTree
+from .member import Member
+from .predictive import Predictive, particles_a_tree
+
+N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
+
+
+def predictive_without(posterior: Posterior, is_out: Array) -> Predictive:
+    """Return the predictive without the marked leaves."""
+    draws = range(posterior.n_draws)
+    members = [_member_without(posterior, d, _whole(posterior, d), is_out) for d in draws]
+    return Predictive(posterior.columns, members)
+
+
+def held_out_scores(
+    posterior: Posterior, largest_clade: int, is_unused: Array, n_jobs: int | None
+) -> Array:
+    """Return each row's `mean_log_density` without its clade, and without the unused leaves.
+
+    A row's clade is the largest that holds it and has at most `largest_clade` leaves.
+    """
+    jobs = [(posterior, draw, largest_clade, is_unused) for draw in range(posterior.n_draws)]
+    return np.mean(run_jobs(_score_folds, jobs, n_jobs), axis=0)
+
+
+def _score_folds(
+    posterior: Posterior, draw: int, largest_clade: int, is_unused: Array, monitor: Monitor
+) -> Array:
+    cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
+    whole, fold_of_leaf = _whole(posterior, draw), _folds(posterior, draw, largest_clade)
+    for fold in np.unique(fold_of_leaf):
+        monitor.check_cancelled()
+        member = _member_without(posterior, draw, whole, (fold_of_leaf == fold) | is_unused)
+        predictive = Predictive(posterior.columns, [member], particles_a_tree(posterior.n_draws))
+        rows = (fold_of_leaf == fold)[posterior.leaf_of_row]
+        scores[rows] = predictive.mean_log_density(cells[rows], n_jobs=1)
+    return scores
+
+
+def _folds(posterior: Posterior, draw: int, largest_clade: int) -> Array:
+    """Deal a tree's small clades out in their order, so that near ones fall in different folds."""
+    parent, _ = posterior.shape_and_times(draw)
+    layout = Layout.of(parent)
+    top = subtree_tops(parent, layout.size > largest_clade)[: len(layout.order)]
+    return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
+
+
+def _whole(posterior: Posterior, draw: int) -> LocatedTree:
+    return located(posterior, draw, np.ones(len(posterior.leaves.first), dtype=bool))
+
+
+def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out: Array) -> Member:
+    """Return a draw's density without some leaves, in its tree and in its Sigma."""
+    if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
+        return member_of(posterior, draw, whole, posterior.leaves.sizes())
+    tree, weight = located(posterior, draw, ~is_out), posterior.leaves.sizes() * ~is_out
+    covariance, dof = posterior.covariance(draw), posterior.scalars[draw, -1]
+    k, dof_left = len(covariance.block), dof - is_out.sum()
+    if not np.triu(covariance.block, 1).any():  # a few variances owe little to any one row
+        return member_of(posterior, draw, tree, weight)
+    # In whitened units the scatter and its prior sum to dof times the identity.
+    old, new = (covariance.whiten(each.contrasts)[:, :k] for each in (whole, tree))
+    values, vectors = np.linalg.eigh((dof * np.eye(k) - old.T @ old + new.T @ new) / dof_left)
+    block = covariance.block @ (vectors / np.sqrt(values.clip(1e-9)))
+    return member_of(posterior, draw, tree, weight, (covariance._replace(block=block), dof_left))

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
@@ -14,14 +15,15 @@ from .._inference.covariance import Structure
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.blame import cell_gains
+from .._predictive.blame import cell_gains, usual_cell_scores
 from .._predictive.held_out import N_FOLDS, held_out_scores, predictive_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
 from .base import BasePYDT
 from .docstrings import with_shared_docs
 
-CLUMP = 20  # the most rows that are left out together; LocalOutlierFactor's count of neighbours
+# The most rows that are left out together. More unmask larger clumps, and flag small real groups.
+LEAST_CLUMP, CLUMP_SHARE = 20, 0.05
 MAX_REFERENCE = 10_000  # leaves that rows are scored against; more would make a fit quadratic
 
 
@@ -81,7 +83,6 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _censors_piles = False  # a value beyond a pile is to count as far as it is
-    _n_chains_factor = 2
 
     def __init__(
         self,
@@ -237,14 +238,16 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         if self.covariance_type != "auto":
             return [model]
         isotropic = model._replace(structure=Structure(0, pooled=True))
-        return [isotropic, model] if self.novelty else [isotropic, isotropic, model, isotropic]
+        return [isotropic, model] if self.novelty else [isotropic]
 
     def _summarise(self, posterior: Posterior) -> None:
         is_unused = _unused_leaves(posterior)
-        clump = min(CLUMP * len(is_unused) // np.sum(~is_unused), len(is_unused) // N_FOLDS)
-        scores = held_out_scores(
-            posterior, 1 if self.novelty else max(clump, 1), is_unused, self.n_jobs
-        )
+        n_leaves = len(is_unused)
+        clump = min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS)
+        by_tree = held_out_scores(posterior, 1 if self.novelty else clump, is_unused, self.n_jobs)
+        # The trees were fitted with the row in place. The harmonic mean of densities undoes that.
+        harmonic = -logsumexp(-by_tree, axis=0, b=1 / len(by_tree))
+        scores = by_tree.mean(axis=0) if self.novelty else harmonic
         self.training_scores_ = scores + self._stand_ins(np.asarray(posterior.cells))
         self.offset_ = float(np.quantile(self.training_scores_, self.contamination))
 

@@ -17,6 +17,8 @@ from .._jit import Array
 from .._posterior.covariance import Covariance
 
 RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
+# In rows. Without these, a fifth of new rows fall outside the 95% region of 30 rows by 20 columns.
+SPENT_ON_SCALING, SPENT_ON_WARPS = 2, 5
 RATIO_SHAPE = 2.0  # r ~ Gamma(shape, rate=shape)
 
 
@@ -89,13 +91,15 @@ class CovariancePosterior:
         """Return the Sigma whose inverse is the mean of the inverses, which EM needs."""
         return self._with(math.sqrt(self.block_dof) * np.eye(len(self.factor)), self.rest_dof)
 
-    def for_prediction(self) -> Covariance:
-        """Return the scale matrix of the Student's t that a new contrast follows.
+    def for_prediction(self, is_warped: bool) -> tuple[Covariance, float]:
+        """Return the scale matrix and degrees of freedom of the t that a new contrast follows.
 
-        Each uncoupled coordinate has a t of its own, and a Gaussian of that variance stands for it.
+        The columns' scales and warps were fitted to these same rows, which spends some of them.
         """
-        k = len(self.factor)
-        return self._with(math.sqrt(self.block_dof - k + 1) * np.eye(k), max(self.rest_dof - 2, 1))
+        dof = self.strength + self.scatter.n_rows
+        dof = max(dof - SPENT_ON_SCALING - is_warped * SPENT_ON_WARPS, dof / 2)
+        rest_dof = max(self.rest_dof - SPENT_ON_SCALING, self.rest_dof / 2)
+        return self._with(math.sqrt(dof) * np.eye(len(self.factor)), rest_dof), dof
 
     def _with(self, root: Array, dof: Array | float) -> Covariance:
         block = solve_triangular(self.factor, root, lower=True, trans="T", check_finite=False)

@@ -10,7 +10,9 @@ from .chain import Chain
 
 def take_draw(chain: Chain) -> Draw:
     """Copy the present tree, with Sigma at its posterior's centre rather than at a draw."""
-    posterior = chain.posterior(chain.scalars, chain.log_evidence(chain.scalars)[1])
+    scatter = chain.log_evidence(chain.scalars)[1]
+    posterior = chain.posterior(chain.scalars, scatter)
+    covariance, dof = posterior.for_prediction(chain.model.learns_warp)
     chain.rebuild()
     nodes, inner, n = chain.state.nodes, chain.internal(), len(chain.rows)
     by_row = np.argsort(chain.rows)
@@ -23,7 +25,7 @@ def take_draw(chain: Chain) -> Draw:
         g=nodes["g"][inner],
         parameters=chain.model.hyperprior.parameters(chain.scalars),
         noise=math.exp(chain.scalars.log_noise),
-        covariance=posterior.for_prediction(),
-        dof=posterior.rest_dof,
+        covariance=covariance,
+        dof=dof,
         latent=np.asarray(latent, dtype=np.float32),
     )

@@ -24,6 +24,7 @@ from .sweep import update_covariance, update_globals
 N_POWERS = 2
 N_COSINES = 5
 PRIOR_VARIANCE = (0.3 / np.r_[np.ones(N_POWERS), 1 + np.arange(N_COSINES)]) ** 2
+PRIOR_WEIGHT = 0.05  # in coefficients; keeps a variance from sticking at 0
 N_SKETCHES = 5
 STEP_SIZES = (1.0, 0.4, 0.1)
 LEVEL_EVERY = 4  # steps
@@ -53,7 +54,7 @@ class WarpSearch:
             update_globals(star)
             self.variance = np.where(np.arange(len(self.variance)) < N_POWERS, self.variance, 1e-8)
             self._bend(star, star.anchors())
-        self.variance = self.prior_variance
+        self.variance = np.r_[self.variance[:N_POWERS], self.prior_variance[N_POWERS:]]
         return star.warp
 
     def step(self, chain: Chain) -> None:
@@ -83,7 +84,7 @@ class WarpSearch:
             chain.set_warp(warps[int(np.argmax(heights))], anchors)
 
     def _bend(self, chain: Chain, anchors: Anchors) -> None:
-        """Take one Gauss-Newton step in the coefficients, and one EM step in their prior."""
+        """Take one Gauss-Newton step in the coefficients, and one step in their prior."""
         gradient, curvature = self._derivatives(chain, anchors)
         precision = np.tile(1 / self.variance, len(gradient))
         curvature.flat[:: len(curvature) + 1] += precision
@@ -105,8 +106,10 @@ class WarpSearch:
         else:
             chain.set_warp(start, anchors)
 
-        moments = self.coefficients**2 + uncertainty.diagonal().reshape(gradient.shape)
-        self.variance = np.vstack([moments, self.prior_variance]).mean(axis=0)
+        # MacKay's update: the squares over how many coefficients the data determine.
+        determined = 1 - uncertainty.diagonal().reshape(gradient.shape) / self.variance
+        squares = (self.coefficients**2).sum(axis=0) + PRIOR_WEIGHT * self.prior_variance
+        self.variance = squares / (determined.sum(axis=0) + PRIOR_WEIGHT)
 
     def _slopes(self, coefficients: Array) -> Array:
         return np.exp(np.einsum("gdk,dk->gd", self.basis, coefficients))

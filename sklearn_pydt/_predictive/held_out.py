@@ -22,18 +22,18 @@ def predictive_without(posterior: Posterior, is_out: Array) -> Predictive:
 
 
 def held_out_scores(
-    posterior: Posterior, largest_clade: int, is_unused: Array, n_jobs: int | None
+    posterior: Posterior, largest_clade: float, is_unused: Array, n_jobs: int | None
 ) -> Array:
-    """Return each row's `mean_log_density` without its clade, and without the unused leaves.
+    """Return (trees, rows) log densities, each without the row's clade and the unused leaves.
 
     A row's clade is the largest that holds it and has at most `largest_clade` leaves.
     """
     jobs = [(posterior, draw, largest_clade, is_unused) for draw in range(posterior.n_draws)]
-    return np.mean(run_jobs(_score_folds, jobs, n_jobs), axis=0)
+    return np.array(run_jobs(_score_folds, jobs, n_jobs))
 
 
 def _score_folds(
-    posterior: Posterior, draw: int, largest_clade: int, is_unused: Array, monitor: Monitor
+    posterior: Posterior, draw: int, largest_clade: float, is_unused: Array, monitor: Monitor
 ) -> Array:
     cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
     whole, fold_of_leaf = _whole(posterior, draw), _folds(posterior, draw, largest_clade)
@@ -46,11 +46,11 @@ def _score_folds(
     return scores
 
 
-def _folds(posterior: Posterior, draw: int, largest_clade: int) -> Array:
+def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     """Deal a tree's small clades out in their order, so that near ones fall in different folds."""
     parent, _ = posterior.shape_and_times(draw)
     layout = Layout.of(parent)
-    top = subtree_tops(parent, layout.size > largest_clade)[: len(layout.order)]
+    top = subtree_tops(parent, layout.size > max(largest_clade, 1))[: len(layout.order)]
     return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
 
 

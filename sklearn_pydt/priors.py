@@ -1,7 +1,8 @@
 """Draw trees from priors over hierarchies."""
 
 import math
-from numbers import Integral
+from collections.abc import Callable
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from ._random import Seed, generator
 from ._tree.arrays import totals_above
 from ._tree.tree import Tree
 
-__all__ = ["coalescent", "make_pydt", "nested_crp", "pydt"]
+__all__ = ["coalescent", "make_pydt", "nested_crp", "pydt", "stick_breaking", "williams"]
 
 
 def pydt(
@@ -179,21 +180,13 @@ def nested_crp(
     weights = np.broadcast_to(weights, n_levels)
     rng = generator(random_state)
 
-    parent, g, size = [-1] * n_leaves, [-math.inf] * n_leaves, [1] * n_leaves
-    pending = [(list(range(n_leaves)), -1, 0)]
-    while pending:
-        rows, above, level = pending.pop()
-        if len(rows) == 1:
-            parent[rows[0]] = above
-            continue
-        tables = _seat(rows, weights[level], rng) if level < n_levels else [[row] for row in rows]
-        if len(tables) > 1:
-            parent.append(above)
-            g.append(math.log1p(-level / n_levels) if level < n_levels else -math.inf)
-            size.append(len(rows))
-            above = len(parent) - 1
-        pending += [(table, above, level + 1) for table in tables]
-    return _numbered_by_size(np.array(parent), np.array(g), np.array(size))
+    def split(rows: list[int], level: int) -> list[list[int]]:
+        return _seat(rows, weights[level], rng) if level < n_levels else [[row] for row in rows]
+
+    def log_remaining(level: int) -> float:
+        return math.log1p(-level / n_levels) if level < n_levels else -math.inf
+
+    return _split_from_top(n_leaves, split, log_remaining)
 
 
 def coalescent(n_leaves: int, *, random_state: Seed = None) -> Tree:
@@ -230,6 +223,146 @@ def coalescent(n_leaves: int, *, random_state: Seed = None) -> Tree:
             parent[lineages.pop(rng.integers(len(lineages)))] = node
         lineages.append(node)
     return Tree(parent, np.exp(-age), height=age)
+
+
+def stick_breaking(
+    n_leaves: int,
+    *,
+    alpha: float = 5.0,
+    decay: float = 0.5,
+    gamma: float = 1.0,
+    random_state: Seed = None,
+) -> Tree:
+    """Draw a tree from Adams, Ghahramani and Jordan's tree-structured stick breaking.
+
+    A node at depth d keeps a ``Beta(1, alpha * decay**d)`` share of the mass that reaches it, and
+    a Dirichlet process divides the rest among its children. A row that stops at a node hangs from
+    it as a leaf. A node's `log_remaining` is ``-d``, with d = 0 at the top. A node that parts no
+    rows is left out.
+
+    Parameters
+    ----------
+    n_leaves : int
+        The number of leaves.
+    alpha : float, default=5
+        Positive. Larger values send the rows deeper.
+    decay : float, default=0.5
+        In (0, 1]. Smaller values stop the rows sooner at each further depth.
+    gamma : float, default=1
+        The positive concentration of the Dirichlet process. Larger values give more children.
+    random_state : int, RandomState, Generator or None, default=None
+        The seed.
+
+    Returns
+    -------
+    tree : Tree
+        The draw.
+
+    Examples
+    --------
+    >>> from sklearn_pydt import priors
+    >>> priors.stick_breaking(15, random_state=0).n_leaves
+    15
+    """
+    check_scalar(n_leaves, "n_leaves", Integral, min_val=1)
+    for name, value in {"alpha": alpha, "gamma": gamma}.items():
+        if not 0 < check_scalar(value, name, Real) < math.inf:
+            raise ValueError(f"{name} must be positive and finite, got {value}.")
+    if not 0 < check_scalar(decay, "decay", Real) <= 1:
+        raise ValueError(f"decay must be in (0, 1], got {decay}.")
+    rng = generator(random_state)
+
+    def split(rows: list[int], depth: int) -> list[list[int]]:
+        # A Beta(b, 1) share passes on. It is exp(-E / b) for an exponential E, so a row stops
+        # if its own exponential is below E / b.
+        waits = alpha * decay**depth * rng.standard_exponential(len(rows))
+        stops = waits < rng.standard_exponential()
+        stopped, passed = np.compress(stops, rows).tolist(), np.compress(~stops, rows).tolist()
+        return [[row] for row in stopped] + (_seat(passed, gamma, rng) if passed else [])
+
+    return _split_from_top(n_leaves, split, lambda depth: -float(depth))
+
+
+def williams(
+    n_leaves: int,
+    n_generations: int,
+    *,
+    population: ArrayLike | None = None,
+    random_state: Seed = None,
+) -> Tree:
+    """Draw a tree from Williams's prior, in which each individual picks its parent.
+
+    Between one founder at time 0 and the leaves at time 1 lie S generations, at the times
+    ``s / (S + 1)``. Each individual picks a parent uniformly from the generation before. Only those
+    at which the leaves' lines meet become nodes. With a constant population this is the
+    Wright-Fisher model, which approaches the coalescent as the population grows.
+
+    Parameters
+    ----------
+    n_leaves : int
+        The number of leaves.
+    n_generations : int
+        The number of generations between the founder and the leaves, S.
+    population : int or array-like of shape (n_generations,), optional
+        The individuals in every generation, or in each from the oldest. `n_leaves` by default.
+    random_state : int, RandomState, Generator or None, default=None
+        The seed.
+
+    Returns
+    -------
+    tree : Tree
+        The draw.
+
+    Examples
+    --------
+    >>> from sklearn_pydt import priors
+    >>> priors.williams(15, 3, population=[2, 4, 8], random_state=0).n_leaves
+    15
+    """
+    check_scalar(n_leaves, "n_leaves", Integral, min_val=1)
+    check_scalar(n_generations, "n_generations", Integral, min_val=1)
+    sizes = np.asarray(n_leaves if population is None else population)
+    if sizes.shape not in {(), (n_generations,)} or sizes.dtype.kind not in "iu" or sizes.min() < 1:
+        raise ValueError(f"population must be one integer >= 1, or {n_generations} of them.")
+    rng = generator(random_state)
+
+    parent, time, lineages = [-1] * n_leaves, [1.0] * n_leaves, list(range(n_leaves))
+    for s, size in reversed(list(enumerate([1, *np.broadcast_to(sizes, n_generations)]))):
+        families: dict[int, list[int]] = {}
+        for node, pick in zip(lineages, rng.integers(size, size=len(lineages)), strict=True):
+            families.setdefault(pick, []).append(node)
+        lineages = []
+        for family in families.values():
+            if len(family) > 1:
+                for node in family:
+                    parent[node] = len(parent)
+                parent.append(-1)
+                time.append(s / (n_generations + 1))
+            lineages.append(parent[family[0]] if len(family) > 1 else family[0])
+    return Tree(parent, time)
+
+
+def _split_from_top(
+    n_leaves: int,
+    split: Callable[[list[int], int], list[list[int]]],
+    log_remaining: Callable[[int], float],
+) -> Tree:
+    """Apply ``split(rows, level)`` until each row is alone; a split into one part adds no node."""
+    parent, g, size = [-1] * n_leaves, [-math.inf] * n_leaves, [1] * n_leaves
+    pending = [(list(range(n_leaves)), -1, 0)]
+    while pending:
+        rows, above, level = pending.pop()
+        if len(rows) == 1:
+            parent[rows[0]] = above
+            continue
+        parts = split(rows, level)
+        if len(parts) > 1:
+            parent.append(above)
+            g.append(log_remaining(level))
+            size.append(len(rows))
+            above = len(parent) - 1
+        pending += [(part, above, level + 1) for part in parts]
+    return _numbered_by_size(np.array(parent), np.array(g), np.array(size))
 
 
 def _seat(rows: list[int], concentration: float, rng: np.random.Generator) -> list[list[int]]:

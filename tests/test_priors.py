@@ -57,8 +57,47 @@ def test_the_coalescent_has_kingmans_ages_and_fair_pairs(rng):
     assert chisquare(list(first_pairs.values())).pvalue > 1e-3
 
 
+def test_stick_breaking_keeps_two_rows_together_as_its_sticks_say(rng):
+    """Both pass a node with the chance b / (b + 2), and pick one child with 1 / (1 + gamma)."""
+    trees = [
+        priors.stick_breaking(5, alpha=8, decay=0.5, gamma=0.4, random_state=rng)
+        for _ in range(2000)
+    ]
+    depths = [-tree.log_remaining[common_ancestors(tree)[1, 4]] for tree in trees]
+    b = 8 * 0.5 ** np.arange(3)
+    at_least = np.r_[1, np.cumprod(b / (b + 2) / 1.4), 0]
+    counts = np.bincount(np.minimum(depths, 3).astype(int))
+    assert chisquare(counts, -2000 * np.diff(at_least)).pvalue > 1e-3
+
+
+def test_williams_lines_meet_with_one_chance_in_the_population(rng):
+    trees = [priors.williams(5, 3, population=[2, 3, 6], random_state=rng) for _ in range(2000)]
+    generations = [round(4 * tree.time[common_ancestors(tree)[1, 4]]) for tree in trees]
+    chances = [5 / 6 * 2 / 3 * 1 / 2, 5 / 6 * 2 / 3 * 1 / 2, 5 / 6 * 1 / 3, 1 / 6]
+    assert chisquare(np.bincount(generations), 2000 * np.array(chances)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("bad", [{"alpha": 0}, {"alpha": np.inf}, {"gamma": np.nan}, {"decay": 2}])
+def test_stick_breaking_refuses_bad_parameters(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        priors.stick_breaking(5, **bad)
+
+
+@pytest.mark.parametrize("population", [0, 2.5, [2, 3], [2, 0, 3]])
+def test_williams_refuses_a_bad_population(population):
+    with pytest.raises(ValueError, match="population"):
+        priors.williams(5, 3, population=population)
+
+
 @pytest.mark.parametrize(
-    "draw", [priors.pydt, priors.coalescent, lambda n, **seed: priors.nested_crp(n, 4, **seed)]
+    "draw",
+    [
+        priors.pydt,
+        priors.coalescent,
+        priors.stick_breaking,
+        lambda n, **seed: priors.nested_crp(n, 4, **seed),
+        lambda n, **seed: priors.williams(n, 4, **seed),
+    ],
 )
 def test_draws_are_seeded_and_take_any_size(draw):
     assert_array_equal(draw(20, random_state=1).parent, draw(20, random_state=1).parent)

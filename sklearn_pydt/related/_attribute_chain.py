@@ -137,7 +137,7 @@ class Chain:
     def _make_room(self, n_births: int) -> None:
         """Add the free slots that the next node may need."""
         state = self.state
-        features = (0, max(0, n_births - np.count_nonzero(~state.size.any(axis=1))))
+        features = (0, max(0, n_births - int(np.sum(~state.size.any(axis=1)))))
         subclusters = (0, int(state.size.all(axis=1).any()))
         weight = np.pad(state.weight, (features, subclusters, subclusters))
         self.state = state._replace(

@@ -150,7 +150,7 @@ def update_nodes(
     n_slots = state.size.shape[1]
     buffer, n_links = np.empty(n_nodes, np.uint32), np.empty(n_slots)
     choices, log_chance = np.empty(n_slots + 1, np.int64), np.empty(n_slots + 1)
-    order = np.arange(n_features)
+    order: Array = np.arange(n_features)
     for i in range(start, n_nodes):
         if not _has_room(state, n_births[i]):
             return i

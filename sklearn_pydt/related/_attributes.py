@@ -159,7 +159,7 @@ def _read_network(A: Any) -> Array:
     if shape[0] > MAX_NODES:
         raise ValueError(f"A has {shape[0]} nodes, and at most {MAX_NODES} are supported.")
     if np.ma.isMaskedArray(A):
-        A = A.astype(float).filled(np.nan)
+        A = np.ma.filled(A.astype(float), np.nan)
     A = A.toarray() if sparse.issparse(A) else A
     A = check_array(A, dtype=float, order="C", copy=True, ensure_all_finite=False, input_name="A")
     np.fill_diagonal(A, np.nan)

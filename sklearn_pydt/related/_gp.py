@@ -76,7 +76,7 @@ class Posterior:
         self.grams, self.sites = grams, sites
         values, vectors = np.linalg.eigh(sites.precision)
         self.root = (vectors * np.sqrt(values.clip(0))[:, None, :]).transpose(1, 2, 0).copy()
-        B = np.zeros((q, n, q, n))
+        B: Array = np.zeros((q, n, q, n))  # only its upper triangle is read
         for a in range(q):
             for K, root in zip(grams, self.root, strict=True):
                 B[a, :, a:] += (root[a, :, None] * K)[:, None] * root[a:]
@@ -108,7 +108,8 @@ class Posterior:
     def slopes(self) -> Array:
         """Return the gradient in each Gram matrix of the log normaliser of prior times sites."""
         q, n = self.dual.shape
-        half = lapack.dpotri(self.lower, lower=True)[0].T.reshape(q, n, q, n)  # of B^-1
+        # B^-1 comes as one triangle. The other half of the sum is that half's transpose.
+        half = lapack.dpotri(self.lower, lower=True)[0].T.reshape(q, n, q, n)
         slopes = np.empty((q, n, n))
         for slope, root, dual in zip(slopes, self.root, self.dual, strict=True):
             part = np.einsum("nbm,bm->nm", np.einsum("an,anbm->nbm", root, half), root)

@@ -246,7 +246,7 @@ class GPRNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         restarts = run_jobs(climb, jobs, self.n_jobs, work, prefer_threads=False)
         fit, bounds, converged = max(restarts, key=lambda restart: restart.fit.bound)
 
-        self._fitted = {
+        self._fitted: dict[str, Any] = {
             "format": FORMAT_VERSION,
             "network": Network.of(X, fit)._asdict(),
             "x_mean": x_mean,
@@ -275,7 +275,7 @@ def _read_outputs(y: Any) -> Array:
     if y is None:
         raise ValueError("GPRNRegressor requires y to be passed, but the target y is None.")
     if np.ma.isMaskedArray(y):
-        y = y.astype(float).filled(np.nan)
+        y = np.ma.filled(y.astype(float), np.nan)
     return check_array(
         y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
     )

@@ -124,7 +124,7 @@ def climb(
     One that lowers the bound is taken back, so the bound never falls.
     """
     fit = start(X, Y, n_latent, rng)
-    bounds, least_rise = [fit.bound], tol * WINDOW * np.count_nonzero(~np.isnan(Y))
+    bounds, least_rise = [fit.bound], tol * WINDOW * int(np.sum(~np.isnan(Y)))
     free, step = np.isfinite(fit.kernels), np.full(fit.kernels.shape, FIRST_STEP)
     previous, converged = fit, False
     while len(bounds) < max_iter and not converged:

@@ -16,6 +16,7 @@ import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import pdist
 from sklearn.metrics import roc_auc_score
 
 from sklearn_pydt.related import InfiniteLatentAttributes
@@ -29,7 +30,7 @@ seen = np.where(hidden, np.nan, A)
 model = InfiniteLatentAttributes(n_init=2, random_state=0).fit(seen)
 auc = roc_auc_score(A[hidden], model.probabilities_[hidden])
 
-order = leaves_list(linkage(model.probabilities_, "average", optimal_ordering=True))
+order = leaves_list(linkage(pdist(model.probabilities_), "average", optimal_ordering=True))
 pairs = np.ix_(order, order)
 fig, (left, right) = plt.subplots(
     1, 2, figsize=(10, 8), width_ratios=(4, 1), sharey=True, layout="constrained"

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, factorial, log_expit
 from scipy.stats import expon, norm
 
-from sklearn_pydt.related._attribute_chain import INTERCEPT_SCALE, Chain
+from sklearn_pydt.related._attribute_chain import INTERCEPT_SCALE, Chain, random_start
 from sklearn_pydt.related._attribute_moves import _sum_log1p, log_likelihood
 
 
@@ -29,7 +29,7 @@ def slow_logits(features, weights, intercept):
 def chain(rng):
     A = symmetric(rng.choice([0, 1, np.nan], size=(15, 15), p=[0.5, 0.3, 0.2]))
     np.fill_diagonal(A, np.nan)
-    chain = Chain(A, rng)
+    chain = Chain(A, random_start(A, rng), rng)
     for _ in range(3):
         chain.sweep()
     return chain
@@ -109,7 +109,7 @@ def test_geweke(rng):
     n_nodes, n_sweeps, n_batches = 4, 30_000, 30
     A = np.where(np.eye(n_nodes), np.nan, 0)
     A[0, 1] = A[1, 0] = np.nan
-    chain, found = Chain(A, rng), []
+    chain, found = Chain(A, random_start(A, rng), rng), []
     for noise in rng.random((n_sweeps, n_nodes, n_nodes)):
         uniform = (noise + noise.T) % 1
         chain.state.linked[:] = (uniform < chain.probabilities()) & chain.state.known

@@ -24,9 +24,14 @@ from ._attribute_moves import (
 )
 
 INTERCEPT_SCALE = 4.0  # two standard deviations reach one link in 3,000 pairs
-N_START_FEATURES = 8  # the sampler drops a needless feature more readily than it finds a new one
-N_START_SUBCLUSTERS = 3
-START_SHARE = 0.5
+
+# The sampler drops a needless feature more readily than it finds a new one, so starts have many.
+N_RANDOM_FEATURES, N_RANDOM_SUBCLUSTERS = 8, 3
+N_NEIGHBOURHOODS = 20
+# Sweeps in which neighbourhoods settle into communities. If subclusters may open at once, one
+# feature takes in several communities, and single moves cannot part them again.
+N_SETTLING = 30
+
 TRACED = (
     "log_joint",
     "n_features",
@@ -54,29 +59,28 @@ class Restart(NamedTuple):
 
 
 class Chain:
-    """The sampler's mutable state, for an adjacency matrix with NaN at unknown pairs."""
+    """The sampler's mutable state, for a matrix with NaN at unknown pairs and starting labels."""
 
-    def __init__(self, A: Array, rng: np.random.Generator) -> None:
+    def __init__(self, A: Array, label: Array, rng: np.random.Generator) -> None:
         self.rng = rng
         self.feature_concentration = self.subcluster_concentration = self.weight_scale = 1.0
         known, linked = ~np.isnan(A), A == 1
         self.intercept = math.log((linked.sum() + 1) / ((A == 0).sum() + 1))
         self.harmonic = float(np.sum(1 / np.arange(1, len(A) + 1)))
 
-        label = rng.integers(N_START_SUBCLUSTERS, size=(N_START_FEATURES, len(A)))
-        label[rng.random(label.shape) > START_SHARE] = ABSENT
-        size = (label[:, None] == np.arange(N_START_SUBCLUSTERS)[:, None]).sum(axis=2)
-        weight = np.zeros((N_START_FEATURES, N_START_SUBCLUSTERS, N_START_SUBCLUSTERS))
+        n_slots = label.max() + 2
+        size = (label[:, None] == np.arange(n_slots)[:, None]).sum(axis=2)
+        weight = np.zeros((len(label), n_slots, n_slots))
         self.state = State(known, linked, np.empty(A.shape), label, size, weight, np.exp(weight))
 
-    def sweep(self) -> None:
+    def sweep(self, *, opens_subclusters: bool = True) -> None:
         """Update every variable once."""
         rng, n_nodes = self.rng, len(self.state.odds)
         self.reset_odds()
         update_weights(self.state, self.weight_scale, rng)
         self.intercept = update_intercept(self.state, self.intercept, INTERCEPT_SCALE, rng)
         n_births = rng.poisson(self.feature_concentration / n_nodes, n_nodes)
-        node, priors = 0, (self.subcluster_concentration, self.weight_scale)
+        node, priors = 0, (self.subcluster_concentration * opens_subclusters, self.weight_scale)
         while (node := update_nodes(self.state, node, n_births, *priors, rng)) < n_nodes:
             self._make_room(n_births[node])
         self._update_concentrations()
@@ -169,14 +173,33 @@ class Chain:
             self.weight_scale = new
 
 
-def run_chain(A: Array, n_sweeps: int, rng: np.random.Generator, monitor: Monitor) -> Restart:
-    """Run a chain, and summarise its second half."""
-    chain, burn_in = Chain(A, rng), n_sweeps // 2
+def random_start(A: Array, rng: np.random.Generator) -> Array:
+    """Return labels that put half of the nodes in each feature, in random subclusters."""
+    label = rng.integers(N_RANDOM_SUBCLUSTERS, size=(N_RANDOM_FEATURES, len(A)))
+    return np.where(rng.random(label.shape) < 0.5, label, ABSENT)
+
+
+def neighbourhood_start(A: Array, rng: np.random.Generator) -> Array:
+    """Return labels in which each feature is a random node and its neighbours."""
+    centres = rng.permutation(len(A))[:N_NEIGHBOURHOODS]
+    return np.where((A[centres] == 1) | (centres[:, None] == np.arange(len(A))), 0, ABSENT)
+
+
+def run_chain(
+    A: Array, number: int, n_sweeps: int, rng: np.random.Generator, monitor: Monitor
+) -> Restart:
+    """Run a chain, and summarise its second half.
+
+    A chain stays near the kind of mode that it first finds, so restarts take turns by `number`. A
+    random start finds broad features with many subclusters, and neighbourhoods find communities.
+    """
+    start, n_settling = (neighbourhood_start, N_SETTLING) if number % 2 else (random_start, 0)
+    chain, burn_in = Chain(A, start(A, rng), rng), n_sweeps // 2
     total, trace = np.zeros(A.shape), np.empty((n_sweeps, len(TRACED)))
     best, best_log_joint = chain.sample(), -math.inf
     for sweep in range(n_sweeps):
         monitor.check_cancelled()
-        chain.sweep()
+        chain.sweep(opens_subclusters=sweep >= min(n_settling, burn_in // 2))
         trace[sweep] = chain.traced()
         if sweep >= burn_in:
             total += chain.probabilities()

@@ -33,7 +33,8 @@ class InfiniteLatentAttributes(BaseEstimator):
     max_iter : int, default=1000
         Sweeps over all the nodes in each restart. The second half is kept.
     n_init : int, default=4
-        Restarts, whose kept sweeps are pooled.
+        Restarts, whose kept sweeps are pooled. They start in turn from random features and from
+        nodes' neighbourhoods, so take at least two.
     n_jobs : int or None, default=None
         Jobs that share the restarts. It never changes a result.
     random_state : int, RandomState, Generator or None, default=None
@@ -107,7 +108,8 @@ class InfiniteLatentAttributes(BaseEstimator):
         """
         check_effort(self)
         A = _read_network(A)
-        jobs = [(A, self.max_iter, rng) for rng in generator(self.random_state).spawn(self.n_init)]
+        rngs = generator(self.random_state).spawn(self.n_init)
+        jobs = [(A, number, self.max_iter, rng) for number, rng in enumerate(rngs)]
         work = int(self.max_iter) * int(self.n_init) if self.verbose else None
         restarts = run_jobs(run_chain, jobs, self.n_jobs, work)
 

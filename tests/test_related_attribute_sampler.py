@@ -114,6 +114,7 @@ def test_geweke(rng):
         uniform = (noise + noise.T) % 1
         chain.state.linked[:] = (uniform < chain.probabilities()) & chain.state.known
         chain.sweep()
+        assert len(chain.state.label) < 150  # a wrong sampler may grow, and slow, without end
         scalars = chain.feature_concentration, chain.subcluster_concentration, chain.weight_scale
         found.append(statistics(chain.state.label, chain.state.weight, chain.intercept, *scalars))
     batches = np.reshape(found, (n_batches, n_sweeps // n_batches, -1)).mean(axis=1)

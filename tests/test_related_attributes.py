@@ -30,8 +30,13 @@ def test_planted_overlapping_features_are_recovered(rng):
     model = InfiniteLatentAttributes(max_iter=400, random_state=0).fit(np.where(hidden, np.nan, A))
 
     assert np.abs(model.probabilities_ - chance)[hidden].mean() < 0.03
+    # A group may be a feature, or the subclusters of one that attract themselves.
+    groups = [
+        np.isin(column, np.flatnonzero(np.diag(weight) > 2))
+        for column, weight in zip(model.features_.T, model.weights_, strict=True)
+    ]
     for feature in planted.T:
-        assert max(np.mean(feature == (found >= 0)) for found in model.features_.T) > 0.95
+        assert max(np.mean(feature == group) for group in groups) > 0.95
     assert model.score(np.where(hidden, A, np.nan)) > -0.2
 
 

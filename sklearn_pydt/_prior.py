@@ -8,10 +8,9 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 from sklearn.utils import check_scalar
 
-from ._jit import Array
+from ._jit import Array, kernel
 
 MAX_THETA = 100.0  # 1 / Gamma(2 + theta) scales every rate, and underflows not far beyond
 _ROUNDING = 1e-9
@@ -92,7 +91,7 @@ class Census(NamedTuple):
         n_nodes = np.bincount(size)
         present = np.flatnonzero(n_nodes)
         at_least = np.bincount(n_children)[::-1].cumsum()[::-1]
-        return cls(present, n_nodes[present], np.bincount(size, span)[present], at_least[3:])
+        return cls(present, n_nodes[present], np.bincount(size, span)[present], at_least[3:].copy())
 
     def log_prior(self, theta: float, alpha: float, c: float) -> float:
         """Return the log density of the shape and of every internal node's g.
@@ -101,11 +100,25 @@ class Census(NamedTuple):
         + sum_{k=2..K-1} log(theta + k alpha) + sum_k lnGamma(n_k - alpha) - lnGamma(m + theta)
         - (K - 1) lnGamma(1 - alpha)``.
         """
-        n = self.size[-1]
         if alpha == 1:
             return 0.0 if len(self.size) == 1 and self.span[0] == 0 else -math.inf
-        hazard = divergence_rates(n, theta, alpha, c).cumsum()[self.size - 1]
-        per_node = math.log(c) + gammaln(self.size - alpha) - gammaln(self.size + theta)
-        widening = log_new_child(np.arange(2, 2 + len(self.n_wider)), theta, alpha)
-        root = math.lgamma(1 - alpha) - math.lgamma(n - alpha)
-        return float(self.n_nodes @ per_node - self.span @ hazard + self.n_wider @ widening + root)
+        return _log_prior(*self, float(theta), float(alpha), float(c))
+
+
+@kernel
+def _log_prior(
+    size: Array, n_nodes: Array, span: Array, n_wider: Array, theta: float, alpha: float, c: float
+) -> float:
+    total = math.lgamma(1 - alpha) - math.lgamma(size[-1] - alpha)  # the root is no one's child
+    m, hazard, rate = 1, 0.0, c * math.exp(math.lgamma(1 - alpha) - math.lgamma(2 + theta))
+    for i in range(len(size)):
+        while m < size[i]:
+            hazard += rate
+            rate *= (m - alpha) / (m + 1 + theta)
+            m += 1
+        per_node = math.log(c) + math.lgamma(m - alpha) - math.lgamma(m + theta)
+        total += n_nodes[i] * per_node - span[i] * hazard
+    for k in range(len(n_wider)):
+        weight = theta + (k + 2) * alpha
+        total += n_wider[k] * math.log(weight) if weight > _ROUNDING else -math.inf
+    return total

@@ -69,12 +69,12 @@ def _blocks(uniform: Array) -> tuple[Array, float]:
     cuts = np.unique(np.r_[even, widest, widest + 1])
     penalty = math.log(n)
     best, previous = np.zeros(len(cuts)), np.zeros(len(cuts), dtype=np.intp)
+    count, width = cuts[:, None] - cuts, uniform[cuts, None] - uniform[cuts]
+    block_fit = count * np.log(count.clip(1) / (np.abs(width) + 1e-9)) - penalty
     for end in range(1, len(cuts)):
-        count = cuts[end] - cuts[:end]
-        width = uniform[cuts[end]] - uniform[cuts[:end]]
-        fit = best[:end] + count * np.log(count / (width + 1e-9)) - penalty
-        previous[end] = fit.argmax()
-        best[end] = fit[previous[end]]
+        fit = best[:end] + block_fit[end, :end]
+        previous[end] = start = fit.argmax()
+        best[end] = fit[start]
     chosen = [len(cuts) - 1]
     while chosen[-1] > 0:
         chosen.append(previous[chosen[-1]])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, index, kernel
 from .kind import Boxes
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
@@ -68,16 +68,14 @@ class Warp(NamedTuple):
         return levelled, slope
 
     def bend(self, values: Array) -> tuple[Array, Array]:
-        """Apply the splines alone, as `forward` does. Further axes of the slopes broadcast."""
-        piece = np.searchsorted(self.knots[1:-1], values)
-        cell = piece * self.slopes[0].size + np.arange(self.slopes[0].size).reshape(
-            self.slopes.shape[1:]
-        )
-        start = self.knots[piece]
-        offset = np.clip(values, self.knots[0], self.knots[-1]) - start
-        gain = offset * (np.diff(self.slopes.T) / np.diff(self.knots)).T.take(cell)
-        slope = self.slopes.take(cell) + gain
-        return self._heights().take(cell) + slope * (values - start) - 0.5 * offset * gain, slope
+        """Apply the splines alone, as `forward` does. A third axis of the slopes is kept."""
+        n_knots, n_columns, *more = self.slopes.shape
+        rows = np.array(values, order="C", ndmin=2)
+        slopes = np.array(self.slopes, order="C").reshape(n_knots, n_columns, math.prod(more))
+        bent, slope = np.empty((2, *rows.shape, slopes.shape[2]))
+        _bend(rows, np.array(self.knots), slopes, bent, slope)
+        shape = (*values.shape, *more)
+        return bent.reshape(shape), slope.reshape(shape)
 
     def inverse(self, warped: Array) -> Array:
         """Undo `forward` for (rows, columns) values."""
@@ -99,22 +97,67 @@ class Warp(NamedTuple):
 
 
 @kernel
+def _bend(values: Array, knots: Array, slopes: Array, bent: Array, slope: Array) -> None:
+    """Evaluate (knots, columns, any) splines, and their derivatives, at (rows, columns) values."""
+    last, n_splines = len(knots) - 1, slopes.shape[2]
+    heights = np.zeros((len(knots), n_splines))
+    column, pieces = np.empty(len(values)), np.empty(len(values), np.uint64)
+    for j in range(values.shape[1]):
+        for step in range(last // 2):  # outwards from the origin
+            for piece in (last // 2 + step, last // 2 - 1 - step):
+                for k in range(n_splines):
+                    rise = (
+                        0.5
+                        * (knots[piece + 1] - knots[piece])
+                        * (slopes[piece, j, k] + slopes[piece + 1, j, k])
+                    )
+                    if piece >= last // 2:
+                        heights[piece + 1, k] = heights[piece, k] + rise
+                    else:
+                        heights[piece, k] = heights[piece + 1, k] - rise
+        for i in range(len(values)):
+            column[i] = values[i, j]
+        _find_pieces(knots, column, pieces)
+        for i in range(len(values)):
+            piece = index(pieces[i])
+            run = values[i, j] - knots[piece]
+            inside = min(max(values[i, j], knots[0]), knots[last]) - knots[piece]
+            share = inside / (knots[piece + 1] - knots[piece])
+            for k in range(n_splines):
+                gain = share * (slopes[piece + 1, j, k] - slopes[piece, j, k])
+                slope[i, j, k] = slopes[piece, j, k] + gain
+                bent[i, j, k] = heights[piece, k] + slope[i, j, k] * run - 0.5 * inside * gain
+
+
+@kernel
+def _find_pieces(edges: Array, values: Array, pieces: Array) -> None:
+    """Write the piece that holds each value, or the nearest. All are bisected in step."""
+    for i in range(len(values)):
+        pieces[i] = 0
+    n_pieces = len(edges) - 1
+    while n_pieces > 1:
+        half = np.uint64(n_pieces >> 1)
+        for i in range(len(values)):
+            pieces[i] += half * np.uint64(edges[pieces[i] + half] <= values[i])
+        n_pieces -= n_pieces >> 1
+
+
+@kernel
 def _unbend(
     values: Array, columns: Array, knots: Array, slopes: Array, heights: Array, tail_limit: float
 ) -> None:
     """Invert the splines, by solving each piece's quadratic, and then the compression."""
-    last = len(knots) - 1
+    last, pieces = len(knots) - 1, np.empty(values.shape[1], np.uint64)
     for i in range(len(values)):
         j = columns[i]
-        for k in range(values.shape[1] if j >= 0 else 0):
+        if j < 0:
+            continue
+        _find_pieces(heights[j], values[i], pieces)
+        for k in range(values.shape[1]):
             if math.isnan(values[i, k]):
                 continue
             inside = min(max(values[i, k], heights[j, 0]), heights[j, last])
-            piece, n_pieces = 0, last
-            while n_pieces > 1:
-                half = n_pieces >> 1
-                piece += half * (heights[j, piece + half] <= inside)
-                n_pieces -= half
+            piece = index(pieces[k])
             start, end = slopes[j, piece], slopes[j, piece + 1]
             rise = inside - heights[j, piece]
             squared = start**2 + 2 * (end - start) / (knots[piece + 1] - knots[piece]) * rise

@@ -133,8 +133,12 @@ class Chain:
         """Return the log density of the leaves given the tree, with Sigma integrated out."""
         contrasts, log_det = self.contrasts(self.values, scalars.log_noise)
         scatter = Scatter.of(contrasts, self.model.structure)
-        evidence = self.posterior(scalars, scatter).log_evidence()
-        return evidence - 0.5 * contrasts.shape[1] * log_det, scatter
+        return self.log_marginal(scalars, scatter) - 0.5 * contrasts.shape[1] * log_det, scatter
+
+    def log_marginal(self, scalars: Scalars, scatter: Scatter) -> float:
+        """Return the part of `log_evidence` that depends on the prior of Sigma."""
+        strength, scale = math.exp(scalars.log_strength), math.exp(scalars.log_scale)
+        return scatter.log_evidence(strength, scale, self.ratios)
 
     def internal(self) -> Array:
         """Return the slots of the internal nodes in use, children first."""

@@ -10,10 +10,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import gammaln
 
-from .._jit import Array
+from .._jit import Array, kernel
 from .._posterior.covariance import Covariance
 
 RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
@@ -43,7 +41,39 @@ class Scatter(NamedTuple):
         coupled, rest = contrasts[:, : structure.n_coupled], contrasts[:, structure.n_coupled :]
         block = coupled.T @ coupled
         block.flat[:: len(block) + 1] *= 1 + RIDGE
-        return cls(block, np.einsum("ij,ij->j", rest, rest), len(contrasts), structure.pooled)
+        squares = np.einsum("ij,ij->j", rest, rest) if rest.size else np.empty(0)
+        return cls(block, squares, len(contrasts), structure.pooled)
+
+    def log_evidence(self, strength: float, scale: float, ratios: Array) -> float:
+        """Return the log density of the contrasts, with Sigma integrated out. O(D^3)."""
+        return _log_evidence(*self, strength, strength * scale, ratios)
+
+
+@kernel
+def _log_evidence(
+    block: Array, rest: Array, n: int, pooled: bool, strength: float, prior: float, ratios: Array
+) -> float:
+    k = len(block)
+    total, dof = -0.5 * n * (k + len(rest)) * math.log(math.pi), k - 1 + strength + n
+    factor = np.empty((k, k))  # Cholesky's, of the scatter plus its prior
+    for i in range(k):
+        for j in range(i + 1):
+            remainder = block[i, j] + (prior * ratios[i] if i == j else 0.0)
+            for earlier in range(j):
+                remainder -= factor[i, earlier] * factor[j, earlier]
+            factor[i, j] = math.sqrt(remainder) if i == j else remainder / factor[j, j]
+        total += math.lgamma(0.5 * (dof - i)) - math.lgamma(0.5 * (dof - i - n))
+        total += 0.5 * (dof - n) * math.log(prior * ratios[i]) - dof * math.log(factor[i, i])
+
+    dof, squares = strength + n * (len(rest) if pooled else 1), 0.0
+    constant = (
+        math.lgamma(0.5 * dof) - math.lgamma(0.5 * strength) + 0.5 * strength * math.log(prior)
+    )
+    for j in range(len(rest)):
+        squares = squares * pooled + rest[j]
+        if not pooled or j == len(rest) - 1:
+            total += constant - 0.5 * dof * math.log(prior + squares)
+    return total
 
 
 class CovariancePosterior:
@@ -59,31 +89,10 @@ class CovariancePosterior:
         self.squares = self.prior_scale + squares
         self.rest_dof = strength + scatter.n_rows * (len(scatter.rest) if scatter.pooled else 1)
 
-    def log_evidence(self) -> float:
-        """Return the log density of the contrasts, with Sigma integrated out."""
-        n, k = self.scatter.n_rows, len(self.factor)
-        total = -0.5 * n * (k + len(self.scatter.rest)) * math.log(math.pi)
-        if k:
-            halves = 0.5 * (self.block_dof - np.arange(k))
-            total += (
-                gammaln(halves)
-                - gammaln(halves - 0.5 * n)
-                + 0.5 * (self.block_dof - n) * np.log(self.prior_diagonal)
-                - self.block_dof * np.log(self.factor.diagonal())
-            ).sum()
-        if len(self.squares):
-            total += (
-                math.lgamma(0.5 * self.rest_dof)
-                - math.lgamma(0.5 * self.strength)
-                + 0.5 * self.strength * math.log(self.prior_scale)
-                - 0.5 * self.rest_dof * np.log(self.squares)
-            ).sum()
-        return float(total)
-
     def draw(self, rng: np.random.Generator) -> Covariance:
         """Sample Sigma, by Bartlett's decomposition of its inverse."""
         k = len(self.factor)
-        bartlett = np.tril(rng.standard_normal((k, k)), -1)
+        bartlett = rng.standard_normal((k, k)) * np.tri(k)
         bartlett.flat[:: k + 1] = np.sqrt(rng.chisquare(self.block_dof - np.arange(k)))
         return self._with(bartlett, rng.chisquare(self.rest_dof, len(self.squares)))
 
@@ -102,7 +111,7 @@ class CovariancePosterior:
         return self._with(math.sqrt(dof) * np.eye(len(self.factor)), rest_dof), dof
 
     def _with(self, root: Array, dof: Array | float) -> Covariance:
-        block = solve_triangular(self.factor, root, lower=True, trans="T", check_finite=False)
+        block = np.linalg.solve(self.factor.T, root)
         return Covariance(block, np.sqrt(dof / self.squares) * np.ones(len(self.scatter.rest)))
 
     def next_ratios(self, covariance: Covariance, rng: np.random.Generator | None) -> Array:

@@ -10,7 +10,7 @@ from .chain import Chain
 from .covariance import Scatter, log_ratio_prior
 from .hyperparameters import Scalars, slice_step
 from .latent import redraw_latent_values
-from .offers import VISIT
+from .offers import VISIT, Rules
 from .regraft import regraft_rows
 from .times import update_times
 
@@ -24,17 +24,18 @@ LEAST_CHANCE = 0.3
 def sweep(chain: Chain) -> float:
     """Update everything once, and return the log joint."""
     if not chain.model.is_star:
-        regraft(chain)
-        update_times(chain.state, chain.rules(), chain.rng)
+        rules = chain.rules()
+        regraft(chain, rules)
+        update_times(chain.state, rules, chain.rng)
     if not chain.greedy and chain.is_partly_latent:
         redraw_latent_values(chain)
     return update_globals(chain)
 
 
-def regraft(chain: Chain, *, inserting: bool = False) -> None:
+def regraft(chain: Chain, rules: Rules | None = None, *, inserting: bool = False) -> None:
     """Move every leaf and some subtrees, or only bring in the leaves that are outside the tree."""
     n, n_columns = chain.leaves.shape
-    rules, region = chain.rules(), np.empty(2 * n, dtype=VISIT)
+    rules, region = rules or chain.rules(), np.empty(2 * n, dtype=VISIT)
     stride = max(1, BATCH // (n_columns + 24))
     for first in range(0, n, stride):
         chain.check_cancelled()
@@ -116,11 +117,11 @@ class _ScalarMoves:
     def move_shrinkage_coordinate(self, name: str) -> None:
         """Move the strength or the scale of the prior on Sigma."""
         chain, start = self.chain, self.chain.scalars
-        rest = self.evidence - chain.posterior(start, self.scatter).log_evidence()
+        rest = self.evidence - chain.log_marginal(start, self.scatter)
 
         def move_to(step: float) -> float:
             self._set(_nudged(start, **{name: step}))
-            self.evidence = rest + chain.posterior(chain.scalars, self.scatter).log_evidence()
+            self.evidence = rest + chain.log_marginal(chain.scalars, self.scatter)
             return 0.0
 
         self._slide(move_to, 2.0)

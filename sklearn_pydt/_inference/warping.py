@@ -36,9 +36,7 @@ class WarpSearch:
     def __init__(self, standard: Array, power_warps_only: bool) -> None:
         """Prepare for the given exact cells, with NaN in place of the others."""
         n_terms = N_POWERS if power_warps_only else len(PRIOR_VARIANCE)
-        self.basis = np.stack(
-            [_basis(column)[:, :n_terms] for column in standard.T], axis=1
-        )  # (G, D, K)
+        self.basis = _basis(standard)[..., :n_terms].copy()  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
         self.variance = self.prior_variance = PRIOR_VARIANCE[:n_terms]
         self.proposals = propose_levellings(standard)
@@ -122,7 +120,7 @@ class WarpSearch:
         # A spline is linear in its slopes, so its derivative by a coefficient is a spline too.
         spline = chain.warp._replace(knots=KNOTS, slopes=slopes)
         tangent = spline._replace(slopes=slopes[..., None] * self.basis)
-        value_moves, slope_moves = tangent.bend(levelled[..., None])
+        value_moves, slope_moves = tangent.bend(levelled)
         relative = slope_moves / spline.bend(levelled)[1][..., None]
         relative[anchors.is_censored] = 0.0
         moves = np.empty((2 * n, self.coefficients.size))
@@ -153,16 +151,19 @@ def _log_likelihood(chain: Chain, anchors: Anchors, warp: Warp) -> float:
     return chain.log_evidence(chain.scalars)[0] + chain.log_jacobian
 
 
-def _basis(column: Array) -> Array:
-    """Return the terms at the knots: flat beyond the column's range, and of mean zero over it."""
-    seen = np.clip(column[~np.isnan(column)], KNOTS[0], KNOTS[-1])
-    seen = seen if len(seen) else np.zeros(1)
-    low, near_low, near_high, high = np.quantile(seen, [0, 0.05, 0.95, 1])
-    inside = np.clip(KNOTS, low, high)
+def _basis(standard: Array) -> Array:
+    """Return the terms at the knots: flat beyond each column's range, and of mean zero over it."""
+    ordered = np.sort(standard.clip(KNOTS[0], KNOTS[-1]), axis=0)
+    n_seen = np.count_nonzero(~np.isnan(ordered), axis=0)
+    ranks = np.rint(np.outer([0, 0.05, 0.95, 1], n_seen - 1)).astype(np.intp)
+    low, near_low, near_high, high = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
+    inside = np.clip(KNOTS[:, None], low, high)
     # With a coefficient of -1, such a term takes the log of the distance from just past one end.
-    from_low = np.log(inside - low + max(near_low - low, 0.01))
-    from_high = np.log(high - inside + max(high - near_high, 0.01))
-    start, stop = np.arcsinh([min(low, -0.5), max(high, 0.5)])
+    from_low = np.log(inside - low + np.maximum(near_low - low, 0.01))
+    from_high = np.log(high - inside + np.maximum(high - near_high, 0.01))
+    start, stop = np.arcsinh([np.minimum(low, -0.5), np.maximum(high, 0.5)])
     angle = np.pi * (np.arcsinh(inside) - start) / (stop - start)
-    terms = np.c_[from_low, from_high, np.cos(np.outer(angle, np.arange(1, N_COSINES + 1)))]
-    return terms - terms[np.searchsorted((KNOTS[1:] + KNOTS[:-1]) / 2, seen)].mean(axis=0)
+    terms = np.dstack([from_low, from_high, np.cos(angle[..., None] * np.arange(1, N_COSINES + 1))])
+    between = np.r_[-np.inf, (KNOTS[1:] + KNOTS[:-1]) / 2, np.inf]
+    counts = np.diff([np.searchsorted(column, between) for column in ordered.T])
+    return terms - np.einsum("dg,gdk->dk", counts / n_seen.clip(1)[:, None], terms)

@@ -8,7 +8,7 @@ Auto = Literal["auto"]
 # These trade time against held-out score; the density benchmark holds them.
 FIRST_STAGE = 1200  # the most rows that a chain starts on, as Ward's method costs their square
 GROWTH = 4  # from one stage to the next
-MOST_SWEEPS = 32
+MOST_SWEEPS, FEWEST_SWEEPS, FULL_EFFORT_ROWS = 32, 5, 700
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000
@@ -107,4 +107,8 @@ def plan(workload: Workload, effort: Effort) -> list[Schedule]:
 
 def _sweeps(n_rows: int) -> int:
     """Taper the effort: with more rows, each one's exact place matters less."""
-    return max(2, round(MOST_SWEEPS * min(1.0, math.sqrt(800 / n_rows))))
+    if n_rows > MOST_ROWS_TO_RESTART:
+        return 2
+    return round(
+        FEWEST_SWEEPS + (MOST_SWEEPS - FEWEST_SWEEPS) * min(1.0, FULL_EFFORT_ROWS / n_rows)
+    )

@@ -8,9 +8,10 @@ import numpy as np
 from .._jit import Array, Record, index, kernel
 from .._normal import interval_mass
 
-# As shares of the total. Together they are the stated error of 0.001 nats.
-UNOPENED = 8e-4  # the most that unopened subtrees may hold
-DROPPED = 2e-4  # the most that terms not worth an exp may hold
+# The most that pruning may lose, in nats: on most trees, and on those of over LARGE_TREE nodes.
+# The bounds of a large tree are loose, so what it does lose is about a hundredth of that.
+TOLERANCE, LARGE_TOLERANCE, LARGE_TREE = 1e-3, 1e-2, 20_000
+UNOPENED = 0.8  # the part of it for unopened subtrees; the rest is for terms not worth an exp
 SMALL_SUBTREE = 48  # nodes; summing these straight through beats bounding their parts
 
 
@@ -40,7 +41,7 @@ class Queries(NamedTuple):
 def descend(
     terms: Terms, queries: Queries, quantiles: Array, log_density: Array, picks: Array
 ) -> None:
-    """Write the log density of each row's exact cells and uncoupled boxes, within 0.001 of the sum.
+    """Write the log density of each row's exact cells and uncoupled boxes, within the tolerance.
 
     It lacks the whitening of uncoupled exact cells. Also picks the components at each row's
     ascending quantiles of its posterior over them.
@@ -56,7 +57,8 @@ def descend(
     kept, log_terms = np.empty(len(components) + 1, np.int32), np.empty(len(components) + 1)
     directions, counted = np.empty((len(block), len(block))), np.empty(n_columns)
     boxed = np.empty(len(rest), np.int32)
-    negligible = math.log(len(components) / DROPPED)
+    tolerance = LARGE_TOLERANCE if n_nodes > LARGE_TREE else TOLERANCE
+    negligible = math.log(len(components) / ((1 - UNOPENED) * tolerance))
 
     for row in range(n_rows):
         n_seen, n_boxed = 0, 0
@@ -115,7 +117,8 @@ def descend(
             total *= math.exp(old_peak - peak)
             for i in range(n_summed, n_kept):
                 total += math.exp(log_terms[i] - peak)
-            if _sum_is_below(log_bound, n_unopened, highest, peak + math.log(UNOPENED * total)):
+            log_limit = peak + math.log(UNOPENED * tolerance * total)
+            if _sum_is_below(log_bound, n_unopened, highest, log_limit):
                 break
 
         log_density[row] = peak + math.log(total) + log_whitening + (sign < 0) * log_det

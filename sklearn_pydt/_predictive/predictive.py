@@ -21,7 +21,7 @@ N_PARTICLES = 4096  # for each row, over all the trees; trades the error of a sc
 LEAST_PARTICLES = 32  # in each tree
 N_VOTERS = 128  # the fewest particles in each tree that vote
 MAX_BATCH = 512  # rows
-BATCH_WORK = 2**28  # in products; bounds the time between two chances to stop
+BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
 BATCH_DRAWS = 2**23  # bounds the memory
 
 # Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.

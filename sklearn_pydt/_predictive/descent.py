@@ -37,6 +37,14 @@ class Queries(NamedTuple):
     upper: Array
 
 
+class Metric(NamedTuple):
+    """How far apart two points are over one row's exact cells; see `_project`."""
+
+    counted: Array  # (numbers,) 1 for each axis that counts
+    directions: Array  # (coupled numbers, the same)
+    along: Array  # (nodes + 1, directions) where each reached node, and last the row, lies on those
+
+
 @kernel
 def descend(
     terms: Terms, queries: Queries, quantiles: Array, log_density: Array, picks: Array
@@ -45,102 +53,140 @@ def descend(
 
     It lacks the whitening of uncoupled exact cells. Also picks the components at each row's
     ascending quantiles of its posterior over them.
-
-    Works in rounds. Each opens the subtrees whose bounds are near the highest, and the last is the
-    one after which the unopened bounds sum to little enough.
     """
-    branches, components, mean, block, colouring, log_det, location, rest = terms
-    points, is_exact, lower, upper = queries
-    (n_rows, n_columns), n_nodes = points.shape, len(mean)
-    squared = np.empty(n_nodes)  # from the row to each node that has been reached
-    unopened, log_bound = np.empty(n_nodes, np.int32), np.empty(n_nodes)
-    kept, log_terms = np.empty(len(components) + 1, np.int32), np.empty(len(components) + 1)
-    directions, counted = np.empty((len(block), len(block))), np.empty(n_columns)
-    boxed = np.empty(len(rest), np.int32)
-    tolerance = LARGE_TOLERANCE if n_nodes > LARGE_TREE else TOLERANCE
-    negligible = math.log(len(components) / ((1 - UNOPENED) * tolerance))
+    n_nodes, n_terms, n_coupled = len(terms.mean), len(terms.components) + 1, len(terms.block)
+    metric = Metric(
+        np.empty(terms.mean.shape[1]),
+        np.empty((n_coupled, n_coupled)),
+        np.empty((n_nodes + 1, n_coupled // 2)),
+    )
+    frontier = np.empty(n_nodes), np.empty(n_nodes, np.int32), np.empty(n_nodes)
+    kept, log_terms = np.empty(n_terms, np.int32), np.empty(n_terms)
+    boxed = np.empty(len(terms.rest), np.int32)
+    n_kept, log_total, log_factor, is_repeat = 0, 0.0, 0.0, False
 
-    for row in range(n_rows):
-        n_seen, n_boxed = 0, 0
-        for j in range(n_columns):
-            n_seen += is_exact[row, j]
-        for j in range(location.shape[1] - len(rest), location.shape[1]):
-            boxed[n_boxed] = j
-            low, high = lower[row, j], upper[row, j]
-            n_boxed += low < high and (low > -math.inf or high < math.inf)
-        n_directions, sign, log_whitening = _project(
-            is_exact, row, block, colouring, directions, counted
-        )
-        metric = (counted, directions, n_directions, sign)
-        for b in range(n_nodes - 2, n_nodes):  # the root and the origin
-            squared[b] = _distance(points, row, mean, b, metric)
-        unopened[0], log_bound[0], n_unopened, n_kept = n_nodes - 2, math.inf, 1, 0
-        highest, peak, total = math.inf, -1e300, 0.0  # the total is in units of exp(peak)
-
-        while n_unopened > 0:
-            threshold, highest, i = highest - 1.5 - n_seen / 8, -math.inf, 0
-            n_summed, old_peak = n_kept, peak
-            while i < n_unopened:
-                if log_bound[i] < threshold:
-                    highest, i = max(highest, log_bound[i]), i + 1
-                    continue
-                b, n_unopened = index(unopened[i]), n_unopened - 1
-                unopened[i], log_bound[i] = unopened[n_unopened], log_bound[n_unopened]
-
-                top = branches[b]
-                first = b - top.n_nodes + 1 if top.n_nodes <= SMALL_SUBTREE else b
-                for node in range(first, b):
-                    squared[node] = _distance(points, row, mean, node, metric)
-                for node in range(first, b + 1):
-                    branch = branches[node]
-                    above, length = index(branch.parent), branch.length
-                    if n_seen < n_columns:
-                        length = _distance(mean, above, mean, node, metric)
-                    here, there = squared[node], squared[above]
-                    for k in range(
-                        branch.first_component, branch.first_component + branch.n_components
-                    ):
-                        log_term = _log_term(components[k], here, there, length, n_seen)
-                        if n_boxed > 0:
-                            floor = peak - negligible - log_term
-                            log_term += _log_boxes(terms, queries, row, k, boxed, n_boxed, floor)
-                        kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
-                        n_kept += log_term >= peak - negligible  # a branch would be mispredicted
-
-                node = first - 1
-                while node > b - top.n_nodes:  # the children, unless they were summed too
-                    squared[node] = _distance(points, row, mean, node, metric)
-                    bound = _log_bound(branches[node], squared[node], n_seen, n_columns)
-                    unopened[n_unopened], log_bound[n_unopened] = node, bound
-                    n_unopened, node = n_unopened + 1, node - branches[node].n_nodes
-
-            total *= math.exp(old_peak - peak)
-            for i in range(n_summed, n_kept):
-                total += math.exp(log_terms[i] - peak)
-            log_limit = peak + math.log(UNOPENED * tolerance * total)
-            if _sum_is_below(log_bound, n_unopened, highest, log_limit):
-                break
-
-        log_density[row] = peak + math.log(total) + log_whitening + (sign < 0) * log_det
-        log_density[row] -= 0.5 * n_seen * math.log(2 * math.pi)
-        i, reached = -1, 0.0
+    for row in range(len(log_density)):
+        n_boxed = _list_boxes(queries, row, boxed)
+        # Without numbers, or given the same ones, rows differ only in their coupled boxes.
+        is_repeat &= n_boxed == 0
+        for j in range(queries.points.shape[1] if is_repeat else 0):
+            is_repeat &= queries.points[row, j] == queries.points[row - 1, j]
+            is_repeat &= queries.is_exact[row, j] == queries.is_exact[row - 1, j]
+        if not is_repeat:
+            n_kept, log_total, log_factor = _sum_terms(
+                terms, queries, row, metric, boxed[:n_boxed], frontier, kept, log_terms
+            )
+            reached = 0.0
+            for i in range(n_kept if picks.shape[1] else 0):  # into cumulative shares
+                reached += math.exp(log_terms[i] - log_total)
+                log_terms[i] = reached
+        log_density[row], is_repeat, i = log_total + log_factor, n_boxed == 0, 0
         for q in range(picks.shape[1]):
-            while reached <= quantiles[row, q] * total and i < n_kept - 1:
+            while log_terms[i] <= quantiles[row, q] and i < n_kept - 1:
                 i += 1
-                reached += math.exp(log_terms[i] - peak)
             picks[row, q] = kept[i]
 
 
 @kernel
+def _sum_terms(
+    terms: Terms,
+    queries: Queries,
+    row: int,
+    metric: Metric,
+    boxed: Array,
+    frontier: tuple[Array, Array, Array],
+    kept: Array,
+    log_terms: Array,
+) -> tuple[int, float, float]:
+    """List the components that matter; return their number, their log sum and a common log factor.
+
+    Works in rounds. Each opens the subtrees whose bounds are near the highest, and the last is the
+    one after which the unopened bounds sum to little enough.
+    """
+    branches, components, mean, points = (
+        terms.branches,
+        terms.components,
+        terms.mean,
+        queries.points,
+    )
+    squared, unopened, log_bound = frontier  # the first is from the row to each reached node
+    n_nodes, n_columns = mean.shape
+    tolerance = LARGE_TOLERANCE if n_nodes > LARGE_TREE else TOLERANCE
+    negligible = math.log(len(components) / ((1 - UNOPENED) * tolerance))
+    n_seen, n_along, sign, log_factor = _project(terms, queries.is_exact, row, metric)
+    _place(points, row, metric, n_nodes, n_along)
+    for b in range(n_nodes - 2, n_nodes):  # the root and the origin
+        _place(mean, b, metric, b, n_along)
+        squared[b] = _distance(points, row, n_nodes, mean, b, metric, n_along, sign)
+    unopened[0], log_bound[0], n_unopened, n_kept = n_nodes - 2, math.inf, 1, 0
+    highest, peak, total = math.inf, -1e300, 0.0  # the total is in units of exp(peak)
+
+    while n_unopened > 0:
+        threshold, highest, i = highest - 1.5 - n_seen / 8, -math.inf, 0
+        n_summed, old_peak = n_kept, peak
+        while i < n_unopened:
+            if log_bound[i] < threshold:
+                highest, i = max(highest, log_bound[i]), i + 1
+                continue
+            b, n_unopened = index(unopened[i]), n_unopened - 1
+            unopened[i], log_bound[i] = unopened[n_unopened], log_bound[n_unopened]
+
+            top = branches[b]
+            first = b - top.n_nodes + 1 if top.n_nodes <= SMALL_SUBTREE else b
+            for node in range(first, b):
+                _place(mean, node, metric, node, n_along)
+                squared[node] = _distance(points, row, n_nodes, mean, node, metric, n_along, sign)
+            for node in range(first, b + 1):
+                branch = branches[node]
+                above, length, start = index(branch.parent), branch.length, branch.first_component
+                if n_seen < n_columns:
+                    length = _distance(mean, above, above, mean, node, metric, n_along, sign)
+                here, there = squared[node], squared[above]
+                for k in range(start, start + branch.n_components):
+                    log_term = _log_term(components[k], here, there, length, n_seen)
+                    if len(boxed) > 0:
+                        floor = peak - negligible - log_term
+                        log_term += _log_boxes(terms, queries, row, k, boxed, floor)
+                    kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
+                    n_kept += log_term >= peak - negligible  # a branch would be mispredicted
+
+            node = first - 1
+            while node > b - top.n_nodes:  # the children, unless they were summed too
+                _place(mean, node, metric, node, n_along)
+                squared[node] = _distance(points, row, n_nodes, mean, node, metric, n_along, sign)
+                bound = _log_bound(branches[node], squared[node], n_seen, n_columns)
+                unopened[n_unopened], log_bound[n_unopened] = node, bound
+                n_unopened, node = n_unopened + 1, node - branches[node].n_nodes
+
+        total *= math.exp(old_peak - peak)
+        for i in range(n_summed, n_kept):
+            total += math.exp(log_terms[i] - peak)
+        log_limit = peak + math.log(UNOPENED * tolerance * total)
+        if _sum_is_below(log_bound, n_unopened, highest, log_limit):
+            break
+    return n_kept, peak + math.log(total), log_factor - 0.5 * n_seen * math.log(2 * math.pi)
+
+
+@kernel
+def _list_boxes(queries: Queries, row: int, boxed: Array) -> int:
+    """List a row's uncoupled coordinates that are bounded but not exact; return their number."""
+    n_boxed, n_columns = 0, queries.lower.shape[1]
+    for j in range(n_columns - len(boxed), n_columns):
+        low, high, boxed[n_boxed] = queries.lower[row, j], queries.upper[row, j], j
+        n_boxed += low < high and (low > -math.inf or high < math.inf)
+    return n_boxed
+
+
+@kernel
 def _log_boxes(
-    terms: Terms, queries: Queries, row: int, k: int, boxed: Array, n_boxed: int, floor: float
+    terms: Terms, queries: Queries, row: int, k: int, boxed: Array, floor: float
 ) -> float:
     """Return the log probability of a row's uncoupled boxes, or stop once it is below `floor`."""
     component, location = terms.components[k], terms.location
     node, above = component.node, terms.branches[component.node].parent
     first, root = location.shape[1] - len(terms.rest), math.sqrt(component.precision)
     total, product = 0.0, 1.0
-    for i in range(n_boxed):
+    for i in range(len(boxed)):
         j = boxed[i]
         centre = location[node, j] + component.fraction * (location[above, j] - location[node, j])
         scale = root * terms.rest[j - first]
@@ -192,20 +238,27 @@ def _log_bound(branch: Record, squared: float, n_seen: int, n_columns: int) -> f
 
 @kernel
 def _project(
-    is_exact: Array, row: int, block: Array, colouring: Array, directions: Array, counted: Array
-) -> tuple[int, float, float]:
+    terms: Terms, is_exact: Array, row: int, metric: Metric
+) -> tuple[int, int, float, float]:
     """Describe how far a row is from a point, over its exact cells alone.
 
-    That is the sum of squares over the `counted` axes, plus a sign times that along orthonormal
-    `directions`. Those span what the exact coupled cells fix, or what the others leave free,
-    whichever is less. Returns their number, the sign, and ``-log det(Sigma_seen) / 2`` less that of
-    the whole block if the sign is negative.
+    That is the sum of squares over the counted axes, plus a sign times that along orthonormal
+    directions. Those span what the exact coupled cells fix, or what the others leave free,
+    whichever is less. Returns the numbers of exact cells and of directions, the sign, and
+    ``-log det(Sigma) / 2`` over the exact coupled cells.
     """
-    n_coupled, n_exact = len(block), 0
-    for j in range(n_coupled):
-        n_exact += is_exact[row, j]
+    block, colouring, counted, directions = (
+        terms.block,
+        terms.colouring,
+        metric.counted,
+        metric.directions,
+    )
+    n_coupled, n_exact, n_seen = len(block), 0, 0
+    for j in range(len(counted)):
+        n_seen += is_exact[row, j]
+        n_exact += is_exact[row, j] and j < n_coupled
     by_seen = 2 * n_exact < n_coupled
-    n_directions, log_whitening = 0, 0.0
+    n_directions, log_whitening = 0, 0.0 if by_seen else terms.log_det
     for column in range(len(counted)):
         counted[column] = not by_seen if column < n_coupled else is_exact[row, column]
         if column >= n_coupled or is_exact[row, column] != by_seen:
@@ -224,21 +277,27 @@ def _project(
                 for j in range(n_coupled):
                     directions[n_directions, j] -= product * directions[earlier, j]
         n_directions += 1
-    return n_directions, 1.0 if by_seen else -1.0, log_whitening
+    return n_seen, n_directions, 1.0 if by_seen else -1.0, log_whitening
+
+
+@kernel
+def _place(points: Array, i: int, metric: Metric, slot: int, n_along: int) -> None:
+    """Note where a point lies along each direction."""
+    for direction in range(n_along):
+        total = 0.0
+        for j in range(metric.directions.shape[1]):
+            total += metric.directions[direction, j] * points[i, j]
+        metric.along[slot, direction] = total
 
 
 @kernel
 def _distance(
-    points: Array, i: int, mean: Array, b: int, metric: tuple[Array, Array, int, float]
+    points: Array, i: int, slot: int, mean: Array, b: int, metric: Metric, n_along: int, sign: float
 ) -> float:
-    """Return the squared distance between two points, as `_project` describes it."""
-    counted, directions, n_directions, sign = metric
+    """Return the squared distance from a point to a node, both of which have been placed."""
     total = 0.0
-    for j in range(len(counted)):
-        total += counted[j] * (points[i, j] - mean[b, j]) ** 2
-    for direction in range(n_directions):
-        along = 0.0
-        for j in range(directions.shape[1]):
-            along += directions[direction, j] * (points[i, j] - mean[b, j])
-        total += sign * along * along
+    for j in range(len(metric.counted)):
+        total += metric.counted[j] * (points[i, j] - mean[b, j]) ** 2
+    for direction in range(n_along):
+        total += sign * (metric.along[slot, direction] - metric.along[b, direction]) ** 2
     return total

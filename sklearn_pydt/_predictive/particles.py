@@ -51,9 +51,10 @@ def propagate(
     (n_rows, n_columns), n_coupled, n = lower.shape, len(precision), picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
     regression = np.empty((n_coupled, n_coupled))
-    residual = np.empty((n_coupled, n))  # from each particle's centre, in the order taken
+    residual = np.empty((n_coupled, n), np.float32)  # from each one's centre, in the order taken
+    pull = np.empty(n, np.float32)
     # Each particle's deviation and mean at the present coordinate, and its interval's masses.
-    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.int64), np.empty(n)
+    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.uint32), np.empty(n)
     scale, centre, mean, mass, beyond = work[0], work[1], work[2], work[3], work[4]
     n_exact = n_known = n_drawn = 0
 
@@ -77,11 +78,13 @@ def propagate(
                     residual[step, p] = lower[row, j] - centre[p]
                 continue
             for p in range(n):
-                mean[p] = centre[p]
+                pull[p] = 0.0
             for earlier in range(step):
-                slope = regression[step, order[earlier]] / regression[step, j]
+                slope = np.float32(regression[step, order[earlier]] / regression[step, j])
                 for p in range(n):
-                    mean[p] -= slope * residual[earlier, p]
+                    pull[p] += slope * residual[earlier, p]
+            for p in range(n):
+                mean[p] = centre[p] - pull[p]
             deviation, uniform = 1.0 / math.sqrt(regression[step, j]), uniforms[j % len(uniforms)]
 
             if role[j] == WANTED:
@@ -109,7 +112,7 @@ def propagate(
                 for i in range(len(work)):
                     _inherit(work[i], ancestor, spare)
                 for earlier in range(step):
-                    _inherit(residual[earlier], ancestor, spare)
+                    _inherit(residual[earlier], ancestor, pull)
                 _inherit(pick, ancestor, spare)
             for p in range(n):
                 spread = deviation * scale[p]
@@ -183,9 +186,12 @@ def _eliminate(precision: Array, role: Array, order: Array, regression: Array) -
 def _centres(terms: Terms, pick: Array, j: int, centre: Array) -> None:
     """Write one coordinate of each particle's component's mean."""
     for p in range(len(pick)):
-        component = terms.components[pick[p]]
-        own = terms.location[component.node, j]
-        above = terms.location[terms.branches[component.node].parent, j]
+        component = terms.components[np.uint32(pick[p])]
+        node = np.uint32(component.node)
+        own, above = (
+            terms.location[node, j],
+            terms.location[np.uint32(terms.branches[node].parent), j],
+        )
         centre[p] = own + component.fraction * (above - own)
 
 

@@ -17,7 +17,7 @@ from .._parallel import Monitor, run_jobs
 from .member import Member, Request
 from .particles import Particles
 
-N_PARTICLES = 4096  # for each row, over all the trees; trades the error of a score against time
+N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
 LEAST_PARTICLES = 32  # in each tree
 N_VOTERS = 128  # the fewest particles in each tree that vote
 MAX_BATCH = 512  # rows

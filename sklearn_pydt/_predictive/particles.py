@@ -50,7 +50,10 @@ def propagate(
     uniforms, shifts, picks, weights, draws = particles
     (n_rows, n_columns), n_coupled, n = lower.shape, len(precision), picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
-    regression = np.empty((n_coupled, n_coupled))
+    regression, slopes = (
+        np.empty((n_coupled, n_coupled)),
+        np.empty((n_coupled, n_coupled), np.float32),
+    )
     residual = np.empty((n_coupled, n), np.float32)  # from each one's centre, in the order taken
     pull = np.empty(n, np.float32)
     # Each particle's deviation and mean at the present coordinate, and its interval's masses.
@@ -61,6 +64,11 @@ def propagate(
     for row in range(n_rows):
         if _assign_roles(lower, upper, is_wanted, row, role) or row == 0:
             n_exact, n_known = _eliminate(precision, role, order, regression)
+            for step in range(n_exact, n_known):
+                for earlier in range(step):
+                    slopes[step, earlier] = (
+                        regression[step, order[earlier]] / regression[step, order[step]]
+                    )
         weight, pick = weights[row], picks[row]
         for p in range(n):
             weight[p], scale[p] = 1.0 / n, 1.0 / math.sqrt(terms.components[pick[p]].precision)
@@ -80,7 +88,7 @@ def propagate(
             for p in range(n):
                 pull[p] = 0.0
             for earlier in range(step):
-                slope = np.float32(regression[step, order[earlier]] / regression[step, j])
+                slope = slopes[step, earlier]
                 for p in range(n):
                     pull[p] += slope * residual[earlier, p]
             for p in range(n):
@@ -109,11 +117,9 @@ def propagate(
                 squares += weight[p] ** 2
             if squares * n * LEAST_EFFECTIVE_SHARE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
-                for i in range(len(work)):
-                    _inherit(work[i], ancestor, spare)
-                for earlier in range(step):
-                    _inherit(residual[earlier], ancestor, pull)
-                _inherit(pick, ancestor, spare)
+                _inherit(work, len(work), ancestor, spare)
+                _inherit(residual, step, ancestor, pull)
+                _inherit(picks[row:], 1, ancestor, spare)
             for p in range(n):
                 spread = deviation * scale[p]
                 share = _wrapped(uniform[p] + shifts[row, j])
@@ -209,8 +215,10 @@ def _resample(weight: Array, uniform: float, ancestor: Array) -> None:
 
 
 @kernel
-def _inherit(values: Array, ancestor: Array, spare: Array) -> None:
-    for p in range(len(values)):
-        spare[p] = values[ancestor[p]]
-    for p in range(len(values)):
-        values[p] = spare[p]
+def _inherit(values: Array, n_rows: int, ancestor: Array, spare: Array) -> None:
+    """Give each particle its ancestor's values in the first rows."""
+    for i in range(n_rows):
+        for p in range(len(ancestor)):
+            spare[p] = values[i, ancestor[p]]
+        for p in range(len(ancestor)):
+            values[i, p] = spare[p]

@@ -5,15 +5,18 @@ import math
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy.stats import multivariate_normal
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_pydt import Tree, priors
+from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference.chain import Chain, Model
-from sklearn_pydt._inference.covariance import Covariance, Structure
+from sklearn_pydt._inference.covariance import Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior
 from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE, new_state
+from sklearn_pydt._posterior.covariance import Covariance
 
 # (theta, alpha): any number of children twice, at most three, binary twice.
 FAMILIES = [(1.0, 0.0), (-0.3, 0.4), (1.5, -0.5), (0.0, 0.0), (-0.6, 0.3)]
@@ -71,25 +74,28 @@ def sequential_log_prior(tree, order, theta, alpha, c):
     return total
 
 
-def chain_at(tree, values, hyperprior, rng, *, noise=0.05, structure=None, n_binary=0):
-    """A chain on the given tree, with Sigma the identity and random neighbour lists."""
+def chain_at(tree, values, hyperprior, rng, *, noise=0.05, structure=None, n_levels=0):
+    """A chain on the given tree, with Sigma the identity and random neighbour lists.
+
+    The last `n_levels` coordinates are not warped.
+    """
     n, n_columns = values.shape
-    structure = structure or Structure(n_columns - n_binary, False)
+    structure = structure or Structure(n_columns, False)
     parent, g = np.full(2 * n, NONE), np.zeros(2 * n)
     parent[: len(tree.parent)] = np.append(tree.parent[:-1], 2 * n - 1)
     g[: len(tree.parent)] = tree.log_remaining
     chain = Chain(
-        Model(hyperprior, structure, n_columns - n_binary, False),
+        Model(hyperprior, structure, np.arange(n_columns - n_levels), False),
         rng,
         lambda: None,
         np.arange(n),
-        values.copy(),
         np.vstack([values, np.zeros_like(values)]),
         new_state(parent, g, n_columns),
         hyperprior.mean._replace(log_noise=math.log(noise)),
         np.ones(structure.n_coupled),
-        Warp.straight(n_columns - n_binary),
+        Warp.straight(n_columns - n_levels),
     )
+    chain.set_boxes(Boxes(values.copy(), values.copy()))
     k = structure.n_coupled
     chain.covariance = Covariance(np.eye(k), np.ones(n_columns - k))
     chain.neighbours = rng.integers(n, size=(n, 3), dtype=np.int32)
@@ -129,3 +135,24 @@ def quick(estimator, X, **parameters):
     """Fit with little effort, where the test is not about quality."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return estimator(**{"max_iter": 8, "n_init": 2, "random_state": 0} | parameters).fit(X)
+
+
+def shop(missing=0.0):
+    """A frame with a column of each kind, all of which depend on one hidden trait."""
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=200)
+
+    def noisy():
+        return trait + 0.5 * rng.normal(size=200)
+
+    sizes = ["small", "medium", "large"]
+    frame = pd.DataFrame(
+        {
+            "town": np.array(["York", "Bath", "Leeds"])[np.digitize(noisy(), [-0.5, 0.6])],
+            "size": pd.cut(noisy(), [-9, -0.3, 1, 9], labels=sizes),
+            "spent": (20 * np.exp(noisy()) - 10).clip(0).round(2),
+            "visits": pd.array(rng.poisson(np.exp(1 + 0.4 * trait)), dtype="Int16"),
+            "member": pd.array(noisy() > 0.3, dtype="boolean"),
+        }
+    )
+    return frame.mask(rng.random(frame.shape) < missing)

@@ -27,13 +27,14 @@ def test_every_attribute_comes_from_the_best_restart(iris):
             model.trace_[name][best, lengths[best] - 1]
         )
     assert model.trees_ == [model.tree_]
-    assert len(model._fitted["mixtures"]) == 1
+    assert model._fitted.posterior.n_draws == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_four_equidistant_groups_get_one_four_way_node(seed):
     corners = 4 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
-    X = np.repeat(corners, 25, axis=0) + 0.5 * np.random.default_rng(seed).normal(size=(100, 3))
+    # Bounded noise, as a row from a Gaussian's tail may rightly leave the root on its own.
+    X = np.repeat(corners, 25, axis=0) + np.random.default_rng(seed).uniform(-0.8, 0.8, (100, 3))
     groups = {frozenset(range(start, start + 25)) for start in range(0, 100, 25)}
 
     tree = PYDTDensity(algorithm="em", theta=1, alpha=0, random_state=0).fit(X).tree_

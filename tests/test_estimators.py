@@ -13,14 +13,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_pydt import PYDTClustering, PYDTDensity, make_pydt
-from sklearn_pydt._estimators import base as _base
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector, make_pydt
+from sklearn_pydt._estimators import base
 from sklearn_pydt._inference.convergence import are_stuck, is_climbing
 from sklearn_pydt._inference.restarts import select
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([PYDTDensity(max_iter=6), PYDTClustering(max_iter=6, n_init=2)])
+@parametrize_with_checks(
+    [
+        PYDTDensity(max_iter=6),
+        PYDTClustering(max_iter=6, n_init=2),
+        PYDTImputer(max_iter=6),
+        PYDTOutlierDetector(max_iter=6, n_trees=2),
+        PYDTOutlierDetector(novelty=True, max_iter=6, n_trees=2),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -44,19 +52,36 @@ def test_given_parameters_are_held_and_the_trees_stay_in_their_family(
 
 @pytest.mark.parametrize("covariance_type", ["full", "diag", "spherical"])
 def test_covariance_has_its_shape_in_the_users_units(covariance_type):
-    X = make_pydt(200, 8, random_state=0)[0]
+    X = make_pydt(800, 8, random_state=0)[0]
     X[:, 1] = 8 * X[:, 0] + 6 * X[:, 1]
-    sigma = quick(PYDTDensity, X, covariance_type=covariance_type, max_iter=20).covariance_
+    sigma = quick(PYDTDensity, X, covariance_type=covariance_type, max_iter=40).covariance_
     correlation = sigma[0, 1] / np.sqrt(sigma[0, 0] * sigma[1, 1])
     assert correlation == (pytest.approx(0.8, abs=0.15) if covariance_type == "full" else 0)
     ratio = np.sqrt(sigma[1, 1] / sigma[0, 0])
-    assert ratio == pytest.approx(1 if covariance_type == "spherical" else 10, rel=0.5)
+    assert ratio == pytest.approx(1 if covariance_type == "spherical" else 10, rel=0.15)
 
 
 def test_effort_is_what_was_asked_for(iris):
     model = quick(PYDTDensity, iris, max_iter=12, n_trees=7, n_init=3)
     assert (model.n_iter_, len(model.trees_), model.trace_["c"].shape) == (12, 7, (3, 12))
     assert len(PYDTDensity(n_trees=90, random_state=0).fit(iris[:20]).trees_) == 90
+
+
+def test_restarts_that_outnumber_the_trees_all_run(iris):
+    model = quick(PYDTDensity, iris, n_init=5, n_trees=2)
+    assert (len(model.trace_["c"]), len(model.trees_)) == (5, 2)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(25, 15), (50, 25)])
+def test_few_rows_a_column_leave_the_density_calibrated(n_rows, n_columns, rng):
+    outside = []
+    for _ in range(5):
+        mixing = np.eye(n_columns) + 0.4 * rng.normal(size=(n_columns, n_columns))
+        train, test = np.split(rng.normal(size=(n_rows + 300, n_columns)) @ mixing, [n_rows])
+        model = PYDTDensity(random_state=0).fit(train)
+        edge = np.quantile(model.score_samples(model.sample(400, random_state=0)), 0.05)
+        outside.append(np.mean(model.score_samples(test) < edge))
+    assert 0.02 < np.mean(outside) < 0.11
 
 
 def test_grid_search_in_a_pipeline():
@@ -77,7 +102,7 @@ def no_chains(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    return lambda: monkeypatch.setattr(_base, "run_restarts", interrupt)
+    return lambda: monkeypatch.setattr(base, "run_restarts", interrupt)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +124,9 @@ def no_chains(monkeypatch):
         {"binary_features": [9]},
         {"binary_features": "some"},
         {"binary_features": ["petal"]},
+        {"categorical_features": [9]},
+        {"categorical_features": [0], "ordinal_features": [0]},
+        {"ordinal_features": "from_dtype"},
         {"n_clusters": 0},
         {"n_clusters": 151},
         {"levels": [0, 2]},
@@ -109,7 +137,7 @@ def no_chains(monkeypatch):
 )
 def test_a_bad_parameter_is_named_before_any_work(parameters, iris, no_chains):
     no_chains()
-    with pytest.raises((ValueError, TypeError), match=next(iter(parameters))):
+    with pytest.raises((ValueError, TypeError), match=rf"\b{next(iter(parameters))}\b"):
         PYDTClustering(**parameters).fit(iris)
 
 
@@ -120,6 +148,8 @@ def test_sparse_and_oversized_tables_are_refused_before_any_work(no_chains):
     for shape in [(10**9, 2), (2, 10**6), (10**6, 10**4)]:
         with pytest.raises(ValueError, match="past the limit"):
             PYDTDensity().fit(np.broadcast_to(np.int8(1), shape))
+    with pytest.raises(ValueError, match="past the limit"):
+        PYDTDensity().fit([[0.0] * 50_001] * 2)
 
 
 def test_a_failed_fit_leaves_the_estimator_as_it_was(iris, no_chains):
@@ -163,16 +193,13 @@ def test_only_a_trace_that_still_rises_is_climbing(rng):
 
 @pytest.mark.parametrize("predicts_worse", [False, True])
 def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, iris, monkeypatch):
-    poor = quick(PYDTDensity, iris, alpha=1, covariance_type="diag")._predictive()[1].members
-
-    def with_a_low_chain(restarts, problem, greedy):
+    def with_a_low_chain(restarts, problem, greedy, score):
         first, second = (restart._replace(settled=True) for restart in restarts)
-        members = poor if predicts_worse else first.members
-        return select(
-            [first, second._replace(trace=second.trace - 1e4, members=members)], problem, greedy
-        )
+        draws = [draw._replace(noise=50.0) if predicts_worse else draw for draw in first.draws]
+        low = first._replace(trace=second.trace - 1e4, draws=draws)
+        return select([first, low], problem, greedy, score)
 
-    monkeypatch.setattr(_base, "select", with_a_low_chain)
+    monkeypatch.setattr(base, "select", with_a_low_chain)
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
     assert len(model.trees_) == (2 if predicts_worse else 4)

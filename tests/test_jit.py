@@ -24,7 +24,7 @@ def python(code, folder, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     command = [sys.executable, "-B", "-c", code]
     return subprocess.check_output(
-        command, cwd=folder, env=environment | variables, text=True
+        command, cwd=folder, env=environment | variables, text=True, timeout=120
     ).split()
 
 
@@ -43,6 +43,14 @@ def test_a_second_process_loads_the_cache_and_an_upgrade_does_not(toy):
     assert python(REPORT, toy.parent) == ["1", "1"]
     (toy / "helper.py").write_text(HELPER.format(2))
     assert python(REPORT, toy.parent) == ["2", "0"]
+
+
+@pytest.mark.parametrize(("pattern", "share"), [("*.nbi", 0), ("*.nbc", 0.5)])
+def test_a_truncated_cache_is_rebuilt(toy, pattern, share):
+    python(REPORT, toy.parent)
+    for path in toy.rglob(pattern):
+        os.truncate(path, int(share * path.stat().st_size))
+    assert python(REPORT, toy.parent) == ["1", "0"]
 
 
 def test_kernels_run_with_no_writable_cache(toy):

@@ -38,7 +38,8 @@ def test_posterior_locations_equal_gaussian_conditioning():
     tree, rows = tree_of(chain), chain.leaves
     root = chain.order[-2]
     location = chain.state.mean.copy()
-    variance = distribute(chain.state.nodes, chain.order, location, np.empty((0, 0)))
+    variance = np.empty(len(location))
+    distribute(chain.state.nodes, chain.order, location, np.empty((0, 0)), variance)
 
     with_root = np.full(12, ORIGIN_VARIANCE + tree.time[-1])
     with_leaf = ORIGIN_VARIANCE + tree.time[common_ancestors(tree)[3]]

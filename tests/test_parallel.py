@@ -1,18 +1,23 @@
 import _thread
 import os
+import signal
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from reference import quick
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_pydt import PYDTClustering, PYDTDensity
 from sklearn_pydt._inference.run import Run
-from sklearn_pydt._parallel import run_jobs
+from sklearn_pydt._parallel import one_blas_thread, run_jobs
 
 
 def grid_scores(X, inner=None, outer=None):
@@ -34,13 +39,56 @@ def test_restarts_nest_inside_a_parallel_search(iris):
     assert_array_equal(grid_scores(iris, inner=2, outer=2), grid_scores(iris))
 
 
-def test_jobs_run_with_one_blas_thread():
-    def blas_threads(monitor):
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def blas_threads(monitor=None):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    before = blas_threads(None)
+
+needs_blas_control = pytest.mark.skipif(not blas_threads(), reason="as with Apple's Accelerate")
+
+
+@needs_blas_control
+def test_jobs_run_with_one_blas_thread():
+    before = blas_threads()
     assert run_jobs(blas_threads, [(), ()], 2) == [{1}, {1}]
-    assert blas_threads(None) == before
+    assert blas_threads() == before
+
+
+@needs_blas_control
+def test_overlapping_limits_restore_the_first_setting():
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("config", [{"require": "sharedmem"}, {"backend": "multiprocessing"}])
+def test_the_users_joblib_settings_change_no_result(config, iris):
+    rows = np.tile(np.where(iris > 7, np.nan, iris), (30, 1))
+    rows[::4, 1] = np.nan
+    expected = quick(PYDTDensity, iris).impute(rows)
+    with joblib.parallel_config(n_jobs=2, **config):
+        assert_array_equal(quick(PYDTDensity, iris).impute(rows), expected)
+
+
+def test_a_configured_n_jobs_reaches_the_threads():
+    meeting = threading.Barrier(2)
+    with joblib.parallel_config(n_jobs=2):
+        assert sorted(run_jobs(lambda monitor: meeting.wait(20), [(), ()], None)) == [0, 1]
+
+
+def test_threads_share_one_lazily_built_model(iris):
+    model = quick(PYDTDensity, iris)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: (model.score(iris), model.tree_), range(4)))
+    assert len({(score, id(tree)) for score, tree in found}) == 1
+
+
+def test_no_progress_bar_is_imported_unless_asked_for():
+    code = "import sys, sklearn_pydt; sys.exit('tqdm.auto' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
 def test_dask_gives_the_local_result(iris):
@@ -70,19 +118,39 @@ def test_the_progress_bar_fills(n_jobs, iris, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_every_thread(iris, monkeypatch):
-    both_running, stopped, snapshots = threading.Barrier(2), threading.Semaphore(0), Run.snapshots
+@pytest.fixture
+def ctrl_c_works():
+    """A shell's background job starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_during_a_kernel_is_a_keyboard_interrupt(ctrl_c_works, rng):
+    model, rows = quick(PYDTDensity, rng.normal(size=(300, 30))), rng.normal(size=(20_000, 30))
+    model.score(rows[:2])
+    for _ in range(4):
+        timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            for _ in range(100):
+                model.score(rows)
+            timer.cancel()
+
+
+def test_ctrl_c_stops_every_thread(ctrl_c_works, iris, monkeypatch):
+    both_running, stopped, draws = threading.Barrier(2), threading.Semaphore(0), Run.draws
 
     def watched(run):
         if both_running.wait(60) == 0:
             _thread.interrupt_main()
         try:
-            yield from snapshots(run)
+            yield from draws(run)
         finally:
             stopped.release()
 
-    monkeypatch.setattr(Run, "snapshots", watched)
+    monkeypatch.setattr(Run, "draws", watched)
     with pytest.raises(KeyboardInterrupt):
-        PYDTDensity(max_iter=10**8, n_init=2, n_jobs=2, verbose=1).fit(iris)
+        PYDTDensity(max_iter=10**5, n_init=2, n_jobs=2, verbose=1).fit(iris)
     assert stopped.acquire(timeout=60)
     assert stopped.acquire(timeout=60)

@@ -4,45 +4,96 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import FAMILIES, chain_at, quick, random_chain, row_covariance
-from scipy.special import log_ndtr, logsumexp
-from scipy.stats import kstest, multivariate_normal, norm
+from reference import FAMILIES, quick, row_covariance
+from scipy.special import logsumexp
+from scipy.stats import kstest, multivariate_normal, multivariate_t, norm
 
 from sklearn_pydt import PYDTDensity, make_pydt
+from sklearn_pydt._columns.kind import Boxes
+from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference import warping
-from sklearn_pydt._inference.covariance import Structure
-from sklearn_pydt._inference.hyperparameters import Hyperprior
-from sklearn_pydt._inference.snapshot import take_snapshot
-from sklearn_pydt._predictive.ensemble import Ensemble, Member
-from sklearn_pydt._predictive.mixture import _divergences, freeze
+from sklearn_pydt._normal import interval_mass, interval_quantile
+from sklearn_pydt._posterior.covariance import Covariance
+from sklearn_pydt._predictive.divergences import divergences
+from sklearn_pydt._predictive.locations import locate
+from sklearn_pydt._predictive.member import Member
+from sklearn_pydt._predictive.mixture import Leaves, mixture_of, t_scales
+from sklearn_pydt._predictive.predictive import plain_request
 
 
-def member_of(chain):
-    snapshot = take_snapshot(chain)
-    return Member(freeze(snapshot, np.ones(len(chain.rows)), chain.model.n_continuous), chain.warp)
+def member_of(tree, X, parameters, noise, covariance, n_numbers):
+    located = locate(tree.parent.copy(), tree.log_remaining, X, parameters, noise)
+    leaves, numbers = Leaves(np.arange(len(X)), np.ones(len(X))), np.arange(n_numbers)
+    mixture = mixture_of(located, covariance, np.inf, numbers, leaves)
+    return Member(mixture, Warp.straight(n_numbers), numbers)
 
 
-def exact_log_density(member, row):
-    """Every component, as a dense Gaussian on the seen continuous cells times probit factors."""
-    components, k = member.mixture.components, member.n_continuous
-    factor = member.covariance.colour(np.eye(len(row)))
-    sigma, variance = factor.T @ factor, 1 / components["precision"]
-    centres = member.mixture.centres(np.arange(len(components))) @ factor
+def random_covariance(n_columns, n_coupled, rng):
+    block = np.eye(n_coupled) + rng.normal(size=(n_coupled, n_coupled)) / (n_coupled + 1) ** 0.6
+    return Covariance(block, rng.uniform(0.5, 2, n_columns - n_coupled))
+
+
+def log_density(member, lower, upper, n_particles=0):
+    boxes = Boxes(np.array(lower), np.array(upper))
+    return member.weigh(boxes, plain_request(boxes, n_particles), 0, 1)[0]
+
+
+def exact_log_density(member, lower, upper):
+    """Every component as a dense Gaussian: a density at the exact cells, times the box's mass."""
+    components = member.mixture.components
+    factor = member.mixture.covariance.colour(np.eye(len(lower)))
+    sigma, deviation = factor.T @ factor, components["precision"][:, None] ** -0.5
+    centres = member.mixture.centres(np.arange(len(components)))
     terms = components["log_weight"].copy()
-    seen = np.flatnonzero(~np.isnan(row[:k]))
+    seen = np.flatnonzero(lower == upper)
+    boxed = np.flatnonzero((lower < upper) & (np.isfinite(lower) | np.isfinite(upper)))
+    mean, spread = centres[:, boxed], sigma[np.ix_(boxed, boxed)]
     if len(seen):
-        scaled = (row[seen] - centres[:, seen]) / np.sqrt(variance)[:, None]
-        terms += multivariate_normal(cov=sigma[np.ix_(seen, seen)]).logpdf(scaled)
-        terms -= 0.5 * len(seen) * np.log(variance)
-    for j in k + np.flatnonzero(~np.isnan(row[k:])):
-        terms += log_ndtr(row[j] * centres[:, j] / np.sqrt(variance * sigma[j, j]))
-    return logsumexp(terms)
+        residual = lower[seen] - centres[:, seen]
+        terms += multivariate_normal(cov=sigma[np.ix_(seen, seen)]).logpdf(residual / deviation)
+        terms -= len(seen) * np.log(deviation[:, 0])
+        slopes = np.linalg.solve(sigma[np.ix_(seen, seen)], sigma[np.ix_(seen, boxed)])
+        mean, spread = mean + residual @ slopes, spread - sigma[np.ix_(boxed, seen)] @ slopes
+    low, high = (lower[boxed] - mean) / deviation, (upper[boxed] - mean) / deviation
+    if np.allclose(spread, np.diag(spread.diagonal())):
+        scale = np.sqrt(spread.diagonal())
+        mass = (
+            norm.cdf(np.minimum(high, -low) / scale) - norm.cdf(np.minimum(low, -high) / scale)
+        ).prod(axis=1)
+    else:
+        gaussian = multivariate_normal(cov=spread, seed=0)
+        mass = [
+            gaussian.cdf(b.clip(-99, 99), lower_limit=a.clip(-99, 99))
+            for a, b in zip(low, high, strict=True)
+        ]
+    return logsumexp(terms, b=np.maximum(mass, 0))
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 def test_the_ways_to_leave_a_tree_sum_to_one(theta, alpha):
-    snapshot = take_snapshot(random_chain(50, 2, theta, alpha, seed=0))
-    assert np.exp(_divergences(snapshot)[2]).sum() == pytest.approx(1)
+    X, tree = make_pydt(50, 2, theta=theta, alpha=alpha, c=1.5, random_state=0)
+    located = locate(tree.parent.copy(), tree.log_remaining, X, (theta, alpha, 1.5), 0.05)
+    assert np.exp(divergences(located)[2]).sum() == pytest.approx(1)
+
+
+def test_the_tabulated_normal_agrees_with_scipy(rng):
+    for low, high in np.sort(np.sinh(rng.uniform(-4, 4, (300, 2))), axis=1):
+        mass, beyond = interval_mass(low, high)
+        a, b = min(low, -high), min(high, -low)
+        assert mass == pytest.approx(norm.cdf(b) - norm.cdf(a), rel=1e-3)
+        point = norm.ppf(norm.cdf(a) + 0.3 * mass) * (1 if a == low else -1)
+        assert interval_quantile(low, high, mass, beyond, 0.3) == pytest.approx(point, abs=1e-4)
+
+
+@pytest.mark.parametrize(("n_columns", "dof"), [(5, 12), (20, 30), (30, 200), (8, 1000)])
+def test_a_few_scales_stand_for_students_t(n_columns, dof):
+    exact = multivariate_t(shape=np.eye(n_columns), df=dof, seed=0)
+    rows = exact.rvs(500)
+    terms = [
+        share + multivariate_normal(cov=np.exp(scale) * np.eye(n_columns)).logpdf(rows)
+        for scale, share in zip(*t_scales(n_columns, dof), strict=True)
+    ]
+    assert abs(np.mean(exact.logpdf(rows) - logsumexp(terms, axis=0))) < 0.01
 
 
 def with_one_more_row(tree, theta, alpha, c, rng):
@@ -68,36 +119,60 @@ def with_one_more_row(tree, theta, alpha, c, rng):
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES[:4])
 def test_the_density_agrees_with_simulating_one_more_row(theta, alpha, rng):
     X, tree = make_pydt(7, 1, theta=theta, alpha=alpha, c=1.5, random_state=3)
-    chain = chain_at(tree, X, Hyperprior(theta, alpha, 1.5), rng, noise=0.02)
-    member = member_of(chain)
+    member = member_of(tree, X, (theta, alpha, 1.5), 0.02, Covariance(np.eye(1), np.empty(0)), 1)
     shared = 1 + np.array([with_one_more_row(tree, theta, alpha, 1.5, rng) for _ in range(4000)])
     gain = np.linalg.solve(row_covariance(tree, 0.02), shared.T).T
-    deviation = np.sqrt(2.02 - (gain * shared).sum(axis=1)) / member.mixture.block.item()
+    deviation = np.sqrt(2.02 - (gain * shared).sum(axis=1))
 
     grid = np.linspace(X.min() - 1, X.max() + 1, 30)[:, None]
     simulated = norm.pdf(grid, gain @ X[:, 0], deviation)
-    density = np.exp(Ensemble([member], None).log_density(grid))
+    density = np.exp(log_density(member, grid, grid))
     error = simulated.std(axis=1) / np.sqrt(4000)
     assert (np.abs(density - simulated.mean(axis=1)) < 4 * error + 0.01 * density).all()
 
 
 @pytest.mark.parametrize(
-    ("n_columns", "structure", "n_binary"),
-    [(2, None, 0), (64, None, 0), (5, None, 2), (4, Structure(0, False), 0), (3, None, 3)],
+    ("n_columns", "n_coupled", "n_binary"),
+    [(2, 2, 0), (64, 64, 0), (5, 3, 2), (4, 0, 0), (3, 0, 3)],
 )
-def test_pruning_stays_within_its_stated_error(n_columns, structure, n_binary, rng):
+def test_pruning_stays_within_its_stated_error(n_columns, n_coupled, n_binary, rng):
     X, tree = make_pydt(700, n_columns, theta=0.5, alpha=0.1, random_state=0)
-    options = {"noise": 1e-3, "structure": structure, "n_binary": n_binary}
-    member = member_of(chain_at(tree, X, Hyperprior(0.5, 0.1, 1.0), rng, **options))
-    rows = X[:60] + rng.normal(size=(60, n_columns)) * np.geomspace(1e-3, 1e3, 60)[:, None]
-    rows[:, n_columns - n_binary :] = np.sign(rows[:, n_columns - n_binary :])
-    rows[::2][rng.random((30, n_columns)) < 0.4] = np.nan
+    covariance, n_numbers = random_covariance(n_columns, n_coupled, rng), n_columns - n_binary
+    X = covariance.colour(X)
+    member = member_of(tree, X, (0.5, 0.1, 1.0), 1e-3, covariance, n_numbers)
+    lower = X[:60] + rng.normal(size=(60, n_columns)) * np.geomspace(1e-3, 1e3, 60)[:, None]
+    upper, is_one = lower.copy(), lower[:, n_numbers:] > 0
+    lower[:, n_numbers:], upper[:, n_numbers:] = (
+        np.where(is_one, 0, -np.inf),
+        np.where(is_one, np.inf, 0),
+    )
+    is_missing = rng.random(lower.shape) < np.tile([0, 0.3, 0.8], 20)[:, None]
+    lower[is_missing], upper[is_missing] = -np.inf, np.inf
 
-    exact = np.array([exact_log_density(member, row) for row in rows])
-    shortfall = exact - Ensemble([member], None).log_density(rows)
-    rounding = 1e-9 * (1 + np.abs(exact))
+    exact = np.array([exact_log_density(member, *row) for row in zip(lower, upper, strict=True)])
+    shortfall = exact - log_density(member, lower, upper)
+    rounding = 1e-8 * (1 + np.abs(exact)) + 2e-5 * n_binary
     assert (shortfall > -rounding).all()
     assert (shortfall < 1e-3 + rounding).all()
+
+
+def test_particles_find_the_probabilities_of_coupled_boxes(rng):
+    X, tree = make_pydt(6, 4, random_state=0)
+    member = member_of(tree, X, (0.0, 0.0, 1.0), 0.3, random_covariance(4, 4, rng), 2)
+    # An exact number and a missing one, then an ordered column and a binary one.
+    intervals = [list(itertools.pairwise([-np.inf, *cuts, np.inf])) for cuts in ([-0.5, 0.4], [0])]
+    rows = np.array(
+        [[(0.2, 0.2), (-np.inf, np.inf), *box] for box in itertools.product(*intervals)]
+    )
+    lower, upper = rows[..., 0], rows[..., 1]
+    exact = np.exp([exact_log_density(member, *row) for row in zip(lower, upper, strict=True)])
+    number_alone = np.exp(log_density(member, [[0.2, *[-np.inf] * 3]], [[0.2, *[np.inf] * 3]]))
+    assert exact.sum() == pytest.approx(number_alone, rel=2e-3)
+    assert_allclose(np.exp(log_density(member, lower, upper, 8192)), exact, rtol=0.02)
+    # However few the particles are, their errors cancel over the boxes.
+    assert np.exp(log_density(member, lower, upper, 3)).sum() == pytest.approx(
+        number_alone, rel=1e-4
+    )
 
 
 def skewed_and_heaped(rng, n=400):
@@ -110,7 +185,7 @@ def test_the_density_integrates_to_one_through_the_warps(algorithm, rng, monkeyp
     model = quick(
         PYDTDensity, 7 * skewed_and_heaped(rng), max_iter=20, n_trees=2, algorithm=algorithm
     )
-    assert all(1 in warp["levellings"] for warp in model._fitted["warps"])
+    assert all(1 in warp.levellings for warp in model._fitted.posterior.warps)
     grid = np.sinh(np.linspace(-6.5, 6.5, 20001))
     for column in (0, 1):
         rows = np.full((len(grid), 2), np.nan)
@@ -123,7 +198,7 @@ def test_the_density_integrates_to_one_through_the_warps(algorithm, rng, monkeyp
 
 
 def test_marginals_and_imputed_means_agree_with_integration(iris):
-    model = quick(PYDTDensity, iris[:, 2:], max_iter=20)
+    model = quick(PYDTDensity, iris[:, 2:] - 1, max_iter=20)
     grid = np.linspace(-8, 12, 4001)
     joint = np.exp(model.score_samples(np.c_[np.full_like(grid, 4.5), grid]))
     marginal = np.trapezoid(joint, grid)

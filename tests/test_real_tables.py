@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
 from scipy.cluster import hierarchy
+from scipy.spatial import KDTree
 from sklearn.datasets import make_blobs
 
-from sklearn_pydt import PYDTClustering, PYDTDensity
+from sklearn_pydt import PYDTClustering, PYDTDensity, make_pydt
 
 
 def normal(*shape, seed=0):
@@ -99,9 +102,19 @@ def blobs():
         lambda X: np.vstack([X, [[1e30, 0]]]),
         lambda X: np.repeat(X, 3, axis=0),
         lambda X: np.vstack([X, X[:100]]),
+        lambda X: np.vstack([X, X + 1e-4 * normal(300, 2)]),
         lambda X: np.where(normal(300, 2) > 1.3, np.nan, X),
     ],
-    ids=["rounded", "computed", "wild row", "sentinel", "all repeated", "some repeated", "gaps"],
+    ids=[
+        "rounded",
+        "computed",
+        "wild row",
+        "sentinel",
+        "all repeated",
+        "some repeated",
+        "nearly repeated",
+        "gaps",
+    ],
 )
 def test_a_dirty_table_scores_like_the_clean_one(spoil, blobs):
     train, test, clean = blobs
@@ -113,7 +126,9 @@ def test_units_and_constant_columns_change_nothing(blobs):
     train, test = (np.c_[X * [1e6, 1e-6] + [1e9, 0], np.full(len(X), 7)] for X in (train, test))
     model = PYDTDensity(random_state=0).fit(train)
     assert model.score(test) == pytest.approx(clean, abs=0.05)
-    assert model.score(test + np.array([0, 0, 2])) == pytest.approx(model.score(test) - 4 * np.pi)
+    for change in (1e-6, 2, 1e6):
+        changed = model.score(test + np.array([0, 0, change]))
+        assert changed - model.score(test) == pytest.approx(np.log(0.5 / 301))
     assert (model.sample(5)[:, 2] == 7).all()
 
 
@@ -124,9 +139,12 @@ def test_copies_keep_their_weight():
 
 
 def test_warps_gain_on_skewed_columns_and_cost_little_on_straight_ones():
-    straight = normal(700, 8) @ (np.eye(8) + 1) / 5
-    for X, least in [(np.exp(2.5 * straight), 0.5), (straight, -0.05)]:
-        assert held_out(X[:300], X[300:]) - held_out(X[:300], X[300:], warp=None) > least
+    def gain(X):
+        return held_out(X[:300], X[300:]) - held_out(X[:300], X[300:], warp=None)
+
+    tables = [normal(700, 8, seed=seed) @ (np.eye(8) + 1) / 5 for seed in range(3)]
+    assert gain(np.exp(2.5 * tables[0])) > 0.5
+    assert np.mean([gain(X) for X in tables]) > -0.05
 
 
 def test_gaps_are_filled_from_the_shape_of_the_data(algorithm):
@@ -201,7 +219,8 @@ def test_a_heap_of_equal_rows_keeps_its_mass_in_place():
 def test_masked_cells_are_gaps():
     X = np.where(normal(40, 2, seed=1) > 1, -999, normal(40, 2))
     masked = np.ma.masked_equal(X, -999)
-    assert quick(PYDTDensity, masked).impute(masked).min() > -5
+    for rows in (masked, list(masked)):
+        assert quick(PYDTDensity, rows).impute(rows).min() > -5
 
 
 @pytest.mark.parametrize(
@@ -211,8 +230,47 @@ def test_masked_cells_are_gaps():
         (pd.Series([1.0, 2.0, 3.0]), "2-dimensional|2D"),
         (pd.DataFrame({2019: [1.0, 2.0], 2020: [1.0, np.inf]}), "Column 2020"),
         (np.arange(4).astype("datetime64[D]").reshape(2, 2), "dates"),
+        ([[1.0, date(2020, 1, 1)], [2.0, date(2020, 1, 2)]], "Column 1 holds dates"),
+        ([[1.0], [2.0], [np.finfo(float).max], [np.finfo(float).max]], "Column 0 .* missing"),
     ],
 )
 def test_other_mistakes_are_explained(X, message):
     with pytest.raises(ValueError, match=message):
         PYDTDensity().fit(X)
+
+
+def test_a_lazy_frame_is_named():
+    with pytest.raises(TypeError, match="lazy"):
+        PYDTDensity().fit(pl.LazyFrame({"x": [1.0, 2.0]}))
+
+
+def test_samples_do_not_reproduce_rows_that_have_near_copies():
+    rows = normal(150, 4)
+    model = PYDTDensity(random_state=0).fit(np.vstack([rows, rows + 1e-3 * normal(150, 4, seed=1)]))
+    assert np.mean(KDTree(rows).query(model.sample(1000, random_state=0))[0] < 0.05) < 0.01
+
+
+def test_clusters_within_clusters_are_no_near_copies():
+    X = make_pydt(400, 3, c=0.4, random_state=0)[0]
+    assert len(quick(PYDTDensity, X)._fitted.posterior.leaves.first) == 400
+
+
+def test_repeated_measures_do_not_inflate_the_column_that_varies():
+    X = np.c_[np.repeat(normal(120, 5), 4, axis=0), normal(480, seed=1)]
+    model = PYDTDensity(random_state=0).fit(X)
+    assert model.sample(2000, random_state=0)[:, 5].std() < 1.5
+    assert model.impute(np.c_[normal(100, 5, seed=2), np.full(100, np.nan)])[:, 5].std() < 0.6
+
+
+def test_a_missing_cell_beside_a_nearly_equal_column_is_filled_from_it():
+    X = np.outer(np.arange(150.0), [1, -2]) + normal(150, 2) * [0, 0.5]
+    holed = np.where((np.arange(150) % 4 == 1)[:, None] & [False, True], np.nan, X)
+    error = (PYDTDensity(random_state=0).fit(holed).impute(holed) - X)[1::4, 1]
+    assert np.sqrt(np.mean(error**2)) < 0.7
+
+
+def test_a_column_of_many_decades_scores_like_its_logarithm(blobs):
+    train, test, clean = blobs
+    raised = [np.c_[X[:, 0], np.exp(20 * X[:, 1])] for X in (train, test)]
+    log_jacobian = np.mean(np.log(20) + 20 * test[:, 1])
+    assert held_out(*raised) + log_jacobian == pytest.approx(clean, abs=0.1)

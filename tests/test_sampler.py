@@ -8,12 +8,16 @@ from reference import FAMILIES, ancestors, chain_at, random_chain, row_covarianc
 from scipy.stats import invwishart
 
 from sklearn_pydt import priors
+from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
+from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._inference import chain as chain_module
-from sklearn_pydt._inference.covariance import RATIO_SHAPE, Covariance, Structure
+from sklearn_pydt._inference import latent
+from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior, Scalars
 from sklearn_pydt._inference.regraft import CROWD
 from sklearn_pydt._inference.sweep import regraft, sweep
 from sklearn_pydt._inference.times import update_times
+from sklearn_pydt._posterior.covariance import Covariance
 
 LIMIT = 4.2  # standard errors
 
@@ -62,9 +66,30 @@ def test_crowded_nodes_do_not_bias_the_sampler():
 
 
 class JointModel:
-    """Five rows, with a gap in each kind of column and a binary column last."""
+    """Five rows with every kind of cell, and a missing one in each column.
 
-    n = 5
+    The coordinates are a number, a number with a pile, a binary column, an ordered one, and two for
+    three unordered levels.
+    """
+
+    n, width = 5, 6
+    forks = (
+        (slice(2, 3), grow_forks(np.array([2, 1]), ordered=True)),
+        (slice(3, 4), grow_forks(np.array([1, 1, 1]), ordered=True)),
+        (slice(4, 6), grow_forks(np.array([1, 2, 2]), ordered=False)),
+    )
+
+    def observe(self, rows):
+        lower, upper = rows.copy(), rows.copy()
+        is_piled = rows[:, 1] < -0.3
+        lower[is_piled, 1], upper[is_piled, 1] = -np.inf, -0.3
+        for span, forks in self.forks:
+            lower[:, span], upper[:, span] = boxes_of_groups(forks).take(
+                group_at(forks, rows[:, span])
+            )
+        missing = [0, 1, 1, 2, 3, 4, 4], [0, 0, 1, 2, 3, 4, 5]
+        lower[missing], upper[missing] = -np.inf, np.inf
+        return Boxes(lower, upper)
 
     def __init__(self, fixed, structure):
         mean, deviation = Scalars(-1, 0, 0, -1, 2.5, 0), Scalars(0.7, 0.7, 0.5, 0.5, 0.4, 0.4)
@@ -84,16 +109,18 @@ class JointModel:
                 k - 1 + strength, np.diag(strength * scale * ratios), random_state=rng
             )
             block = np.linalg.cholesky(np.linalg.inv(sigma))
-        rest = np.sqrt(rng.chisquare(strength, 1 if pooled else 3 - k) / (strength * scale))
-        return tree, scalars, ratios, Covariance(block, rest * np.ones(3 - k))
+        rest = np.sqrt(
+            rng.chisquare(strength, 1 if pooled else self.width - k) / (strength * scale)
+        )
+        return tree, scalars, ratios, Covariance(block, rest * np.ones(self.width - k))
 
     def draw_rows(self, tree, scalars, covariance):
         factor = np.linalg.cholesky(row_covariance(tree, math.exp(scalars.log_noise)))
-        return covariance.colour(factor @ self.rng.normal(size=(self.n, 3)))
+        return covariance.colour(factor @ self.rng.normal(size=(self.n, self.width)))
 
     def statistics(self, tree, scalars, ratios, covariance, rows):
         scatter = rows.T @ np.linalg.solve(row_covariance(tree, math.exp(scalars.log_noise)), rows)
-        factor = covariance.colour(np.eye(3))
+        factor = covariance.colour(np.eye(self.width))
         sigma = factor.T @ factor
         return [
             *shape_statistics(tree),
@@ -104,6 +131,7 @@ class JointModel:
             *scatter.diagonal() / sigma.diagonal(),
             np.linalg.solve(sigma, scatter).trace(),
             *np.log((rows[0] - rows[1]) ** 2),
+            *np.tanh(np.linalg.inv(sigma)[0, 1:]),
         ]
 
     def geweke_z_scores(self, n_draws):
@@ -111,22 +139,25 @@ class JointModel:
         tree, scalars, ratios, covariance = self.draw_parameters()
         chain = chain_at(
             tree,
-            np.zeros((self.n, 3)),
+            np.zeros((self.n, self.width)),
             self.hyperprior,
             self.rng,
             structure=self.structure,
-            n_binary=1,
+            n_levels=4,
         )
+        chain.model = chain.model._replace(n_latent_passes=2)
         chain.scalars, chain.ratios, chain.covariance = scalars, ratios, covariance
         free = [True] * 6
         free[:3] = [name in self.hyperprior.free_tree_coordinates() for name in Scalars._fields[:3]]
         sampled, simulated = [], []
         for _ in range(n_draws):
             chain.leaves[:] = rows = self.draw_rows(tree_of(chain), chain.scalars, chain.covariance)
-            chain.observed = np.c_[rows[:, :2], np.sign(rows[:, 2])]
-            chain.observed[[0, 1, 1, 2], [0, 0, 1, 2]] = np.nan
+            chain.set_boxes(boxes := self.observe(rows))
             chain.rebuild()
             sweep(chain)
+            assert (
+                (boxes.lower <= chain.leaves + 1e-9) & (chain.leaves <= boxes.upper + 1e-9)
+            ).all()
             state = (tree_of(chain), chain.scalars, chain.ratios, chain.covariance, chain.leaves)
             sampled.append(self.statistics(*state))
             tree, scalars, ratios, covariance = self.draw_parameters()
@@ -140,11 +171,11 @@ class JointModel:
 @pytest.mark.parametrize(
     ("fixed", "structure"),
     [
-        ((None, None, None), Structure(2, False)),
-        ((None, -0.5, None), Structure(0, False)),
+        ((None, None, None), Structure(6, False)),
+        ((None, -0.5, None), Structure(2, False)),
         ((0.5, None, 2.0), Structure(0, True)),
     ],
-    ids=["full", "diagonal", "spherical"],
+    ids=["full", "partly diagonal", "spherical"],
 )
 def test_geweke(fixed, structure):
     assert JointModel(fixed, structure).geweke_z_scores(3000).max() < LIMIT
@@ -161,3 +192,14 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
     monkeypatch.setattr(chain_module, "tabulate", off_by_one)
     assert prior_z_scores(8, 1.0, 0.0, 1000).max() > LIMIT
     assert JointModel((None, None, None), Structure(2, False)).geweke_z_scores(1000).max() > LIMIT
+
+
+def test_the_geweke_test_catches_latent_values_that_ignore_the_coupling(monkeypatch):
+    redraw = latent.redraw_in_boxes
+
+    def uncoupled(values, lower, upper, centre, variance, precision, rest, rng):
+        diagonal = np.diag(1 / np.linalg.inv(precision).diagonal())
+        redraw(values, lower, upper, centre, variance, diagonal, rest, rng)
+
+    monkeypatch.setattr(latent, "redraw_in_boxes", uncoupled)
+    assert JointModel((None, None, None), Structure(6, False)).geweke_z_scores(2000).max() > LIMIT

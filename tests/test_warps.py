@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import random_chain
+from scipy.integrate import cumulative_trapezoid
 
 from sklearn_pydt._columns.heaps import propose_levellings
+from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._columns.warp import KNOTS, Warp
 from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
 
@@ -22,16 +24,29 @@ def test_forward_inverse_and_slope_agree(rng):
     assert np.isnan(warp.inverse(warp.forward(np.full((1, 2), np.nan))[0])).all()
 
 
+def test_a_spline_is_the_integral_of_its_slopes(rng):
+    slopes = np.exp(0.5 * rng.normal(size=(len(KNOTS), 1)))
+    grid = np.linspace(-20, 20, 400_001)
+    integral = cumulative_trapezoid(np.interp(grid, KNOTS, slopes[:, 0]), grid, initial=0)
+    bent = Warp(KNOTS, slopes, {}, np.inf).bend(grid[:, None])[0][:, 0]
+    assert_allclose(bent, integral - integral[200_000], atol=1e-5)
+
+
 def test_only_heaped_columns_get_a_levelling(rng):
     columns = np.c_[rng.normal(size=2000), heaped(rng), rng.uniform(-1.7, 1.7, 2000)]
     assert {proposal.column for proposal in propose_levellings(columns)} == {1}
 
 
-@pytest.mark.parametrize("n_binary", [0, 1])
-def test_the_gradient_equals_finite_differences(n_binary, rng):
-    chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_binary=n_binary)
-    standard = chain.standard()
-    search = WarpSearch(standard, power_warps_only=False)
+@pytest.mark.parametrize("n_levels", [0, 1])
+def test_the_gradient_equals_finite_differences(n_levels, rng):
+    chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_levels=n_levels)
+    lower, upper = chain.leaves.copy(), chain.leaves.copy()
+    is_piled = lower[:, 0] < -0.5
+    lower[is_piled, 0], upper[is_piled, 0] = -np.inf, -0.5
+    lower[::7, 1], upper[::7, 1] = -np.inf, np.inf
+    chain.set_boxes(Boxes(lower, upper))
+    standard = chain.anchors()
+    search = WarpSearch(standard.standard, power_warps_only=False)
     search.coefficients = start = 0.1 * rng.normal(size=search.coefficients.shape)
 
     def height(coefficients):

@@ -18,6 +18,9 @@ LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 ULPS = 8
 TIE = 1e-11  # of a column's scale
 
+WILD = (
+    100.0  # scales from the median; a mean ignores such draws, or one typing error would swamp it
+)
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
 LEAST_PILE = 5  # cells
 RARE_PILE, COMMON_PILE = 0.02, 0.15  # shares; between them, a pile must stand out from the rest
@@ -155,7 +158,12 @@ class Number(Kind):
         return values if is_piled.all() else snap_to_seen(values, training_cells[~is_piled], rng)
 
     def mean(self, draws: Draws) -> Array:
-        return np.einsum("ij,ij->i", self.values(draws.latent[..., 0]), draws.weights)
+        standard = draws.latent[..., 0]
+        middle = np.median(standard[:, :: 1 + standard.shape[1] // 128], axis=1, keepdims=True)
+        is_wild = np.abs(standard - middle) > WILD
+        return np.einsum(
+            "ij,ij->i", self.values(np.where(is_wild, middle, standard)), draws.weights
+        )
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         standard = np.quantile(

@@ -154,10 +154,17 @@ def _from_series(series: nw.Series) -> Column:
         return Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
     if dtype not in (nw.Categorical, nw.Enum):
         return _from_objects(series.name, series.to_list())
+    if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
+        series = as_arrow_series(series)  # pandas gives Arrow's dictionaries no `cat`
     if nw.is_ordered_categorical(series):
         order = series.cat.get_categories().to_list()
         return _factorise(series.name, "ordered", series.to_list(), order)
     return _factorise(series.name, "category", series.to_list(), [])
+
+
+def as_arrow_series(series: nw.Series) -> nw.Series:
+    """Return the Arrow column behind a pandas one."""
+    return nw.from_native(series.to_frame().to_arrow())[:, 0].alias(series.name)
 
 
 def _from_objects(label: Any, cells: list[Any]) -> Column:

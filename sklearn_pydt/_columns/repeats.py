@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from .._jit import Array
 from .columns import Columns
-from .numbers import Number
+from .numbers import TIE, Number
 
 ADJACENT = 1.5  # in steps of each column
 HEAP = 8  # a row that is this many times as frequent as most is a real peak, not a copy
@@ -130,7 +130,7 @@ def _near_copy_radius(points: Array) -> float:
         [np.partition(cdist(p, points), HEAP, axis=1)[:, : HEAP + 1] for p in parts]
     )
     nearest = np.sort(nearest, axis=1)[:, 1:].clip(max=1.0 * points.shape[1])
-    nearest[nearest == 0] = np.inf  # numbers that are equal are a matter of rounding
+    nearest[nearest < TIE] = np.inf  # equal numbers are for `copied_rows` to judge
     ratios = np.where(nearest < np.inf, nearest, 0)[:, 1:] / nearest[:, :-1]
     # On a line, neighbours are often that much nearer by chance.
     is_copied = ratios.max(axis=1) > NEAR_COPY_RATIO ** max(1, 2 / points.shape[1])

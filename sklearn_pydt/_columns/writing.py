@@ -10,7 +10,7 @@ import numpy as np
 from .._jit import Array
 from .columns import Columns
 from .levels import Binary, Category
-from .reading import as_eager_frame
+from .reading import as_arrow_series, as_eager_frame
 
 
 def saved_template(X: Any) -> bytes | None:
@@ -80,8 +80,9 @@ def as_frame(
 
     kept = {}
     for new, old in zip(frame.iter_columns(), original.iter_columns(), strict=True):
-        # Large integers and decimals do not survive float64.
+        # Large integers, decimals and other objects do not survive float64.
         is_exact = new.dtype == old.dtype and (old.dtype.is_integer() or old.dtype == nw.Decimal)
+        is_exact |= old.dtype == nw.Object and new.to_native().dtype == object
         kept[new.name] = new.zip_with(old.is_null(), old) if is_exact else new
     result = nw.from_dict(kept).to_native()
     return result.set_axis(source.index) if frame.implementation.is_pandas() else result
@@ -115,10 +116,15 @@ def _series(values: Array, like: nw.Series) -> nw.Series:
         is_new = dtype == nw.Enum and not set(cells) <= set(like.cat.get_categories())
         built = module.Series(cells, strict=False).cast(module.String if is_new else native.dtype)
     elif isinstance(native.dtype, module.CategoricalDtype):
-        new = [x for x in dict.fromkeys(cells) if x not in native.cat.categories]
+        known = {level: level for level in native.cat.categories.tolist()}  # 1 finds True
+        cells = [known.get(cell, cell) for cell in cells]
+        new = [cell for cell in dict.fromkeys(cells) if cell not in known]
         built = module.Series(
             cells, dtype=(native.cat.add_categories(new) if new else native).dtype
         )
+    elif dtype == nw.Categorical:
+        column = _series(values, as_arrow_series(like)).to_native()
+        built = module.Series(module.arrays.ArrowExtensionArray(column))
     else:
         built = module.Series(cells).astype(native.dtype)
     return nw.from_native(built, series_only=True)

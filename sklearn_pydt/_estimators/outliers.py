@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
@@ -244,10 +243,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         is_unused = _unused_leaves(posterior)
         n_leaves = len(is_unused)
         clump = min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS)
-        by_tree = held_out_scores(posterior, 1 if self.novelty else clump, is_unused, self.n_jobs)
-        # The trees were fitted with the row in place. The harmonic mean of densities undoes that.
-        harmonic = -logsumexp(-by_tree, axis=0, b=1 / len(by_tree))
-        scores = by_tree.mean(axis=0) if self.novelty else harmonic
+        scores = held_out_scores(posterior, 1 if self.novelty else clump, is_unused, self.n_jobs)
         self.training_scores_ = scores + self._stand_ins(np.asarray(posterior.cells))
         self.offset_ = float(np.quantile(self.training_scores_, self.contamination))
 

@@ -1,6 +1,7 @@
 """Score training rows as if they were new, by pruning them from the kept trees."""
 
 import numpy as np
+from scipy.special import softmax
 
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
@@ -24,12 +25,15 @@ def predictive_without(posterior: Posterior, is_out: Array) -> Predictive:
 def held_out_scores(
     posterior: Posterior, largest_clade: float, is_unused: Array, n_jobs: int | None
 ) -> Array:
-    """Return (trees, rows) log densities, each without the row's clade and the unused leaves.
+    """Return each row's `mean_log_density`, without its clade and without the unused leaves.
 
     A row's clade is the largest that holds it and has at most `largest_clade` leaves.
     """
     jobs = [(posterior, draw, largest_clade, is_unused) for draw in range(posterior.n_draws)]
-    return np.array(run_jobs(_score_folds, jobs, n_jobs))
+    by_tree = np.array(run_jobs(_score_folds, jobs, n_jobs))
+    # The trees were sampled with the row in place. Weights of one over its density undo that.
+    chains = [by_tree[posterior.chain == chain] for chain in np.unique(posterior.chain)]
+    return np.mean([(softmax(-each, axis=0) * each).sum(axis=0) for each in chains], axis=0)
 
 
 def _score_folds(

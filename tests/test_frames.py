@@ -1,0 +1,164 @@
+"""Frames of every library and dtype go in, and come back like themselves."""
+
+import itertools
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import quick, shop
+from sklearn.compose import make_column_selector
+
+from sklearn_pydt import PYDTDensity
+
+CONVERTERS = {"pandas": pd.DataFrame, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
+
+
+def dtypes_of(frame):
+    return list(frame.schema.types if isinstance(frame, pa.Table) else frame.dtypes)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick(PYDTDensity, shop(), max_iter=30)
+
+
+@pytest.mark.parametrize("library", CONVERTERS)
+def test_samples_and_filled_frames_keep_the_library_and_dtypes(library):
+    frame = CONVERTERS[library](shop(missing=0.1))
+    model = quick(PYDTDensity, frame)
+    results = [model.sample(30, random_state=0, as_frame=True)]
+    results += [model.impute(frame, method=m, as_frame=True) for m in ("mean", "median", "draw")]
+    for result in results:
+        assert type(result) is type(frame)
+        assert dtypes_of(result) == dtypes_of(frame)
+        assert not pd.isna(model.impute(result)).any()
+        assert np.isfinite(model.score_samples(result)).all()
+
+
+def test_every_library_gives_the_same_model():
+    frame = shop(missing=0.1).drop(columns="size")  # polars drops a categorical's order
+    tables = [convert(frame) for convert in CONVERTERS.values()] + [frame.to_numpy()]
+    first, *others = (quick(PYDTDensity, X).score_samples(X) for X in tables)
+    for scores in others:
+        assert_array_equal(scores, first)
+
+
+def test_enums_decimals_and_dictionaries_come_back():
+    price = [None if i % 7 == 0 else Decimal(i * i % 91) / 4 for i in range(40)]
+    grade = pl.Series(["high", "low", None, "mid"] * 10, dtype=pl.Enum(["low", "mid", "high"]))
+    frame = pl.DataFrame({"price": pl.Series(price, dtype=pl.Decimal(8, 2)), "grade": grade})
+    for X in (frame, frame.to_arrow()):
+        model = quick(PYDTDensity, X)
+        filled = model.impute(X, as_frame=True)
+        assert filled.schema == X.schema
+        assert pl.DataFrame(filled)["price"][1:7].to_list() == price[1:7]
+        assert list(model.categories_["grade"]) == ["low", "mid", "high"]
+
+
+def test_pandas_rarer_dtypes_come_back():
+    town = pa.array(["a", "b", None, "c"] * 5).dictionary_encode()
+    frame = pd.DataFrame(
+        {
+            "town": pd.arrays.ArrowExtensionArray(town),
+            "flag": pd.Categorical([True, False, False, None] * 5),
+            "price": [None, *(Decimal(i * i) / 100 for i in range(19))],
+            "answer": pd.Series([True, None, False, False] * 5, dtype=object),
+        }
+    )
+    filled = quick(PYDTDensity, frame).impute(frame, as_frame=True)
+    assert list(filled.dtypes) == list(frame.dtypes)
+    assert filled.price[1:].equals(frame.price[1:])
+    assert {type(cell) for cell in filled.answer} == {bool}
+    assert not filled.isna().any(axis=None)
+
+
+def test_a_filled_frame_keeps_its_index_and_its_seen_cells():
+    frame = shop(missing=0.1).set_axis(np.arange(200)[::-1] % 150)
+    frame["serial"] = pd.array([None, *(2**60 + 1001 * np.arange(199))], dtype="Int64")
+    before = frame.copy()
+    filled = quick(PYDTDensity, frame).impute(frame, as_frame=True)
+    pd.testing.assert_frame_equal(frame, before)
+    pd.testing.assert_frame_equal(filled.mask(frame.isna().to_numpy()), frame)
+
+
+def test_an_array_holds_objects_only_if_it_must(model):
+    assert model.sample(3).dtype == object
+    numeric = shop()[["spent", "visits", "member"]]
+    assert quick(PYDTDensity, numeric).sample(3).dtype == float
+
+
+def test_the_probabilities_of_all_the_levels_sum_to_one(model):
+    names = ["town", "size", "member"]
+    grid = pd.DataFrame(itertools.product(*map(model.categories_.get, names)), columns=names)
+    total = np.exp(model.score_samples(grid.reindex(columns=shop().columns))).sum()
+    unseen_chance = 0.5 / 201  # in each of the two columns that can have new levels
+    assert total == pytest.approx((1 - unseen_chance) ** 2, abs=1e-3)
+
+
+def test_an_unseen_level_scores_low_and_is_kept(model):
+    rows = shop()[:5].assign(town="Elsewhere", spent=np.nan)
+    expected = model.score_samples(rows.assign(town=None)) + np.log(0.5 / 201)
+    assert_allclose(model.score_samples(rows), expected)
+    assert list(model.impute(rows, as_frame=True).town) == ["Elsewhere"] * 5
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_query_column_may_be_all_missing(model, missing):
+    rows = shop()[:4]
+    expected = model.impute(rows.assign(town=np.nan, spent=np.nan))
+    assert_array_equal(model.impute(rows.assign(town=missing, spent=missing)), expected)
+
+
+def test_a_missing_integer_category_is_no_number(rng):
+    codes = pd.Categorical(rng.choice([5, 70, 900, None], 80))
+    model = quick(PYDTDensity, pd.DataFrame({"code": codes, "x": rng.normal(size=80)}))
+    assert list(model.categories_["code"]) == [5, 70, 900]
+    assert set(model.sample(200)[:, 0]) == {5, 70, 900}
+
+
+def test_columns_are_declared_in_any_form(rng):
+    frame = pd.DataFrame({"a": rng.choice([2, 4, 9], 50), "b": rng.normal(size=50)})
+    for declared in ([0], ["a"], [True, False], make_column_selector(dtype_include="int")):
+        for parameter in ("categorical_features", "ordinal_features"):
+            categories = quick(PYDTDensity, frame, **{parameter: declared}).categories_
+            assert {name: list(levels) for name, levels in categories.items()} == {"a": [2, 4, 9]}
+
+
+def test_numbers_written_as_text_are_numbers_but_codes_are_not(rng):
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=40).round(3).astype(str), "zip": ["007", "120"] * 20}
+    )
+    assert list(quick(PYDTDensity, frame).categories_) == ["zip"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "parameters", "message"),
+    [
+        ([f"id-{i}" for i in range(60)], {}, "identifier.*'id-0'"),
+        ([str(i % 30 / 4) for i in range(59)] + ["?"], {}, "numbers as text.*'[?]'"),
+        ([f"{i % 30},5" for i in range(60)], {}, "numbers as text.*'0,5'"),
+        ([f"${i % 30}" for i in range(60)], {}, "numbers as text"),
+        ([f"2021-03-{10 + i % 15}" for i in range(60)], {}, "dates.*'2021-03-10'"),
+        (pd.Categorical(pd.to_timedelta(np.arange(60) % 3, unit="D")), {}, "dates or durations"),
+        (["low", "high"] * 30, {"ordinal_features": ["odd"]}, "no order"),
+        (["low", "high"] * 30, {"categorical_features": None}, "not in categorical_features"),
+    ],
+)
+def test_what_is_no_category_is_named_with_an_example(cells, parameters, message):
+    with pytest.raises(ValueError, match=f"Column 'odd' .*{message}"):
+        PYDTDensity(**parameters).fit(pd.DataFrame({"x": np.arange(60.0), "odd": cells}))
+
+
+def test_a_declared_category_may_look_like_anything():
+    frame = pd.DataFrame({"name": [f"id-{i}" for i in range(30)], "x": np.arange(30.0)})
+    model = quick(PYDTDensity, frame, categorical_features=["name"])
+    assert set(model.sample(50)[:, 0]) <= set(frame.name)
+
+
+def test_two_spellings_of_a_level_get_a_warning():
+    with pytest.warns(UserWarning, match="'town'.*'New York', 'new york '"):
+        quick(PYDTDensity, pd.DataFrame({"town": ["New York", "new york ", "Oslo"] * 9}))

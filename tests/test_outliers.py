@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from reference import common_ancestors, quick, shop
+
+from sklearn_pydt import PYDTDensity, PYDTOutlierDetector, Tree, priors
+from sklearn_pydt._estimators import outliers
+from sklearn_pydt._predictive.held_out import predictive_without
+from sklearn_pydt._tree.arrays import prune
+
+
+def detector(X, **parameters):
+    return PYDTOutlierDetector(random_state=0, n_trees=4, **parameters).fit(X)
+
+
+def test_pruning_keeps_the_times_at_which_the_kept_leaves_part(rng):
+    tree, is_kept = priors.pydt(40, theta=1, random_state=0), rng.random(40) < 0.4
+    parent, old = prune(tree.parent, is_kept)
+    pruned = Tree(parent, log_remaining=tree.log_remaining[old])
+    expected = tree.time[common_ancestors(tree)][np.ix_(is_kept, is_kept)]
+    assert_allclose(pruned.time[common_ancestors(pruned)], expected)
+
+
+def test_rows_that_are_left_out_take_their_share_of_sigma_along(rng):
+    X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 3))
+    X[:20] += 30 * rng.normal(size=(20, 1))
+    plain = {"alpha": 1, "warp": None, "max_iter": 30}
+    posterior = quick(PYDTDensity, X, **plain)._fitted.posterior
+    without = predictive_without(posterior, np.arange(200) < 20).log_density(X[20:]).mean()
+    assert without == pytest.approx(quick(PYDTDensity, X[20:], **plain).score(X[20:]), abs=0.2)
+
+
+def test_training_scores_are_like_those_of_new_rows(rng):
+    alarms = []
+    for _ in range(4):
+        train, test = np.split(rng.standard_t(5, (1000, 12)) @ rng.normal(size=(12, 12)), [300])
+        model = detector(train, novelty=True, contamination=0.1)
+        alarms.append(np.mean(model.predict(test) == -1))
+    assert np.mean(alarms) == pytest.approx(0.1, abs=0.025)
+    assert np.median(model.score_samples(train)) > np.median(model.training_scores_) + 0.5
+
+
+def test_a_clump_of_outliers_does_not_shield_itself(rng):
+    X = np.vstack([rng.normal(size=(285, 4)), 4 + 0.1 * rng.normal(size=(15, 4))])
+    labels = PYDTOutlierDetector(random_state=0).fit_predict(X)
+    assert np.mean(labels[285:] == -1) > 0.9
+
+
+def test_a_broken_correlation_is_novel(rng):
+    X = rng.normal(size=(300, 1)) + 0.05 * rng.normal(size=(300, 2))
+    assert list(detector(X, novelty=True).predict([[0.3, 0.3], [0.3, -0.3]])) == [1, -1]
+
+
+@pytest.mark.parametrize("novelty", [False, True])
+def test_the_odd_cell_is_named(novelty):
+    frame = shop()
+    odd = frame[:2].assign(visits=[60, frame.visits[1]], town=[frame.town[0], "Atlantis"])
+    model = detector(frame if novelty else pd.concat([frame, odd[:1]]), novelty=novelty)
+    gains = model.cell_scores(odd)
+    assert list(frame.columns[gains.argmax(axis=1)]) == ["visits", "town"]
+    assert gains.max(axis=1).min() > 4
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_a_missing_cell_makes_a_row_neither_odd_nor_safe(unit, rng):
+    X = rng.normal(size=(300, 3)) * [unit, 1, 1]
+    X[::3, 0] = np.nan
+    scores = detector(X).training_scores_
+    assert abs(np.median(scores[::3]) - np.median(scores[1::3])) < 0.6
+
+
+def test_a_large_table_is_scored_against_a_sample(rng, monkeypatch):
+    monkeypatch.setattr(outliers, "MAX_REFERENCE", 150)
+    train, test = rng.normal(size=(2, 600, 3))
+    model = detector(train, novelty=True)
+    assert len(model._reference().members[0].mixture.leaf_rows) == 150
+    assert np.mean(model.predict(test) == -1) == pytest.approx(0.05, abs=0.03)
+
+
+def test_each_mode_has_only_its_own_methods():
+    assert not hasattr(PYDTOutlierDetector(), "predict")
+    assert not hasattr(PYDTOutlierDetector(novelty=True), "fit_predict")
+
+
+@pytest.mark.parametrize("contamination", [0, 0.6, np.nan, "auto"])
+def test_a_bad_contamination_is_named(contamination, iris):
+    with pytest.raises((ValueError, TypeError), match="contamination"):
+        PYDTOutlierDetector(contamination=contamination).fit(iris)

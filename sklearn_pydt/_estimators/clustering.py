@@ -15,9 +15,8 @@ from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._random import Seed
-from .._summary.consensus import consensus, views_of_posterior
-from .._summary.count import count_clusters
-from .._summary.support import annotate
+from .._summary.consensus import consensus, summary_tree
+from .._summary.counts import best_count, cluster_support, count_scores
 from .._tree.arrays import cut_linkage
 from .answers import BaseDensity
 from .docstrings import with_shared_docs
@@ -144,7 +143,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         if n_clusters is None or time is not None:
             labels = self.tree_.cut(n_clusters, time=time)
             # An EM tree may have parted equal rows, whose rounded values it saw spread apart.
-            equal = Groups.of(self.cut(1 + int(np.count_nonzero(self.linkage_[:, 2]))))
+            equal = Groups.of(self.cut(self._n_distinct()))
             return Groups.of(labels[equal.first[equal.group]]).group
         check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
         return cut_linkage(self.linkage_, n_clusters)
@@ -241,22 +240,18 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 )
 
     def _summarise(self, posterior: Posterior) -> None:
-        views_of = unrounded_views_of = views_of_posterior(posterior)
-        n_rows, equal = len(posterior.cells), equal_rows(posterior.cells)
-        n_landmarks = n_rows if n_rows <= ALL_LANDMARKS else N_LANDMARKS
-        shape = consensus(self.trees_, equal, views_of, unrounded_views_of, n_landmarks)
-        self.tree_ = self.trees_[0] if self.algorithm == "em" else annotate(shape, self.trees_)
+        shape, self._evidence = consensus(posterior)
+        self.tree_ = summary_tree(posterior, shape)
         self.linkage_ = shape.to_linkage()
-        self.n_clusters_ = int(
-            self.n_clusters
-            or count_clusters(
-                self.linkage_, self.trees_, posterior.leaves.first, unrounded_views_of
-            )
-        )
+        self.n_clusters_ = int(self.n_clusters or best_count(self._evidence))
         self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
         k = self.n_clusters_
-        around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, len(equal.first)))
+        around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, self._n_distinct()))
         self.levels_ = np.unique(around if self.levels is None else self.levels).astype(np.intp)
+
+    def _n_distinct(self) -> int:
+        """Count the distinct training rows. Only equal rows merge at a height of 0."""
+        return 1 + int(np.count_nonzero(self.linkage_[:, 2]))
 
     def _place(self, X: Any, levels: list[int]) -> Array:
         """Return the rows' labels at ascending levels, by one vote at the finest."""

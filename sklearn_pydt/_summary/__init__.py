@@ -1,1 +1,1 @@
-"""From sampled trees to one hierarchy, and to clusters."""
+"""From a posterior to one hierarchy, the evidence for its splits, and profiles of its clusters."""

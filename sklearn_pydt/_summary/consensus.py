@@ -1,13 +1,8 @@
-"""One hierarchy from many trees.
+"""One hierarchy from a posterior. The manual's page on the summary has the formulas."""
 
-Ward's method, on the distances that the trees give, merges by size as well as by nearness. So
-stray rows, which the trees shed first, join a group instead of using up the first cuts.
-"""
-
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
 from .._columns.repeats import Groups, equal_rows
 from .._jit import Array
@@ -15,84 +10,87 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .distances import ViewsOf, distances, line_of
-from .islands import crossing_costs, islands_of
-from .support import annotate
-from .walks import walked
+from .coordinates import coordinates, spaced
+from .distances import Line, dissimilarities
+from .landmarks import nearest_landmarks, spread_leaves
+from .merging import Clusters, Merges, agglomerate
+from .support import annotate, without_support
+from .valleys import evidence
+
+N_LANDMARKS = 1500  # costs its square; a group needs a few of them to be found
+N_DISTANCE_DRAWS = 12  # averages out the latent values, and the differences between chains
+N_TESTED = 6000  # leaves in the tests of splits, summed over the draws that those use
+N_TEST_DRAWS = 4
 
 
-def views_of_posterior(posterior: Posterior) -> ViewsOf:
-    """Return rows' coordinates under the last draw's Sigma, and under its diagonal."""
-    covariance, first = posterior.covariance(-1), equal_rows(posterior.cells)
-    values = posterior.latent(-1, first.first[first.group])
-    return lambda rows: [covariance.whiten(values[rows]), values[rows] / covariance.deviations()]
+class Consensus(NamedTuple):
+    """A hierarchy of the training rows."""
+
+    shape: Tree  # its heights order its merges; its times are placeholders
+    evidence: Array  # for its splits from the root down, as far as the last that was tested
 
 
-def summary_tree(posterior: Posterior) -> Tree:
-    """Return one hierarchy, with times and support."""
-    views, equal = views_of_posterior(posterior), equal_rows(posterior.cells)
-    return annotate(consensus(posterior.trees, equal, views, views, 800), posterior.trees)
+def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
+    """Return the consensus, or a given shape, with times and support. Under EM, the best tree."""
+    if posterior.greedy:
+        return without_support(posterior.trees[0])
+    return annotate(shape or consensus(posterior).shape, posterior.trees)
 
 
-def consensus(
-    trees: Sequence[Tree],
-    equal: Groups,
-    views_of: ViewsOf,
-    unrounded_views_of: ViewsOf,
-    n_landmarks: int,
-) -> Tree:
-    """Return a hierarchy whose heights order its merges; its times are placeholders.
+def consensus(posterior: Posterior) -> Consensus:
+    """Summarise the draws, in O(landmarks^2 + N log N) for each.
 
-    Only landmarks, spread evenly along the last tree, go through Ward's method. Each then takes the
-    stretch of that tree around it, so the cost is O(n_landmarks^2 + N log N).
+    Only landmarks are agglomerated. Every other leaf then joins one, as the last tree has it.
     """
-    if len(equal.first) == 1:
-        return with_copies(Tree([-1], [1.0]), equal)
-    line, gaps = line_of(trees[-1], equal.first)
-    reach = equal.sizes()[line].cumsum()
-    n_landmarks = min(n_landmarks, reach[-1])
-    places = np.searchsorted(reach, (np.arange(n_landmarks) + 0.5) * reach[-1] / n_landmarks)
-    rows = equal.first[line[places]]
+    equal = equal_rows(np.asarray(posterior.cells))
+    distinct = equal.group[posterior.leaves.first]  # of each leaf
+    first_leaf = np.asarray(posterior.leaf_of_row)[equal.first]  # of each distinct row
+    if len(first_leaf) == 1:
+        return Consensus(with_copies(Tree([-1], [1.0]), equal), np.empty(0))
 
-    _, squared = distances(trees, rows, views_of(rows))
-    if places[0] < places[-1]:  # else one heap holds every landmark, and all distances are 0
-        same = Groups.of(places)
-        islands = islands_of(unrounded_views_of(rows[same.first])[0])[same.group]
-        squared = walked(squared, same) * crossing_costs(islands)
-    cells, heights = _ward_line(np.sqrt(squared), places)
+    n_trees = 1 if posterior.greedy else posterior.n_draws
+    lines = [Line.of(posterior.shape_and_times(draw)[0]) for draw in range(n_trees)]
+    landmarks = spread_leaves(lines[-1], N_LANDMARKS)
+    if np.ptp(distinct[landmarks]) == 0:  # one heap holds them all
+        landmarks[0] = first_leaf[distinct[landmarks[0]] - 1]
+    draws = spaced(posterior.n_draws, N_DISTANCE_DRAWS)
+    dissimilarity = dissimilarities(
+        lines, landmarks, (coordinates(posterior, draw, landmarks) for draw in draws)
+    )
 
-    order, heights = _spread_cells(cells, heights, gaps)
-    position = np.arange(1, len(order))
-    sequence = np.lexsort((position & -position, heights))  # ties close in a balanced way
-    parent = parents_of_linkage(join_neighbours(line[order], sequence))
-    height = np.r_[np.zeros(len(order)), heights[sequence]]
-    return with_copies(Tree(parent, np.arange(len(parent)) < len(order), height=height), equal)
+    # Equal landmarks are one unit from the start, so that no cut parts equal rows.
+    unit_of_landmark = Groups.of(distinct[landmarks]).group
+    unit = unit_of_landmark[nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]]
+    unit[distinct[landmarks]] = unit_of_landmark
+
+    tested = spread_leaves(lines[-1], N_TESTED)
+    draws = spaced(posterior.n_draws, min(N_TEST_DRAWS, N_TESTED // len(tested)))
+    views, own = [coordinates(posterior, draw, tested) for draw in draws], unit[distinct[tested]]
+    merges = agglomerate(
+        Clusters(dissimilarity, unit_of_landmark),
+        lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own])),
+    )
+    from_root = merges.evidence[::-1]
+    return Consensus(
+        with_copies(_expanded(merges, unit, lines[-1], first_leaf), equal),
+        from_root[: 1 + np.flatnonzero(~np.isnan(from_root))[-1]].copy(),
+    )
 
 
-def _ward_line(condensed: Array, places: Array) -> tuple[Array, Array]:
-    """Return the distinct places in the order of Ward's dendrogram, and the heights between."""
-    merges = linkage(condensed, "ward")
-    parent = parents_of_linkage(merges)
+def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> Tree:
+    """Replace each unit by its leaves, which merge below all the units, in the line's order."""
+    parent = parents_of_linkage(merges.pairs)
     layout = Layout.of(parent)
-    cells = places[layout.order]
-    heights = merges[layout.junctions(parent) - len(places), 2]
-    differs = np.diff(cells) != 0  # repeats are at distance 0, and so side by side
-    return cells[np.r_[True, differs]], heights[differs]
+    order = np.lexsort((line.place[leaves], layout.start[unit]))
+    heights = line.clade_sizes(leaves[order]) / (len(line.place) + 1) * merges.heights[0]
+    steps = layout.junctions(parent) - len(layout.order)
+    is_border = np.diff(unit[order]) != 0
+    heights[is_border] = merges.heights[steps]
 
-
-def _spread_cells(cells: Array, heights: Array, gaps: Array) -> tuple[Array, Array]:
-    """Replace each landmark by its stretch of the line, which merges below all of Ward's heights.
-
-    Between two landmarks, the stretches part at the widest gap.
-    """
-    marks = np.sort(cells)
-    between = np.arange(marks[0], marks[-1])
-    interval = np.searchsorted(marks, between, side="right")
-    widest = between[np.lexsort((gaps[between], interval))][marks[1:] - marks[0] - 1]
-    stretch = np.searchsorted(widest, np.arange(len(gaps) + 1))
-    rank = np.argsort(cells)[stretch]
-    order = np.argsort(rank, kind="stable")
-
-    spread = np.append(gaps, 0)[order[:-1]] / (gaps.max() + 1) * heights.min(initial=1.0)
-    spread[np.diff(rank[order]) > 0] = heights
-    return order, spread
+    position = np.arange(1, len(order))
+    tie_break = position & -position  # closes equal junctions in a balanced way
+    tie_break[is_border] = steps
+    sequence = np.lexsort((tie_break, heights))
+    parent = parents_of_linkage(join_neighbours(order, sequence))
+    height = np.r_[np.zeros(len(order)), heights[sequence]]
+    return Tree(parent, np.arange(len(parent)) < len(order), height=height)

@@ -1,73 +1,96 @@
-"""How far apart rows are, according to the trees.
+"""How far apart rows are, and which are neighbours."""
 
-In one tree, two rows are as far apart as the smallest clade that holds both is large.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 from .._jit import Array, kernel
 from .._tree.arrays import Layout
-from .._tree.tree import Tree
 
-ViewsOf = Callable[[Array], list[Array]]  # gives some rows' coordinates under the model's metrics
+# The mean rank of a row's neighbours, over the root of the number of rows. Fewer neighbours follow
+# thinner curves, and more are steadier where groups overlap.
+NEIGHBOURHOOD = 1 / 3
+LEAST_AFFINITY = 1e-7  # so that groups with no neighbours in common still merge by distance
+LEAST_DISTANCE = 1e-12  # keeps costs and heights positive
 
-LONE_AGREEMENT = 0.6  # assumed when there is no second tree to compare with
+
+class Line(NamedTuple):
+    """A tree's leaves in the order of its dendrogram."""
+
+    place: Array  # of each leaf
+    junctions: Array  # the size of the smallest clade that holds each place and the next
+
+    @classmethod
+    def of(cls, parent: Array) -> "Line":
+        """Lay out a tree."""
+        layout = Layout.of(parent)
+        return cls(layout.start[: len(layout.order)], layout.size[layout.junctions(parent)])
+
+    def clade_sizes(self, leaves: Array) -> Array:
+        """Return the size of the smallest clade that holds each leaf and the next given one.
+
+        The leaves must be distinct. An entry has no meaning where the next leaf lies further back.
+        """
+        return np.maximum.reduceat(np.append(self.junctions, 0), self.place[leaves])[:-1]
 
 
-def distances(trees: Sequence[Tree], rows: Array, views: list[Array]) -> tuple[Array, Array]:
-    """Return two condensed matrices: the mean clade size, and the squared distance to cluster by.
+def dissimilarities(lines: Sequence[Line], leaves: Array, views: Iterable[Array]) -> Array:
+    """Return the square matrix of (mean clade size) x (mean bounded squared distance).
 
-    The second is the first, times the distances between the rows' coordinates in the two views.
-    The distance under Sigma smooths out the noise of a few trees. The one under Sigma's diagonal
-    counts as far as the two halves of the trees disagree, or there are few rows a column. Clusters
-    are then hard to tell from correlation, and Sigma may have absorbed the direction between them.
+    `views` holds the leaves' coordinates in some of the draws.
     """
-    halves = np.zeros((2, len(rows) * (len(rows) - 1) // 2))
-    for index, tree in enumerate(trees):
-        _add_clade_sizes(*line_of(tree, rows), halves[2 * index // len(trees)])
-    clade_size = squared = halves.sum(axis=0) / (len(trees) * trees[0].n_leaves)
-    halves -= halves.mean(axis=1, keepdims=True)
-    (first, shared), (_, second) = halves @ halves.T
-    agreement = max(shared, 0) / np.sqrt(first * second) if first * second else LONE_AGREEMENT
-    doubt = 1 - agreement + views[0].shape[1] / trees[0].n_leaves
-    for points, power in zip(views, (agreement, min(2, 3 * doubt)), strict=True):
-        squared = squared * _bounded(pdist(points, "sqeuclidean")) ** power
-    return clade_size, squared
+    distance, n_views = np.zeros(len(leaves) * (len(leaves) - 1) // 2), 0
+    for points in views:
+        distance += bounded(pdist(points, "sqeuclidean"))
+        n_views += 1
+    return squareform(mean_clade_sizes(lines, leaves) * (distance / n_views + LEAST_DISTANCE))
 
 
-def line_of(tree: Tree, rows: Array) -> tuple[Array, Array]:
-    """Sort some rows along the tree; return the sorting and the clade size across each gap."""
-    layout = Layout.of(tree.parent)
-    sorting = np.argsort(layout.start[rows], kind="stable")
-    place = layout.start[rows[sorting]]
-    sizes = np.append(layout.size[layout.junctions(tree.parent)], 0)
-    return sorting, np.maximum.reduceat(sizes, place)[:-1] * (np.diff(place) > 0)
+def mean_clade_sizes(lines: Sequence[Line], leaves: Array) -> Array:
+    """Return, condensed, the mean share of all leaves in the smallest clade that holds a pair."""
+    total = np.zeros(len(leaves) * (len(leaves) - 1) // 2)
+    for line in lines:
+        order = np.argsort(line.place[leaves])
+        _add_clade_sizes(np.argsort(order), line.clade_sizes(leaves[order]), total)
+    return total / (len(lines) * len(lines[0].place))
 
 
 @kernel
-def _add_clade_sizes(line: Array, gaps: Array, total: Array) -> None:
-    """Add each pair's clade size, the widest gap between them, to a condensed distance matrix."""
-    n = len(line)
-    place = np.empty(n, dtype=np.int64)
-    for i in range(n):
-        place[line[i]] = i
-    widest, pair = np.zeros(n), 0
+def _add_clade_sizes(place: Array, junctions: Array, total: Array) -> None:
+    """Add the largest junction between each pair's places to a condensed matrix. O(n^2)."""
+    n = len(place)
+    largest, pair = np.zeros(n, dtype=junctions.dtype), 0
     for row in range(n):
-        widest[place[row]] = 0.0
+        size = 0
         for i in range(place[row] + 1, n):
-            widest[i] = max(widest[i - 1], gaps[i - 1])
+            largest[i] = size = max(size, junctions[i - 1])
+        size = 0
         for i in range(place[row] - 1, -1, -1):
-            widest[i] = max(widest[i + 1], gaps[i])
+            largest[i] = size = max(size, junctions[i])
         for other in range(row + 1, n):
-            total[pair] += widest[place[other]]
+            total[pair] += largest[place[other]]
             pair += 1
 
 
-def _bounded(squared: Array) -> Array:
-    """Squash squared distances into (0, 1], so that outliers weigh no more than other far rows."""
-    apart = squared[squared > 0]
-    typical = 2 * np.median(apart[:: 1 + len(apart) // 2**17]) if len(apart) else 1.0
-    return squared / (squared + typical) + 1e-12  # only equal rows may be at distance 0
+def bounded(squared: Array) -> Array:
+    """Squash squared distances into [0, 1), so that wild rows weigh no more than other far ones."""
+    sample = squared[:: 1 + len(squared) // 2**15]
+    typical = np.median(sample[sample > 0]) if sample.any() else 1.0
+    return squared / (squared + 2 * typical)
+
+
+def affinities(dissimilarity: Array) -> Array:
+    """Return ``exp(-rank / scale)`` of each row among the other's neighbours, summed both ways.
+
+    Ranks have no unit, so sparse groups hold together as well as dense ones.
+    """
+    n = len(dissimilarity)
+    scale = NEIGHBOURHOOD * np.sqrt(n)
+    n_near = min(n, int(-scale * np.log(LEAST_AFFINITY)) + 1)
+    near = np.argpartition(dissimilarity, n_near - 1, axis=1)[:, :n_near]
+    near = np.take_along_axis(near, np.take_along_axis(dissimilarity, near, 1).argsort(axis=1), 1)
+    affinity = np.full((n, n), LEAST_AFFINITY)
+    np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale), 1)
+    return affinity + affinity.T

@@ -16,9 +16,12 @@ def annotate(summary: Tree, trees: Sequence[Tree]) -> Tree:
     """Return the summary with its times and support read from the trees.
 
     In each tree, pairs of rows from the two sides of a node part at some clades. The node's g is
-    the mean g of those clades, and no more than its parent's. Its support is the mean, over the
+    the mean g of those clades, and no more than its parent's. Its agreement is the mean, over the
     trees, of the best Jaccard overlap between the node's rows and one of those clades. Exact
     matches would not do: one stray row spoils a clade of a thousand.
+
+    A tree that has the node's parent, and splits it at random, still reaches the node's share of
+    that parent. Support is the agreement rescaled so that this share gives 0.
     """
     layout = Layout.of(summary.parent)
     # Copies of a row hang from a node at time 1, about which there is no doubt.
@@ -37,9 +40,18 @@ def annotate(summary: Tree, trees: Sequence[Tree]) -> Tree:
 
     g, support = summary.log_remaining.copy(), np.ones(len(summary.parent))
     g[nodes], support[nodes] = totals.T / len(trees)
-    support[-1] = 1.0
     min_down(summary.parent.copy(), g)
-    return Tree(summary.parent, log_remaining=g, support=support, height=summary.height)
+    chance = layout.size[:-1] / layout.size[summary.parent[:-1]]
+    support = np.append((support[:-1] - chance) / (1 - chance), 1.0).clip(0, 1)
+    tree = Tree(summary.parent, log_remaining=g, support=support, height=summary.height)
+    return tree if len(trees) > 1 else without_support(tree)
+
+
+def without_support(tree: Tree) -> Tree:
+    """Return the tree with a support of NaN, but for the nodes that every tree has."""
+    support = np.where(tree.log_remaining > -np.inf, np.nan, 1.0)
+    support[-1] = 1.0
+    return Tree(tree.parent, log_remaining=tree.log_remaining, support=support, height=tree.height)
 
 
 @kernel

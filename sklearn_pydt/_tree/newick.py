@@ -1,5 +1,6 @@
 """Write a tree in the Newick format."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9.+-]+")  # an unquoted underscore would be read 
 
 
 def write_newick(parent: Array, length: Array, support: Array, names: Sequence[object]) -> str:
-    """Return the text, with support as the label of each internal node. No recursion."""
+    """Return the text, with known support as the label of an internal node. No recursion."""
     children: list[list[int]] = [[] for _ in parent]
     for node, above in enumerate(parent[:-1].tolist()):
         children[above].append(node)
@@ -24,7 +25,8 @@ def write_newick(parent: Array, length: Array, support: Array, names: Sequence[o
             parts.append(f"{_quoted(str(names[item]))}:{length[item]:.12g}")
         else:
             parts.append("(")
-            pending.append(f"){support[item]:.3g}:{length[item]:.12g}")
+            label = "" if math.isnan(support[item]) else f"{support[item]:.3g}"
+            pending.append(f"){label}:{length[item]:.12g}")
             for child in reversed(children[item]):
                 pending += [child, ","]
             pending.pop()

@@ -31,7 +31,7 @@ class Tree:
     log_remaining : array-like of shape (n_nodes,), optional
         ``log(1 - time)``, to be given instead of `time`.
     support : array-like of shape (n_nodes,), optional
-        Confidence in each node, in [0, 1]. All ones by default.
+        Confidence in each node, in [0, 1], or NaN where it is unknown. All ones by default.
     height : array-like of shape (n_nodes,), optional
         What orders the merges of `to_linkage` and `cut`: 0 at a leaf, and never more than the
         parent's. ``1 - time`` by default.
@@ -119,7 +119,7 @@ class Tree:
 
     @property
     def support(self) -> Array:
-        """Confidence in each node, from 0 to 1."""
+        """Confidence in each node, from 0 to 1, or NaN where it is unknown."""
         return _frozen(np.ones(len(self.parent))) if self._support is None else self._support
 
     @property
@@ -194,7 +194,12 @@ class Tree:
     def to_newick(self, names: Iterable[object] | None = None) -> str:
         """Return the tree in the Newick format.
 
-        Branch lengths are differences of time, and internal nodes are labelled with their support.
+        Branch lengths are differences of time, and internal nodes are labelled with their support
+        where it is known.
+
+        The text does not say that the tree is rooted, and it quotes any name with a space, an
+        underscore or punctuation. So DendroPy needs ``rooting="force-rooted"``, or it may collapse
+        the root's split. ete3 needs ``quoted_node_names=True, format=1``, or it keeps the quotes.
 
         Parameters
         ----------
@@ -318,5 +323,5 @@ def _check_values(parent: Array, is_leaf: Array, **arrays: Array | None) -> None
                 and (values <= np.append(values, most)[parent]).all()
             ):
                 raise ValueError(f"{rule} from parent to child.")
-        elif not ((values >= 0) & (values <= 1)).all():
-            raise ValueError("support must lie in [0, 1].")
+        elif ((values < 0) | (values > 1)).any():
+            raise ValueError("support must lie in [0, 1], or be NaN.")

@@ -1,0 +1,153 @@
+"""Agglomerate landmarks, and keep apart the clusters with a valley between them until last."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._jit import Array
+from .distances import LEAST_DISTANCE, affinities
+
+MAX_CLUSTERS = 100  # merges are tested once so few clusters are left, which bounds the count
+N_RIVALS = 3  # two clusters that are each apart from so many nearer ones need no test
+
+# Gives the evidence for a split from two masks of the units. Positive means two groups.
+Test = Callable[[Array, Array], float]
+
+
+class Merges(NamedTuple):
+    """A hierarchy, from its first merge to its last."""
+
+    pairs: Array  # (n - 1, 2) the merged nodes, numbered as in scipy's linkages
+    heights: Array  # ascending to 1
+    evidence: Array  # NaN where there was no test
+
+
+class Clusters:
+    """The clusters so far, each in the slot of one of its units, and the costs of merging them.
+
+    A cost is the root of Ward's, over the mean affinity. Ward's criterion takes strays in early and
+    keeps compact groups whole. The affinity lets only neighbours merge, which keeps curves whole.
+    """
+
+    def __init__(self, dissimilarity: Array, unit: Array) -> None:
+        """Start from units, each of which is one or more of the rows of a matrix."""
+        members = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
+        self.size = np.bincount(unit).astype(float)
+        n = len(self.size)
+        # Sums over all the pairs of rows from two clusters.
+        self.dissimilarity, self.affinity = (
+            x if np.array_equal(unit, np.arange(len(unit))) else members @ (members @ x).T
+            for x in (dissimilarity, affinities(dissimilarity))
+        )
+        self.scatter = self.dissimilarity.diagonal() / (2 * self.size)
+        self.slot, self.node = np.arange(n), np.arange(n)  # of each unit, and of each slot
+        self.is_used = np.ones(n, dtype=bool)
+        self.pairs: list[tuple[int, int]] = []
+        self.increases: list[float] = []
+        self.cost = np.empty((n, n))
+        self.least = np.empty(n)  # of two slots, one has a bound on their cost here
+        self.allow_all()
+
+    def __len__(self) -> int:
+        return len(self.slot) - len(self.pairs)
+
+    def allow_all(self) -> None:
+        """Undo every `forbid`."""
+        for i in np.flatnonzero(self.is_used):
+            self._price(i)
+
+    def forbid(self, i: int, j: int) -> None:
+        """Keep two clusters apart until one of them grows."""
+        self.cost[i, j] = self.cost[j, i] = np.inf
+
+    def cheapest(self) -> tuple[int, int] | None:
+        """Return the slots of the cheapest merge that is allowed, if any is."""
+        while self.least[i := int(self.least.argmin())] < np.inf:
+            j = int(self.cost[i].argmin())
+            if self.cost[i, j] <= self.least[i]:
+                return i, j
+            self.least[i] = self.cost[i, j]
+        return None
+
+    def merge(self, i: int, j: int) -> None:
+        """Move the cluster in slot j to slot i. O(n)."""
+        increase = self._increases(i)[j]
+        self.pairs.append((self.node[i], self.node[j]))
+        self.increases.append(increase)
+        self.node[i] = len(self.slot) + len(self.pairs) - 1
+        self.slot[self.slot == j] = i
+        self.scatter[i] = (
+            self.size[i] * self.scatter[i] + self.size[j] * self.scatter[j]
+        ) + self.dissimilarity[i, j]
+        self.size[i] += self.size[j]
+        self.scatter[i] /= self.size[i]
+        for sums in (self.dissimilarity, self.affinity):
+            sums[i] += sums[j]
+            sums[:, i] = sums[i]
+        self.is_used[j], self.least[j], self.cost[:, j] = False, np.inf, np.inf
+        self._price(i)
+        self.cost[:, i] = self.cost[i]
+
+    def _increases(self, i: int) -> Array:
+        """Return Ward's cost of each merge with slot i: how much the scatter would grow."""
+        own = self.size * self.scatter[i] + self.size[i] * self.scatter
+        return np.maximum(
+            (self.dissimilarity[i] - own) / (self.size + self.size[i]), LEAST_DISTANCE
+        )
+
+    def _price(self, i: int) -> None:
+        cost = np.sqrt(self._increases(i)) * self.size[i] * self.size / self.affinity[i]
+        self.cost[i] = np.where(self.is_used, cost, np.inf)
+        self.cost[i, i] = np.inf
+        self.least[i] = self.cost[i].min()
+
+
+def agglomerate(clusters: Clusters, test: Test) -> Merges:
+    """Merge everything: first what the test cannot tell apart, and then the groups that remain."""
+    while len(clusters) > MAX_CLUSTERS and (pair := clusters.cheapest()):
+        clusters.merge(*pair)
+    found = [np.nan] * len(clusters.pairs)
+
+    index = clusters.is_used.cumsum() - 1  # of each slot, in the matrix below
+    apart = np.full((len(clusters), len(clusters)), np.nan)  # the evidence for each forbidden pair
+    while pair := clusters.cheapest():
+        a, b = index[list(pair)]
+        if np.isfinite(apart[[a, b]]).sum(axis=1).min() >= N_RIVALS:
+            evidence = np.nanmax(apart[[a, b]])
+        else:
+            evidence = test(clusters.slot == pair[0], clusters.slot == pair[1])
+        if evidence > 0:
+            clusters.forbid(*pair)
+            apart[a, b] = apart[b, a] = evidence
+        else:
+            clusters.merge(*pair)
+            apart[[a, b]] = np.nan
+            apart[:, [a, b]] = np.nan
+            found.append(evidence)
+
+    n_within = len(found)
+    clusters.allow_all()
+    while pair := clusters.cheapest():
+        a, b = index[list(pair)]
+        clusters.merge(*pair)
+        found.append(apart[a, b])
+        # Sets of groups are only as distinct as the two groups where they come closest to joining.
+        apart[a] = apart[:, a] = np.fmin(apart[a], apart[b])
+    return _sorted(np.array(clusters.pairs), np.array(clusters.increases), np.array(found), n_within)
+
+
+def _sorted(pairs: Array, increases: Array, evidence: Array, n_within: int) -> Merges:
+    """Order the merges within groups by Ward's cost, so that cuts take the widest group first.
+
+    A height is the root of the share of all the scatter that lies within clusters after the merge.
+    """
+    n = len(pairs) + 1
+    level = np.r_[np.zeros(n), increases[:n_within], np.full(n - 1 - n_within, np.inf)]
+    for step, children in enumerate(pairs[:n_within]):
+        level[n + step] = max(level[n + step], *level[children])
+    order = np.argsort(level[n:], kind="stable")
+    renumbered = np.r_[np.arange(n), n + np.argsort(order)]
+    scatter = increases[order].cumsum()
+    return Merges(renumbered[pairs[order]], np.sqrt(scatter / scatter[-1]), evidence[order])

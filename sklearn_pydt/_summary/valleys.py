@@ -24,7 +24,7 @@ SMOOTHING = 0.15  # of the smaller side's rows; fewer follow thin curves, and al
 CENTRES = np.linspace(0.35, 0.65, 5)[:, None]
 REACHES = np.array([0.5, 0.5, 0.25])
 WIDTH_RATIOS = np.array([1.0, 3.0, 1.0])
-TOLERANCE = 0.9  # of the least log-concave density; a curved border alone can lower it this far
+TOLERANCE = 0.8  # of the least log-concave density; a curved border alone can lower it this far
 
 
 def chance_level(n_coordinates: int) -> float:
@@ -33,7 +33,7 @@ def chance_level(n_coordinates: int) -> float:
     The border was chosen by looking at the rows. In few dimensions it passes few of them, and can
     follow the gaps that chance has left.
     """
-    return 3.0 + 2.0 / max(n_coordinates, 2)
+    return 2.8 + 2.0 / max(n_coordinates, 2)
 
 
 def evidence(views: Sequence[Array], first: Array, second: Array) -> float:

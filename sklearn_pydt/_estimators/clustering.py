@@ -5,24 +5,27 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.repeats import Groups, equal_rows
+from .._columns.repeats import Groups
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
+from .._predictive.building import predictive_of
+from .._predictive.predictive import Predictive
 from .._random import Seed
 from .._summary.consensus import consensus, summary_tree
 from .._summary.counts import best_count, cluster_support, count_scores
+from .._summary.profiles import importances, profiles
+from .._summary.votes import calibrated, nested_labels, voter_weights
 from .._tree.arrays import cut_linkage
 from .answers import BaseDensity
 from .docstrings import with_shared_docs
 
-ALL_LANDMARKS = 4000  # up to this many rows, the consensus compares every pair
-N_LANDMARKS = 2000
+N_VOTERS = 2000  # training rows that place new rows; trades time against detail at the borders
 MAX_VOTES = 2**23  # rows times clusters held at once
 
 
@@ -30,15 +33,17 @@ MAX_VOTES = 2**23  # rows times clusters held at once
 class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     """Hierarchical clustering with a Pitman-Yor diffusion tree.
 
-    Summarises the posterior over trees as one hierarchy, says how sure each node is, and places new
-    rows in it. The metric is learned, so the columns need no scaling. It is also a density
-    estimator, with every method of `PYDTDensity`. Its warps are stiffer, to keep the gaps between
-    clusters open, so its scores can be a little lower.
+    Summarises the posterior over trees as one hierarchy, weighs the evidence for each split, says
+    what sets the clusters apart, and places new rows among them. The metric is learned, so the
+    columns need no scaling or encoding. It is also a density estimator, with every method of
+    `PYDTDensity`. Its warps are stiffer, to keep the gaps between clusters open, so its scores can
+    be a little lower.
 
     Parameters
     ----------
     n_clusters : int or None, default=None
-        The number of clusters in `labels_`. None chooses it from the data, and may choose 1.
+        The number of clusters in `labels_`. None chooses it from the data, from 1 to 100. It
+        only cuts the hierarchy, so `score` does not depend on it: compare `count_scores_` instead.
     levels : sequence of int or None, default=None
         The numbers of clusters that `transform` gives labels for. None takes half, once, twice and
         four times `n_clusters_`.
@@ -50,13 +55,23 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         Each training row's cluster.
     n_clusters_ : int
         The number of clusters.
+    count_scores_ : dict
+        A score for each number of clusters: the summed evidence for its splits, in standard
+        deviations beyond what one cloud gives. ``n_clusters=None`` takes the highest.
+    cluster_support_ : ndarray of shape (n_clusters,)
+        The evidence for the split that made each cluster, from near 0 for a part of one cloud to
+        near 1 for a real group. NaN where the split is too deep to have been tested.
+    feature_importances_ : ndarray of shape (n_features,)
+        How much of each column's variation the clusters explain, scaled to sum to 1. All 0 if
+        there is one cluster.
     levels_ : ndarray of shape (n_levels,)
         The number of clusters in each column of `transform`, ascending.
     linkage_ : ndarray of shape (n_samples - 1, 4)
-        The hierarchy that is cut, in the format of `scipy.cluster.hierarchy`. Under MCMC it has the
-        shape of `tree_`. Under EM it summarises `tree_` alone, so that stray rows join a group.
+        The hierarchy that is cut, in the format of `scipy.cluster.hierarchy`. Under EM it
+        summarises `tree_` alone, so that stray rows join a group.
     tree_ : Tree
-        Under MCMC the summary of `trees_`, with the support of each node. Under EM the best tree.
+        Under MCMC the summary of `trees_`, with the support of each node. It has the shape of
+        `linkage_`, except that equal rows hang from one node. Under EM the best tree.
     {attributes}
 
     See Also
@@ -122,6 +137,67 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             verbose=verbose,
         )
 
+    @property
+    def count_scores_(self) -> dict[int, float]:
+        """The summed evidence for the splits of each number of clusters."""
+        return count_scores(self._split_evidence())
+
+    @property
+    def cluster_support_(self) -> Array:
+        """The evidence that each cluster is a real group, from 0 to 1."""
+        evidence = self._split_evidence()
+        return cluster_support(self.linkage_, self.labels_, evidence)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """How far the clusters rest on each column. Computed on first use."""
+        self._split_evidence()
+        fitted = self._model()
+        return fitted.cached(
+            "importances", lambda: importances(fitted.columns, fitted.training_cells, self.labels_)
+        ).copy()
+
+    def describe(self, n_clusters: int | None = None) -> dict[str, Array]:
+        """Say what is typical of each cluster in each column, beside the whole table.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+            The cut to describe. That of `labels_` by default.
+
+        Returns
+        -------
+        profiles : dict of ndarray of shape (n_clusters * n_features,)
+            Columns for a data frame, with a row for each cluster and feature. Missing cells are
+            left out, and an entry that does not apply is NaN.
+
+            cluster, size, support
+                The cluster's label, its number of rows, and its support as in `cluster_support_`.
+            feature, importance
+                The column's name or index, and its importance as in `feature_importances_`.
+            typical, overall
+                The median in the cluster and in the whole table, or the commonest unordered level.
+            low, high
+                The cluster's quartiles, if the values have an order.
+            share, overall_share
+                How often the cluster's typical level occurs in it, and in the whole table.
+            contrast
+                From -1 to 1: the chance that a value of the cluster lies above one of the whole
+                table, less the chance that it lies below. For unordered levels, `share` less
+                `overall_share`.
+        """
+        evidence, fitted = self._split_evidence(), self._model()
+        labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
+        table = fitted.columns, fitted.training_cells, labels
+        cluster, feature = np.indices((labels.max() + 1, self.n_features_in_)).reshape(2, -1)
+        return {
+            "cluster": cluster,
+            "feature": np.fromiter(fitted.columns.labels, object)[feature],
+            "size": np.bincount(labels)[cluster],
+            "support": cluster_support(self.linkage_, labels, evidence)[cluster],
+            "importance": importances(*table)[feature],
+        } | {name: values.ravel() for name, values in profiles(*table).items()}
+
     def cut(self, n_clusters: int | None = None, *, time: float | None = None) -> Array:
         """Partition the training rows another way, without refitting.
 
@@ -132,7 +208,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             rows together while there are enough distinct ones.
         time : float, optional
             Group the rows that still share a path in `tree_` at this time, in [0, 1]. Equal rows
-            follow the first of them.
+            follow the first of them. Each stray row stands alone, so there may be many groups.
 
         Returns
         -------
@@ -148,37 +224,44 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
         return cut_linkage(self.linkage_, n_clusters)
 
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probability that each row, added to the trees, would join each cluster.
+    def predict_proba(self, X: Any, n_clusters: int | None = None) -> Array:
+        """Return the probability that each row belongs to each cluster.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+        n_clusters : int, optional
+            The cut to place them in. That of `labels_` by default.
 
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
-            A column for each cluster in `labels_`. Each row sums to one.
+            A column for each cluster, numbered as by `cut`. Each row sums to one.
         """
-        values = self._read(X)[1]
-        return self._model().predictive.vote(values, self.labels_, self.n_jobs)
+        cells = self._read(X)[1]
+        labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
+        votes = self._voters(labels.max() + 1).vote(cells, labels, self.n_jobs)
+        return votes if self._model().frozen else calibrated(votes, np.bincount(labels))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+        n_clusters : int, optional
+            The cut to place them in. That of `labels_` by default.
 
         Returns
         -------
         labels : ndarray of shape (n_samples,)
-            Numbered as in `labels_`.
+            Numbered as by `cut`.
         """
         check_is_fitted(self)
-        return self._place(X, [self.n_clusters_])[:, 0]
+        k = self.n_clusters_ if n_clusters is None else n_clusters
+        return self._place(X, [k], k)[:, 0]
 
     def transform(self, X: Any) -> Array:
         """Return each row's cluster at every level in `levels_`.
@@ -188,8 +271,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with NaN for missing cells.
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
 
         Returns
         -------
@@ -197,7 +280,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             Coarse to fine, numbered as by `cut`.
         """
         check_is_fitted(self)
-        return self._place(X, self.levels_.tolist())
+        return self._place(X, self.levels_.tolist(), self.n_clusters_)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the names of the columns of `transform`, such as "pydtclustering_k3".
@@ -253,23 +336,36 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         """Count the distinct training rows. Only equal rows merge at a height of 0."""
         return 1 + int(np.count_nonzero(self.linkage_[:, 2]))
 
-    def _place(self, X: Any, levels: list[int]) -> Array:
-        """Return the rows' labels at ascending levels, by one vote at the finest."""
-        values, ensemble = self._read(X)[1], self._model().predictive
-        cuts = {k: self.cut(k) for k in {*levels, self.n_clusters_}}
+    def _split_evidence(self) -> Array:
+        if self._model().frozen:
+            # This error is also an AttributeError, as `hasattr` expects of a property.
+            raise NotFittedError(
+                "This model was saved by sklearn_pydt 0.1, which kept neither its rows nor the "
+                "evidence for its clusters. Refit it."
+            )
+        return self._evidence
+
+    def _voters(self, n_clusters: int) -> Predictive:
+        """Return the predictive, on trees pruned to a few rows of every cluster if it is large."""
+        fitted = self._model()
+        n_voters = int(max(N_VOTERS, n_clusters, self.n_clusters_, self.levels_[-1]))
+        if fitted.frozen or len(self.labels_) <= n_voters:
+            return fitted.predictive
+        return fitted.cached(
+            ("voters", n_voters),
+            lambda: predictive_of(fitted.posterior, voter_weights(self.linkage_, n_voters)),
+        )
+
+    def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
+        """Return the rows' nested labels at some levels, by one vote at the finest."""
+        cells = self._read(X)[1]
+        cuts = {k: self.cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
-        example = np.unique(cuts[finest], return_index=True)[1]
-        label_of = {k: labels[example] for k, labels in cuts.items()}  # of each finest cluster
-
-        chosen = []
-        for rows in gen_batches(len(values), max(1, MAX_VOTES // finest)):
-            votes = ensemble.vote(values[rows], cuts[finest], self.n_jobs)
-            for k in sorted(k for k in cuts if k >= self.n_clusters_):
-                winner = (votes @ _indicator(label_of[k])).argmax(axis=1)
-                votes *= label_of[k] == winner[:, None]
-            chosen.append(winner)
-        return np.column_stack([label_of[k][np.concatenate(chosen)] for k in levels])
-
-
-def _indicator(labels: Array) -> csr_array:
-    return csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
+        _, example, sizes = np.unique(cuts[finest], return_index=True, return_counts=True)
+        label_of = {k: labels[example] for k, labels in cuts.items()}
+        voters, parts = self._voters(finest), []
+        for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
+            votes = voters.vote(cells[rows], cuts[finest], self.n_jobs)
+            found = nested_labels(votes, label_of, anchor, None if self._model().frozen else sizes)
+            parts.append(np.column_stack([found[k] for k in levels]))
+        return np.vstack(parts)

@@ -55,6 +55,4 @@ class PYDTDensity(BaseDensity):
         fitted = self._model()
         if fitted.frozen:
             return fitted.frozen["summary"]
-        if fitted.posterior.greedy:
-            return fitted.trees[0]
         return fitted.cached("summary", lambda: summary_tree(fitted.posterior))

@@ -135,7 +135,9 @@ def agglomerate(clusters: Clusters, test: Test) -> Merges:
         found.append(apart[a, b])
         # Sets of groups are only as distinct as the two groups where they come closest to joining.
         apart[a] = apart[:, a] = np.fmin(apart[a], apart[b])
-    return _sorted(np.array(clusters.pairs), np.array(clusters.increases), np.array(found), n_within)
+    return _sorted(
+        np.array(clusters.pairs), np.array(clusters.increases), np.array(found), n_within
+    )
 
 
 def _sorted(pairs: Array, increases: Array, evidence: Array, n_within: int) -> Merges:

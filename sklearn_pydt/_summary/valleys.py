@@ -45,7 +45,9 @@ def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
     z = 0.0
     if len(small) >= FEWEST_ROWS:
         share = min(1.0, MOST_ROWS / (len(small) + min(len(large), IMBALANCE * len(small))))
-        small, large = (rows[spaced(len(rows), round(share * len(rows)))] for rows in (small, large))
+        small, large = (
+            rows[spaced(len(rows), round(share * len(rows)))] for rows in (small, large)
+        )
         z = float(np.mean([valley_z(*margins(points[small], points[large])) for points in views]))
     return z - chance_level(views[0].shape[1])
 

@@ -12,6 +12,7 @@ MOST_SWEEPS = 36
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000
+EXTRA_CHAIN_ROWS = 7200  # bounds rows times n_chains_factor, so that middling tables are not slowest
 FEW_COLUMNS = 3
 FEW_LATENT = 0.01  # of the cells
 MOST_CLIMBS = 100
@@ -70,6 +71,7 @@ def plan(workload: Workload, effort: Effort) -> list[Schedule]:
     # so uncertain that a chain is slow to forget its start.
     length_factor = 3 if latent_share > FEW_LATENT else 2 if n_coordinates <= FEW_COLUMNS else 1
     length_factor = length_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
+    n_chains_factor = max(1, min(n_chains_factor, EXTRA_CHAIN_ROWS // n_rows))
     usual_trees = max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
     usual_trees *= max(n_chains_factor, length_factor)
     usual_restarts = min(2 * max(n_chains_factor, 1 + has_levels), usual_trees)

@@ -11,9 +11,9 @@ from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
 from .coordinates import coordinates, spaced
-from .distances import Line, dissimilarities
+from .distances import Line, Units, dissimilarities
 from .landmarks import nearest_landmarks, spread_leaves
-from .merging import Clusters, Merges, agglomerate
+from .merging import Merges, agglomerate, relocated
 from .support import annotate, without_support
 from .valleys import evidence
 
@@ -59,31 +59,35 @@ def consensus(posterior: Posterior) -> Consensus:
     )
 
     # Equal landmarks are one unit from the start, so that no cut parts equal rows.
-    unit_of_landmark = Groups.of(distinct[landmarks]).group
-    unit = unit_of_landmark[nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]]
-    unit[distinct[landmarks]] = unit_of_landmark
+    same = Groups.of(distinct[landmarks])
+    unit = same.group[nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]]
+    unit[distinct[landmarks]] = same.group
+    units = Units.of(dissimilarity, same)
 
     tested = spread_leaves(lines[-1], N_TESTED)
     draws = spaced(posterior.n_draws, min(N_TEST_DRAWS, N_TESTED // len(tested)))
     views, own = [coordinates(posterior, draw, tested) for draw in draws], unit[distinct[tested]]
     merges = agglomerate(
-        Clusters(dissimilarity, unit_of_landmark),
-        lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own])),
+        units, lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own]))
     )
-    from_root = merges.evidence[::-1]
-    return Consensus(
-        with_copies(_expanded(merges, unit, lines[-1], first_leaf), equal),
-        from_root[: 1 + np.flatnonzero(~np.isnan(from_root))[-1]].copy(),
-    )
+    unit = relocated(units, merges.group)[unit]
+    shape, steps = _expanded(merges, unit, lines[-1], first_leaf)
+    from_root = merges.evidence[np.sort(steps)[::-1]]
+    n_tested = np.flatnonzero(~np.isnan(from_root)).max(initial=-1) + 1
+    return Consensus(with_copies(shape, equal), from_root[:n_tested].copy())
 
 
-def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> Tree:
-    """Replace each unit by its leaves, which merge below all the units, in the line's order."""
+def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> tuple[Tree, Array]:
+    """Replace each unit by its leaves, which merge below all the units, in the line's order.
+
+    Also returns the merges that are left, as a unit may have no leaves.
+    """
     parent = parents_of_linkage(merges.pairs)
     layout = Layout.of(parent)
     order = np.lexsort((line.place[leaves], layout.start[unit]))
     heights = line.clade_sizes(leaves[order]) / (len(line.place) + 1) * merges.heights[0]
-    steps = layout.junctions(parent) - len(layout.order)
+    junctions = np.append(layout.junctions(parent) - len(layout.order), 0)
+    steps = np.maximum.reduceat(junctions, np.unique(layout.start[unit]))[:-1]
     is_border = np.diff(unit[order]) != 0
     heights[is_border] = merges.heights[steps]
 
@@ -93,4 +97,4 @@ def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> Tree:
     sequence = np.lexsort((tie_break, heights))
     parent = parents_of_linkage(join_neighbours(order, sequence))
     height = np.r_[np.zeros(len(order)), heights[sequence]]
-    return Tree(parent, np.arange(len(parent)) < len(order), height=height)
+    return Tree(parent, np.arange(len(parent)) < len(order), height=height), steps

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
+from .._columns.repeats import Groups
 from .._jit import Array, kernel
 from .._tree.arrays import Layout
 
@@ -34,6 +36,23 @@ class Line(NamedTuple):
         The leaves must be distinct. An entry has no meaning where the next leaf lies further back.
         """
         return np.maximum.reduceat(np.append(self.junctions, 0), self.place[leaves])[:-1]
+
+
+class Units(NamedTuple):
+    """Sets of rows that are never parted, with sums over the pairs of rows from each two sets."""
+
+    size: Array
+    dissimilarity: Array
+    affinity: Array
+
+    @classmethod
+    def of(cls, dissimilarity: Array, equal: Groups) -> "Units":
+        """Pool the equal rows of a square matrix."""
+        sums, n = [dissimilarity, affinities(dissimilarity)], len(dissimilarity)
+        if len(equal.first) < n:
+            members = csr_array((np.ones(n), (equal.group, np.arange(n))))
+            sums = [members @ (members @ matrix).T for matrix in sums]
+        return cls(equal.sizes().astype(float), *sums)
 
 
 def dissimilarities(lines: Sequence[Line], leaves: Array, views: Iterable[Array]) -> Array:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._jit import Array
-from .distances import LEAST_DISTANCE, affinities
+from .distances import LEAST_DISTANCE, Units
 
 MAX_CLUSTERS = 100  # merges are tested once so few clusters are left, which bounds the count
 N_RIVALS = 3  # two clusters that are each apart from so many nearer ones need no test
+BORDER = 0.1  # a unit borders a group that has this share of its affinity; less erodes curves
 
 # Gives the evidence for a split from two masks of the units. Positive means two groups.
 Test = Callable[[Array, Array], float]
@@ -22,6 +22,7 @@ class Merges(NamedTuple):
     pairs: Array  # (n - 1, 2) the merged nodes, numbered as in scipy's linkages
     heights: Array  # ascending to 1
     evidence: Array  # NaN where there was no test
+    group: Array  # of each unit; groups are what the tests kept apart
 
 
 class Clusters:
@@ -31,16 +32,9 @@ class Clusters:
     keeps compact groups whole. The affinity lets only neighbours merge, which keeps curves whole.
     """
 
-    def __init__(self, dissimilarity: Array, unit: Array) -> None:
-        """Start from units, each of which is one or more of the rows of a matrix."""
-        members = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
-        self.size = np.bincount(unit).astype(float)
+    def __init__(self, units: Units) -> None:
+        self.size, self.dissimilarity, self.affinity = (x.copy() for x in units)
         n = len(self.size)
-        # Sums over all the pairs of rows from two clusters.
-        self.dissimilarity, self.affinity = (
-            x if np.array_equal(unit, np.arange(len(unit))) else members @ (members @ x).T
-            for x in (dissimilarity, affinities(dissimilarity))
-        )
         self.scatter = self.dissimilarity.diagonal() / (2 * self.size)
         self.slot, self.node = np.arange(n), np.arange(n)  # of each unit, and of each slot
         self.is_used = np.ones(n, dtype=bool)
@@ -55,7 +49,7 @@ class Clusters:
 
     def allow_all(self) -> None:
         """Undo every `forbid`."""
-        for i in np.flatnonzero(self.is_used):
+        for i in np.flatnonzero(self.is_used).tolist():
             self._price(i)
 
     def forbid(self, i: int, j: int) -> None:
@@ -104,8 +98,9 @@ class Clusters:
         self.least[i] = self.cost[i].min()
 
 
-def agglomerate(clusters: Clusters, test: Test) -> Merges:
+def agglomerate(units: Units, test: Test) -> Merges:
     """Merge everything: first what the test cannot tell apart, and then the groups that remain."""
+    clusters = Clusters(units)
     while len(clusters) > MAX_CLUSTERS and (pair := clusters.cheapest()):
         clusters.merge(*pair)
     found = [np.nan] * len(clusters.pairs)
@@ -127,7 +122,7 @@ def agglomerate(clusters: Clusters, test: Test) -> Merges:
             apart[:, [a, b]] = np.nan
             found.append(evidence)
 
-    n_within = len(found)
+    n_within, group = len(found), np.unique(clusters.slot, return_inverse=True)[1]
     clusters.allow_all()
     while pair := clusters.cheapest():
         a, b = index[list(pair)]
@@ -135,15 +130,17 @@ def agglomerate(clusters: Clusters, test: Test) -> Merges:
         found.append(apart[a, b])
         # Sets of groups are only as distinct as the two groups where they come closest to joining.
         apart[a] = apart[:, a] = np.fmin(apart[a], apart[b])
-    return _sorted(
-        np.array(clusters.pairs), np.array(clusters.increases), np.array(found), n_within
+    pairs, heights, order = _sorted(
+        np.array(clusters.pairs), np.array(clusters.increases), n_within
     )
+    return Merges(pairs, heights, np.array(found)[order], group)
 
 
-def _sorted(pairs: Array, increases: Array, evidence: Array, n_within: int) -> Merges:
+def _sorted(pairs: Array, increases: Array, n_within: int) -> tuple[Array, Array, Array]:
     """Order the merges within groups by Ward's cost, so that cuts take the widest group first.
 
-    A height is the root of the share of all the scatter that lies within clusters after the merge.
+    Returns the pairs, their heights, and the order. A height is the root of the share of all the
+    scatter that lies within clusters after the merge.
     """
     n = len(pairs) + 1
     level = np.r_[np.zeros(n), increases[:n_within], np.full(n - 1 - n_within, np.inf)]
@@ -152,4 +149,23 @@ def _sorted(pairs: Array, increases: Array, evidence: Array, n_within: int) -> M
     order = np.argsort(level[n:], kind="stable")
     renumbered = np.r_[np.arange(n), n + np.argsort(order)]
     scatter = increases[order].cumsum()
-    return Merges(renumbered[pairs[order]], np.sqrt(scatter / scatter[-1]), evidence[order])
+    return renumbered[pairs[order]], np.sqrt(scatter / scatter[-1]), order
+
+
+def relocated(units: Units, group: Array) -> Array:
+    """Return the unit that each unit is to be part of: itself, or one in a group that fits better.
+
+    Greedy merges leave ragged borders. This is one step of k-means among the groups that a unit
+    borders. A unit that moves joins the nearest one that stays.
+    """
+    members, own = np.eye(group.max() + 1)[group], np.arange(len(group))
+    size = units.size @ members
+    total = units.dissimilarity @ members
+    cost = total / np.outer(units.size, size) - (total * members).sum(axis=0) / (2 * size**2)
+    affinity = units.affinity @ members - members * units.affinity.diagonal()[:, None]
+    is_near = (affinity >= BORDER * affinity.sum(axis=1, keepdims=True)) | (members > 0)
+    best = np.where(is_near, cost, np.inf).argmin(axis=1)
+    for unit in np.flatnonzero(best != group):
+        if len(hosts := np.flatnonzero((group == best[unit]) & (best == group))):
+            own[unit] = hosts[(units.dissimilarity[unit, hosts] / units.size[hosts]).argmin()]
+    return own

@@ -1,0 +1,74 @@
+"""The chains' traces, and whether they agree."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimators.base import BasePYDT
+from .._jit import Array
+from ._common import axes, check_choice
+
+
+def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None = None) -> Axes:
+    """Draw a quantity against the sweeps, with one line for each chain.
+
+    Chains that have settled wander around the same level. If they still climb, raise `max_iter`.
+
+    Under MCMC the title gives the split R-hat of the chains' second halves, if those have four
+    sweeps. Below about 1.1 the chains agree on the quantity. The default chains are far shorter
+    than that needs: they predict well, but do not estimate the prior's parameters.
+
+    Parameters
+    ----------
+    model : PYDTDensity or PYDTClustering
+        A fitted estimator.
+    quantity : {"log_joint", "theta", "alpha", "c", "noise"}, default="log_joint"
+        A key of the estimator's `trace_`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. A new figure by default.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on. The lines are labelled, so ``ax.legend()`` names the chains.
+
+    Examples
+    --------
+    >>> from sklearn_pydt import PYDTDensity, make_pydt
+    >>> from sklearn_pydt.plotting import plot_trace
+    >>> X, _ = make_pydt(50, 2, c=3.0, random_state=0)
+    >>> ax = plot_trace(PYDTDensity(random_state=0).fit(X), "c")
+    """
+    if not isinstance(model, BasePYDT):
+        raise TypeError(
+            f"model must be a PYDTDensity or a PYDTClustering, got {type(model).__name__}."
+        )
+    check_is_fitted(model)
+    check_choice("quantity", quantity, model.trace_)
+    ax = axes(ax)
+
+    for chain, values in enumerate(model.trace_[quantity]):
+        sweeps = np.flatnonzero(~np.isnan(values))
+        marker = "o" if len(sweeps) == 1 else None
+        ax.plot(sweeps + 1, values[sweeps], marker=marker, linewidth=1, label=f"chain {chain}")
+    ax.set_xlabel("sweep")
+    ax.set_ylabel(quantity.replace("_", " "))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    if model.algorithm == "mcmc" and not np.isnan(r_hat := split_r_hat(model.trace_[quantity])):
+        ax.set_title(f"split R-hat {r_hat:.2f}", loc="right", fontsize="medium")
+    return ax
+
+
+def split_r_hat(traces: Array) -> float:
+    """Return the split R-hat of the chains' second halves, or NaN if they are too short or fixed.
+
+    That is the root of the variance over all the split halves, over the variance within one.
+    """
+    chains = [trace[~np.isnan(trace)] for trace in traces]
+    n = min(map(len, chains)) // 4
+    halves = np.reshape([chain[len(chain) - 2 * n :] for chain in chains], (2 * len(chains), n))
+    if n < 2 or not np.ptp(halves, axis=1).any():
+        return np.nan
+    within, between = halves.var(axis=1, ddof=1).mean(), halves.mean(axis=1).var(ddof=1)
+    return float(np.sqrt((n - 1) / n + between / within))

@@ -5,9 +5,9 @@ A tree of animals from yes-or-no attributes
 Columns named in ``binary_features`` get a probit link: a hidden value diffuses along the tree, and
 only its sign is seen. Missing cells, of which this table has five, need no special care.
 
-The colours are a cut into three clusters, and the numbers are each node's support in percent. The
-cold-blooded animals, all but the frog, part from the warm-blooded. Six attributes are little to go
-on, and most nodes have low support. Animals with equal rows, such as the cow and the rabbit, join
+The colours and boxed numbers are a cut into three clusters, and the small numbers are each node's
+support in percent. The invertebrates part from the vertebrates. Six attributes are little to go
+on, and every node has low support. Animals with equal rows, such as the cow and the rabbit, join
 at height 0.
 
 To use a table of your own, run ``python plot_07_animals.py table.csv``. Its first row names the

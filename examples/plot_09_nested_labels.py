@@ -3,11 +3,12 @@ Nested labels, and how far to trust them
 ========================================
 
 Under MCMC, ``tree_`` summarises many sampled trees. The number on a node is its support, in
-percent: how closely the sampled trees reproduce that group. The model sees four measurements of
-each penguin, in their own units, and not the species that colour the picture.
+percent: how closely the sampled trees reproduce that group, beyond what chance gives. The model
+sees four measurements of each penguin, in their own units, and not the species that colour the
+picture.
 
 The three large clades are the three species, but for a few birds, and have high support. The groups
-within them have less.
+within them have little.
 
 Data: Kristen Gorman and Palmer Station Antarctica LTER, as ``penguins`` in R's ``palmerpenguins``.
 """

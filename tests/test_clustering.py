@@ -1,5 +1,7 @@
 import itertools
+import pickle
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
 from scipy.cluster import hierarchy
+from scipy.special import expit
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
@@ -58,9 +61,22 @@ def test_new_rows_get_one_consistent_answer(iris_model, iris, rng):
 
 def test_support_is_high_for_real_groups_and_low_inside_them():
     X, _ = make_blobs([50] * 3, centers=12 * np.eye(3), random_state=0)
-    tree = PYDTClustering(random_state=0).fit(X).tree_
-    assert (tree.support[tree.size == 50] > 0.95).sum() == 3
-    assert tree.support[(tree.size > 1) & (tree.size < 40)].mean() < 0.5
+    model = PYDTClustering(random_state=0).fit(X)
+    tree = model.tree_
+    assert (tree.support[tree.size == 50] > 0.9).sum() == 3
+    assert tree.support[(tree.size > 1) & (tree.size < 40)].mean() < 0.15
+    assert model.cluster_support_.min() > 0.99
+    finer = pd.DataFrame(model.describe(4)).groupby("cluster").first()
+    assert (finer["support"] < 0.3).tolist() == (finer["size"] < 50).tolist()
+
+
+@pytest.mark.parametrize("params", [{"algorithm": "em"}, {"n_trees": 1}])
+def test_one_tree_says_nothing_of_its_nodes_but_still_gives_evidence(params):
+    X, _ = make_blobs([30] * 2, centers=12 * np.eye(2), random_state=0)
+    model = quick(PYDTClustering, X, **params)
+    assert np.isnan(model.tree_.support[60:-1]).all()
+    assert "nan" not in model.tree_.to_newick()
+    assert model.n_clusters_ == 2 and model.cluster_support_.min() > 0.95
 
 
 def test_outliers_do_not_use_up_the_clusters(algorithm):
@@ -88,7 +104,7 @@ def test_the_number_of_clusters_is_found(sizes, algorithm):
 @pytest.mark.parametrize("make", [make_moons, partial(make_circles, factor=0.4)])
 def test_curved_groups_stay_whole(make):
     X, truth = make(300, noise=0.05, random_state=0)
-    labels = PYDTClustering(n_clusters=2, random_state=0).fit_predict(X)
+    labels = PYDTClustering(random_state=0).fit_predict(X)
     assert adjusted_rand_score(truth, labels) > 0.95
 
 
@@ -150,3 +166,122 @@ def test_the_warps_leave_the_gap_between_two_groups_open(algorithm, rng):
     X = rng.normal(size=(300, 2)) + np.outer(side, [8, 0])
     model = PYDTClustering(algorithm=algorithm, random_state=0).fit(X)
     assert adjusted_rand_score(side, model.labels_) > 0.98
+
+
+CLOUDS = {
+    "round": lambda rng: rng.normal(size=(200, 3)),
+    "flat": lambda rng: rng.random((200, 4)),
+    "skewed": lambda rng: rng.gamma(1, size=(200, 4)),
+    "wide": lambda rng: rng.normal(size=(30, 120)),
+    "levels": lambda rng: pd.DataFrame(rng.choice([*"xyz"], (150, 3))),
+}
+
+
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_one_cloud_scores_best_as_one_cluster(kind, rng):
+    model = PYDTClustering(2, n_init=2, random_state=0).fit(CLOUDS[kind](rng))
+    scores = model.count_scores_
+    assert scores.pop(1) == 0 > max(scores.values())
+    assert model.cluster_support_.max() < 0.5
+
+
+def test_one_cluster_rests_on_no_column(rng):
+    model = quick(PYDTClustering, rng.normal(size=(40, 2)), n_clusters=1)
+    assert_array_equal(model.feature_importances_, 0)
+    assert_array_equal(model.cluster_support_, 1)
+    assert_array_equal(model.predict_proba([[0, 9]]), 1)
+
+
+def test_overlapping_groups_are_counted_and_get_the_bayes_probabilities(rng):
+    X, new = rng.normal(size=(2, 450, 2)) + np.outer(np.arange(450) < 150, [0, 4.2])
+    model = PYDTClustering(n_init=3, random_state=0).fit(X)
+    assert model.n_clusters_ == 2
+    bayes = expit(4.2 * (new[:, 1] - 2.1) - np.log(2))
+    chances = model.predict_proba(new)[:, model.predict([[0, 4.2]])[0]]
+    assert np.abs(chances - bayes).mean() < 0.02
+
+
+def test_classes_of_yes_or_no_answers_are_counted(rng):
+    truth = np.arange(200) % 4
+    agrees = np.repeat(truth[:, None] == np.arange(4), 4, axis=1) ^ (rng.random((200, 16)) < 0.08)
+    labels = PYDTClustering(n_init=2, random_state=0).fit_predict(pd.DataFrame(agrees))
+    assert adjusted_rand_score(truth, labels) > 0.9
+
+
+def test_small_groups_in_a_grid_survive_a_warp_that_squeezes_the_gaps(algorithm):
+    X, truth = make_blobs(64, centers=11 * np.indices((2, 2)).reshape(2, 4).T, random_state=5)
+    labels = PYDTClustering(algorithm=algorithm, random_state=0).fit_predict(X)
+    assert adjusted_rand_score(truth, labels) == 1
+
+
+def test_unrelated_text_columns_neither_hide_nor_explain_the_clusters(rng):
+    X, truth = make_blobs(150, centers=7 * np.eye(3), random_state=0)
+    frame = pd.DataFrame(np.c_[X.astype(object), rng.choice([*"pqrs"], (150, 3))]).infer_objects()
+    model = PYDTClustering(n_init=2, random_state=0).fit(frame)
+    assert adjusted_rand_score(truth, model.labels_) > 0.95
+    assert model.feature_importances_[3:].sum() < 0.03
+
+
+def test_another_count_gives_what_a_refit_would(iris):
+    model, refit = (quick(PYDTClustering, iris, n_clusters=k) for k in (None, 6))
+    assert_array_equal(model.predict_proba(iris, 6), refit.predict_proba(iris))
+    assert_array_equal(model.predict(iris, 6), refit.predict_proba(iris).argmax(axis=1))
+    assert pd.DataFrame(model.describe(6)).equals(pd.DataFrame(refit.describe()))
+    assert model.count_scores_ == refit.count_scores_
+    assert model.n_clusters_ == max(model.count_scores_, key=model.count_scores_.get)
+    assert model.score(iris) == refit.score(iris)
+    for method in model.predict, model.predict_proba:
+        with pytest.raises(ValueError, match="n_clusters == 151"):
+            method(iris, 151)
+
+
+def test_splits_too_deep_to_test_have_no_support(iris):
+    model = quick(PYDTClustering, iris, n_clusters=130)
+    assert max(model.count_scores_) <= 100
+    assert 0 < np.isnan(model.cluster_support_).sum() < 130
+
+
+def test_the_summary_is_binary_but_for_equal_rows(rng):
+    X = rng.normal(size=(40, 3))
+    tree = quick(PYDTClustering, np.vstack([X, X[[0, 0, 0]]])).tree_
+    assert tree.n_children[tree.n_children > 2].tolist() == [4]
+    assert_array_equal(tree.height[tree.n_children > 2], 0)
+
+
+def test_clusters_are_described_in_the_users_values(rng):
+    is_big = np.arange(120) >= 80
+    frame = pd.DataFrame(
+        {
+            "mass": rng.normal(np.where(is_big, 900, 100), 10),
+            "home": np.where(is_big, "sea", np.where(np.arange(120) < 60, "wood", "hill")),
+            "rank": pd.Categorical.from_codes(2 * is_big, ["low", "mid", "high"], ordered=True),
+            "wild": is_big,
+            "luck": np.where(is_big, np.nan, rng.random(120)),
+            "legs": 4.0,
+        }
+    )
+    model = PYDTClustering(2, n_init=2, random_state=0).fit(frame)
+    assert_array_equal(model.labels_, is_big)
+    small, big = (
+        x.set_index("feature") for _, x in pd.DataFrame(model.describe()).groupby("cluster")
+    )
+    assert big.typical.drop("luck").tolist() == [frame.mass[80:].median(), "sea", "high", True, 4]
+    assert big.typical["wild"] is True and np.isnan(big.typical["luck"])
+    assert small.overall.tolist()[1:4] == ["wood", "low", False]
+    assert_allclose([small.low["mass"], small.high["mass"]], frame.mass[:80].quantile([0.25, 0.75]))
+    assert small.loc["home", ["size", "share", "overall_share"]].tolist() == [80, 0.75, 0.5]
+    assert_allclose(small.contrast, [-1 / 3, 0.25, -1 / 3, -1 / 3, 0, 0], atol=1e-12)
+    assert_array_equal(small.importance, model.feature_importances_)
+    assert_array_equal(model.feature_importances_ > 0, [1, 1, 1, 1, 0, 0])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_model_of_format_1_keeps_its_votes_and_asks_for_a_refit_for_the_rest():
+    saved = Path(__file__).with_name("saved") / "PYDTClustering-format-1.pickle"
+    model, X, expected = pickle.loads(saved.read_bytes())
+    assert_allclose(model.predict_proba(X), expected["chances"], atol=5e-3)
+    assert_array_equal(model.predict(X, 5), model.predict_proba(X, 5).argmax(axis=1))
+    for name in "count_scores_", "cluster_support_", "feature_importances_", "describe":
+        with pytest.raises(ValueError, match="Refit"):
+            getattr(model, name)()
+    assert not hasattr(model, "count_scores_")

@@ -1,17 +1,22 @@
 """The pictures, checked through the artists that they leave on the axes."""
 
 import warnings
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.colors import to_rgba, to_rgba_array
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import quick
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from sklearn_pydt import PYDTDensity, Tree, make_pydt, priors
-from sklearn_pydt.plotting import plot_dendrogram, plot_trace, plot_tree
+from sklearn_pydt import PYDTClustering, PYDTDensity, Tree, make_pydt, priors
+from sklearn_pydt.plotting import plot_dendrogram, plot_profiles, plot_trace, plot_tree
+from sklearn_pydt.plotting._trace import split_r_hat
 
 SMALL = Tree(
     [5, 5, 5, 6, 6, 7, 7, -1], [1] * 5 + [0.75, 0.5, 0.25], support=[1] * 5 + [0.8, 0.3, 1]
@@ -74,12 +79,78 @@ def test_support_is_written_only_where_it_says_something():
     assert not plot_dendrogram(priors.pydt(9, random_state=0)).texts
 
 
-def test_the_larger_clade_keeps_its_support_in_a_crowd():
-    chain = comb(4)
-    tree = Tree(chain.parent, [1, 1, 1, 1, 0.5, 0.5, 0.1], support=chain.size / 4)
-    roomy, cramped = (plt.subplots(figsize=(6, height))[1] for height in (4, 0.4))
-    assert [text.get_text() for text in plot_dendrogram(tree, ax=roomy).texts] == ["75", "50"]
-    assert [text.get_text() for text in plot_dendrogram(tree, ax=cramped).texts] == ["75"]
+def test_support_is_left_out_where_it_is_unknown_or_cannot_be_read():
+    def written(times, support=(0.5, 0.75, 1), height=4):
+        tree = Tree(comb(4).parent, [1, 1, 1, 1, *times], support=[1, 1, 1, 1, *support])
+        ax = plot_dendrogram(tree, ax=plt.subplots(figsize=(6, height))[1])
+        return [text.get_text() for text in ax.texts]
+
+    assert written([0.7, 0.4, 0.1]) == ["75", "50"]
+    assert written([0.41, 0.4, 0.1]) == ["75"]
+    assert written([0.7, 0.4, 0.1], (np.nan, 0.75, 1)) == ["75"]
+    assert written([0.7, 0.4, 0.1], height=0.3) == []
+
+
+def test_each_cluster_of_a_cut_is_numbered_and_has_its_own_colour():
+    tree = priors.pydt(400, random_state=0)
+    labels = tree.cut(25)
+    ax = plot_dendrogram(tree, labels=labels, max_leaves=25)
+    assert [text.get_text() for text in ax.texts] == [str(k) for k in range(25)]
+    assert len({text.get_bbox_patch().get_edgecolor() for text in ax.texts}) == 25
+    sizes = [int(captions(ax)[int(text.get_position()[1])].split()[0]) for text in ax.texts]
+    assert sizes == np.bincount(labels).tolist()
+    assert ax.get_legend() is None
+
+
+@pytest.mark.parametrize("plot", [plot_dendrogram, partial(plot_tree, X=np.eye(5, 2))])
+def test_the_legend_covers_nothing_and_stays_in_the_figure(plot):
+    ax = plot(SMALL, labels=list("ababa"))
+    ax.figure.canvas.draw()
+    box = ax.get_legend().get_window_extent()
+    assert not box.overlaps(ax.bbox)
+    assert 0 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+
+
+@pytest.mark.parametrize("frame", [partial(pd.DataFrame, dtype="Float64"), pl.DataFrame, pa.table])
+def test_a_row_with_a_missing_cell_is_drawn_hollow_among_its_kin(frame):
+    ax = plot_tree(SMALL, frame({"wide": [1.0, None, 1, 9, 9], "tall": [1.0, 2, 3, 4, 5]}))
+    dots = ax.collections[1]
+    assert 1 < dots.get_offsets()[1, 0] < 3 and dots.get_offsets()[1, 1] == 2
+    assert (dots.get_facecolors()[:, 3] == 0).tolist() == [False, True, False, False, False]
+    assert [ax.get_xlabel(), ax.get_ylabel()] == ["wide", "tall"]
+
+
+def test_profiles_put_the_telling_columns_first_as_literal_text(rng):
+    side = np.arange(80) % 2
+    columns = rng.normal(size=80), np.array(ODD_TEXT)[side], rng.normal(20 * side, 0.01)
+    frame = pd.DataFrame(dict(zip(ODD_TEXT[::-1], columns, strict=False)))
+    model = quick(PYDTClustering, frame, n_clusters=2)
+    ax = plot_profiles(model, max_features=2)
+    assert captions(ax) == list(frame.columns[1:])
+    cells = [text.get_text() for text in ax.texts]
+    assert cells[:2] == [f"{level} (100%)" for level in ODD_TEXT[:2]] and cells[4] == "20"
+    assert_allclose(ax.collections[0].get_array(), [[0.5, 0.5, 0], [-0.5, 0.5, 0]])
+    ax.figure.canvas.draw()
+    assert len(plot_profiles(model, 3).texts) == 3 * 4
+
+
+def test_r_hat_tells_mixed_chains_from_parted_and_drifting_ones(rng):
+    noise = rng.normal(size=(4, 2000))
+    assert split_r_hat(noise) == pytest.approx(1, abs=0.01)
+    # The eight halves' means are then -1 or 1, with a sample variance of 8 / 7.
+    parted, drifting = [[-1], [-1], [1], [1]], np.where(np.arange(2000) < 1500, -1, 1)
+    for shift in parted, drifting:
+        assert split_r_hat(noise + shift) == pytest.approx(np.sqrt(1 + 8 / 7), abs=0.05)
+    noise[:, :900] += 50 * rng.normal(size=(4, 1))
+    noise[0, 1900:] = np.nan
+    assert split_r_hat(noise) == pytest.approx(1, abs=0.01)
+    assert np.isnan([split_r_hat(np.full((2, 40), 0.1)), split_r_hat(noise[:, :7])]).all()
+
+
+def test_a_trace_shows_r_hat_under_mcmc_only(iris_model):
+    expected = f"split R-hat {split_r_hat(iris_model.trace_['c']):.2f}"
+    title = plot_trace(iris_model, "c").get_title("right")
+    assert title == (expected if iris_model.algorithm == "mcmc" else "")
 
 
 def test_only_pure_clades_take_a_colour():
@@ -192,6 +263,10 @@ def test_given_axes_are_used():
         (lambda: plot_tree(np.eye(5, 2), SMALL), TypeError, "must be a Tree"),
         (lambda: plot_tree(SMALL, np.eye(5, 3)), ValueError, "2 columns"),
         (lambda: plot_tree(SMALL, np.full((5, 2), np.nan)), ValueError, "NaN"),
+        (lambda: plot_tree(SMALL, pd.DataFrame({"a": [*"vwxyz"], "b": 1})), ValueError, "'a' must"),
+        (lambda: plot_profiles(PYDTDensity()), TypeError, "must be a PYDTClustering"),
+        (lambda: plot_profiles(PYDTClustering()), NotFittedError, "not fitted"),
+        (lambda: plot_profiles(PYDTClustering(), max_features=0), ValueError, "max_features"),
         (lambda: plot_trace(SMALL), TypeError, "must be a PYDTDensity"),
         (lambda: plot_trace(PYDTDensity()), NotFittedError, "not fitted"),
     ],

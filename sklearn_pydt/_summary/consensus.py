@@ -18,8 +18,9 @@ from .support import annotate, without_support
 from .valleys import evidence
 
 N_LANDMARKS = 1500  # costs its square; a group needs a few of them to be found
-N_DISTANCE_DRAWS = 12  # averages out the latent values, and the differences between chains
-N_TESTED = 6000  # leaves in the tests of splits, summed over the draws that those use
+# These bound leaves times draws. More draws average out more of the noise in the latent values.
+N_MEASURED = 18_000  # in the distances
+N_TESTED = 6000  # in the tests of splits
 N_TEST_DRAWS = 4
 
 
@@ -53,7 +54,7 @@ def consensus(posterior: Posterior) -> Consensus:
     landmarks = spread_leaves(lines[-1], N_LANDMARKS)
     if np.ptp(distinct[landmarks]) == 0:  # one heap holds them all
         landmarks[0] = first_leaf[distinct[landmarks[0]] - 1]
-    draws = spaced(posterior.n_draws, N_DISTANCE_DRAWS)
+    draws = spaced(posterior.n_draws, N_MEASURED // len(landmarks))
     dissimilarity = dissimilarities(
         lines, landmarks, (coordinates(posterior, draw, landmarks) for draw in draws)
     )

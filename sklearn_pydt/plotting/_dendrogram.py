@@ -204,16 +204,15 @@ def _number_clades(ax: Axes, palette: Palette, places: Array, font_size: float) 
     ):
         badge = {"boxstyle": "round,pad=0.2", "facecolor": ax.get_facecolor(), "edgecolor": colour}
         x, y = places[node]
-        ax.text(
-            x, y, str(label), ha="center", va="center", size=font_size, weight="bold", bbox=badge
-        )
+        side = "right" if x == places[0, 0] else "center"  # at a leaf, keep off its caption
+        ax.text(x, y, str(label), ha=side, va="center", size=font_size, weight="bold", bbox=badge)
 
 
 def _write_support(
     ax: Axes, tree: Tree, nodes: Array, places: Array, font_size: float, numbered: ArrayLike
 ) -> None:
     """Write a number above each clade's stem if it fits there. Larger clades have priority."""
-    clades = nodes[nodes >= tree.n_leaves][:-1]
+    clades = nodes[tree.log_remaining[nodes] > -np.inf][:-1]  # not equal rows, nor the root
     clades = clades[np.argsort(-tree.size[clades], kind="stable")]
     room = np.array([2.0, 1.1]) * font_size * ax.figure.dpi / 72  # of a number, in pixels
     spots, starts = (

@@ -97,7 +97,7 @@ def _caption(value: Any, share: float) -> str:
     if isinstance(value, float):
         if np.isnan(value):
             return "missing"
-        text = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+        text = f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
     else:
         text = str(value)
         text = text if len(text) <= LONGEST_LEVEL else text[: LONGEST_LEVEL - 1] + "…"

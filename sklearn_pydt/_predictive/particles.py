@@ -50,16 +50,25 @@ def propagate(
     uniforms, shifts, picks, weights, draws = particles
     (n_rows, n_columns), n_coupled, n = lower.shape, len(precision), picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
-    regression = np.empty((n_coupled, n_coupled))
-    residual = np.empty((n_coupled, n))  # from each particle's centre, in the order taken
+    regression, slopes = (
+        np.empty((n_coupled, n_coupled)),
+        np.empty((n_coupled, n_coupled), np.float32),
+    )
+    residual = np.empty((n_coupled, n), np.float32)  # from each one's centre, in the order taken
+    pull = np.empty(n, np.float32)
     # Each particle's deviation and mean at the present coordinate, and its interval's masses.
-    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.int64), np.empty(n)
+    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.uint32), np.empty(n)
     scale, centre, mean, mass, beyond = work[0], work[1], work[2], work[3], work[4]
     n_exact = n_known = n_drawn = 0
 
     for row in range(n_rows):
         if _assign_roles(lower, upper, is_wanted, row, role) or row == 0:
             n_exact, n_known = _eliminate(precision, role, order, regression)
+            for step in range(n_exact, n_known):
+                for earlier in range(step):
+                    slopes[step, earlier] = (
+                        regression[step, order[earlier]] / regression[step, order[step]]
+                    )
         weight, pick = weights[row], picks[row]
         for p in range(n):
             weight[p], scale[p] = 1.0 / n, 1.0 / math.sqrt(terms.components[pick[p]].precision)
@@ -77,11 +86,13 @@ def propagate(
                     residual[step, p] = lower[row, j] - centre[p]
                 continue
             for p in range(n):
-                mean[p] = centre[p]
+                pull[p] = 0.0
             for earlier in range(step):
-                slope = regression[step, order[earlier]] / regression[step, j]
+                slope = slopes[step, earlier]
                 for p in range(n):
-                    mean[p] -= slope * residual[earlier, p]
+                    pull[p] += slope * residual[earlier, p]
+            for p in range(n):
+                mean[p] = centre[p] - pull[p]
             deviation, uniform = 1.0 / math.sqrt(regression[step, j]), uniforms[j % len(uniforms)]
 
             if role[j] == WANTED:
@@ -106,11 +117,9 @@ def propagate(
                 squares += weight[p] ** 2
             if squares * n * LEAST_EFFECTIVE_SHARE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
-                for i in range(len(work)):
-                    _inherit(work[i], ancestor, spare)
-                for earlier in range(step):
-                    _inherit(residual[earlier], ancestor, spare)
-                _inherit(pick, ancestor, spare)
+                _inherit(work, len(work), ancestor, spare)
+                _inherit(residual, step, ancestor, pull)
+                _inherit(picks[row:], 1, ancestor, spare)
             for p in range(n):
                 spread = deviation * scale[p]
                 share = _wrapped(uniform[p] + shifts[row, j])
@@ -183,9 +192,12 @@ def _eliminate(precision: Array, role: Array, order: Array, regression: Array) -
 def _centres(terms: Terms, pick: Array, j: int, centre: Array) -> None:
     """Write one coordinate of each particle's component's mean."""
     for p in range(len(pick)):
-        component = terms.components[pick[p]]
-        own = terms.location[component.node, j]
-        above = terms.location[terms.branches[component.node].parent, j]
+        component = terms.components[np.uint32(pick[p])]
+        node = np.uint32(component.node)
+        own, above = (
+            terms.location[node, j],
+            terms.location[np.uint32(terms.branches[node].parent), j],
+        )
         centre[p] = own + component.fraction * (above - own)
 
 
@@ -203,8 +215,10 @@ def _resample(weight: Array, uniform: float, ancestor: Array) -> None:
 
 
 @kernel
-def _inherit(values: Array, ancestor: Array, spare: Array) -> None:
-    for p in range(len(values)):
-        spare[p] = values[ancestor[p]]
-    for p in range(len(values)):
-        values[p] = spare[p]
+def _inherit(values: Array, n_rows: int, ancestor: Array, spare: Array) -> None:
+    """Give each particle its ancestor's values in the first rows."""
+    for i in range(n_rows):
+        for p in range(len(ancestor)):
+            spare[p] = values[i, ancestor[p]]
+        for p in range(len(ancestor)):
+            values[i, p] = spare[p]

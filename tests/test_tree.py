@@ -86,6 +86,11 @@ def test_newick_reads_back(tree):
         assert theirs.is_leaf() or float(theirs.label) == support[node]
 
 
+def test_unknown_support_is_left_out_of_the_newick_text():
+    tree = Tree([3, 3, 4, 4, -1], [1, 1, 1, 0.5, 0.25], support=[1, 1, 1, np.nan, 1])
+    assert tree.to_newick("abc") == "(c:0.75,(a:0.5,b:0.5):0.25)1:0.25;"
+
+
 def test_a_deep_tree_needs_no_recursion():
     assert comb(5000).to_newick().count("(") == 4999
 

@@ -199,7 +199,7 @@ class Tree:
 
         The text does not say that the tree is rooted, and it quotes any name with a space, an
         underscore or punctuation. So DendroPy needs ``rooting="force-rooted"``, or it may collapse
-        the root's split. ete3 needs ``quoted_node_names=True, format=1``, or it keeps the quotes.
+        the root's split. ete3 needs ``quoted_node_names=True``, or it keeps the quotes.
 
         Parameters
         ----------

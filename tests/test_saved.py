@@ -1,6 +1,5 @@
 """Saved models must keep opening. Run this file to add the fixtures of a new format."""
 
-import copy
 import io
 import pickle
 from pathlib import Path
@@ -9,13 +8,20 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import quick
+from reference import quick, shop
+from sklearn import clone
 
-from sklearn_pydt import PYDTClustering, PYDTDensity
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
 from sklearn_pydt._posterior.saved import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name("saved")
-ESTIMATORS = (PYDTDensity, PYDTClustering)
+ESTIMATORS = (PYDTDensity, PYDTClustering, PYDTImputer, PYDTOutlierDetector)
+FIXTURES = [
+    f"{name}-format-1" for name in ("PYDTDensity", "PYDTClustering", "em", "binary-with-gaps")
+]
+FIXTURES += [f"{estimator.__name__}-format-2" for estimator in ESTIMATORS]
+# Format 1 took means by a five-point rule, which was off by up to a few percent.
+TOLERANCES = {"imputed": 0.06, "scores": 1e-4}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -31,33 +37,73 @@ def table():
     return np.vstack([X, X[1]])
 
 
+def numeric_part(filled):
+    return filled[:, 2:].astype(float) if filled.dtype == object else filled
+
+
 def answers(model, X):
-    trees = [model.tree_, *model.trees_]
+    trees = [model.tree_, *model.trees_] if hasattr(model, "tree_") else model.trees_
     found = {
-        "scores": model.score_samples(X),
-        "imputed": model.impute(X),
         "covariance": model.covariance_,
         "scalars": [model.theta_, model.alpha_, model.c_, model.noise_, model.n_iter_],
         "trace": model.trace_["log_joint"],
         "trees": np.hstack([[t.parent, t.time, t.support, t.height] for t in trees]),
     }
+    if isinstance(model, PYDTImputer):
+        return found | {"imputed": numeric_part(model.transform(X))}
+    if isinstance(model, PYDTOutlierDetector):
+        return found | {"scores": model.decision_function(X), "training": model.training_scores_}
+    found |= {"scores": model.score_samples(X), "imputed": numeric_part(model.impute(X))}
     if isinstance(model, PYDTClustering):
         found |= {"chances": model.predict_proba(X), "cut": model.cut(5), "levels": model.levels_}
     return found
 
 
-def path_of(estimator, version):
-    return FOLDER / f"{estimator.__name__}-format-{version}.pickle"
+def load(name):
+    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_a_model_of_every_format_gives_its_old_answers(estimator, version):
-    model, X, expected = pickle.loads(path_of(estimator, version).read_bytes())
-    found = answers(model, X)
-    for name, values in expected.items():
-        assert_allclose(found[name], values, atol=5e-3, err_msg=name)
-    assert np.isfinite(model.sample(5)).all()
+@pytest.mark.parametrize("name", FIXTURES)
+def test_a_model_of_every_format_gives_its_old_answers(name):
+    model, X, expected = load(name)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        found = answers(each, X)
+        for key, values in expected.items():
+            assert_allclose(found[key], values, atol=TOLERANCES.get(key, 5e-3), err_msg=key)
+    assert repr(clone(model)) == repr(model)
+
+
+def test_a_format_1_model_gives_new_answers_or_says_to_refit():
+    model, X, _ = load("PYDTClustering-format-1")
+    assert np.isfinite(model.sample(5, as_frame=True).to_numpy()).all()
+    assert np.isfinite(model.quantiles(X, [0.1, 0.9])).all()
+    assert np.isfinite(model.impute(X, method="draw")).all()
+    assert model.probabilities(X, 4).shape == (20, 2)
+    with pytest.raises(ValueError, match="Refit"):
+        model.describe()
+
+
+def test_unfitted_estimators_of_format_1_gain_the_new_parameters(iris):
+    density, clustering = load("unfitted-format-1")
+    assert density.get_params() == PYDTDensity(theta=1.0, n_trees=3).get_params()
+    assert clustering.get_params() == PYDTClustering(4, levels=(2, 4), warp=None).get_params()
+    assert len(density.fit(iris).trees_) == 3
+
+
+def test_a_bare_tree_of_format_1_opens():
+    tree, newick = load("Tree-format-1")
+    assert tree.to_newick().endswith(newick)
+
+
+def test_a_model_holds_few_arrays_and_no_caches(iris):
+    X = np.where(iris > 7, np.nan, iris)
+    model = quick(PYDTDensity, X, n_trees=16)
+    saved = pickle.dumps(model)
+    model.score(X), model.tree_, model.trees_
+    assert pickle.dumps(model) == saved
+    buffers = []
+    pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    assert len(buffers) < 25  # joblib opens a file for each when it maps them
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -69,10 +115,10 @@ def test_a_saved_model_names_only_public_classes(estimator, algorithm):
             named.add((module, name))
             return super().find_class(module, name)
 
-    model = quick(estimator, table(), binary_features=[4], algorithm=algorithm)
+    model = quick(estimator, shop(missing=0.1)[:60], algorithm=algorithm)
     Recorder(io.BytesIO(pickle.dumps(model))).load()
     ours = {(module, name) for module, name in named if not module.startswith("numpy")}
-    assert ours == {("sklearn_pydt", estimator.__name__), ("sklearn_pydt", "Tree")}
+    assert ours <= {("sklearn_pydt", estimator.__name__), ("sklearn_pydt", "Tree")}
 
 
 def test_a_memory_mapped_model_answers_the_same(iris_model, iris, tmp_path):
@@ -83,14 +129,19 @@ def test_a_memory_mapped_model_answers_the_same(iris_model, iris, tmp_path):
 
 
 def test_a_format_from_the_future_is_refused(iris_model):
-    model = copy.copy(iris_model)
-    model._fitted = model._fitted | {"format": FORMAT_VERSION + 1}
+    state = iris_model.__getstate__()
+    state["_fitted"]["format"] = FORMAT_VERSION + 1
     with pytest.raises(ValueError, match="Upgrade"):
-        pickle.loads(pickle.dumps(model))
+        PYDTClustering().__setstate__(state)
 
 
 if __name__ == "__main__":
+    # An array of objects, so that the fixtures do not depend on pandas' own pickles.
+    X = shop(missing=0.1)[:80].astype(object).to_numpy(na_value=None)
+    X = np.c_[X, table()[:80, 1:], np.eye(3)[np.arange(80) % 3]]
+    kinds = {"ordinal_features": [3], "binary_features": [8, 10, 11, 12]}
     for estimator in ESTIMATORS:
-        model = quick(estimator, table(), binary_features=[4], max_iter=20, n_trees=2)
-        with path_of(estimator, FORMAT_VERSION).open("xb") as file:
-            pickle.dump((model, table()[:20], answers(model, table()[:20])), file)
+        extra = {"novelty": True} if estimator is PYDTOutlierDetector else {}
+        model = quick(estimator, X, max_iter=20, n_trees=2, **kinds, **extra)
+        with (FOLDER / f"{estimator.__name__}-format-{FORMAT_VERSION}.pickle").open("xb") as file:
+            pickle.dump((model, X[:20], answers(model, X[:20])), file, protocol=4)

@@ -170,7 +170,7 @@ def _arranged(kinds: list[Kind], cells: Array) -> list[Kind]:
         if isinstance(kind, Category) and _is_unordered(kind) and others:
             slot, counts = kind.codes(cells[:, kind.feature]) + 1, np.array(kind.counts)
             means = np.column_stack([np.bincount(slot, x, len(counts) + 1)[1:] for x in others])
-            means /= counts[:, None] + 1
+            means = means / (counts[:, None] + 1)
             axis = np.linalg.eigh((means.T * counts) @ means)[1][:, -1]
             groups, forks = Category.arrange(counts, means @ axis * np.sign(axis.sum()))
             arranged[i] = replace(kind, groups=groups, forks=forks)

@@ -157,7 +157,7 @@ class OneHot(Category):
         return self._patterns[codes]
 
     def _is_unseen(self, cells: Array) -> Array:
-        return ~self.possible(cells).any(axis=1)
+        return self.possible(cells).sum(axis=1) == 0
 
     def read(self, column: Column) -> Array:
         return read_binary(column)

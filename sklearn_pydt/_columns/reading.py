@@ -115,7 +115,7 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Colum
 
 
 def _check_size(X: Any) -> None:
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if isinstance(X, list | tuple) and X:
         shape = (len(X), *np.shape(X[0]))
     if len(shape) == 2 and (
@@ -134,7 +134,7 @@ def _as_array(X: Any, estimator: BaseEstimator, least_rows: int) -> Array:
         rows = np.ma.array(X) if is_masked else np.array(X)
         X = np.array(X, dtype=object) if rows.dtype.kind == "U" else rows  # keep numbers numbers
     if np.ma.isMaskedArray(X):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     return check_array(
         X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows, estimator=estimator
     )
@@ -147,7 +147,7 @@ def _from_array(label: int, cells: Array) -> Column:
     return _from_objects(label, list(cells) if cells.dtype.kind in "mM" else cells.tolist())
 
 
-def _from_series(series: nw.Series) -> Column:
+def _from_series(series: Any) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
         values = series.cast(nw.Float64).to_numpy()

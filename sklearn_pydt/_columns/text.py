@@ -57,5 +57,5 @@ def warn_of_spellings(column: Column) -> None:
             f"Column {column.label!r} has levels that differ only in case or spaces, such as "
             f"{alike}. They count as different levels.",
             UserWarning,
-            stacklevel=2,
+            stacklevel=7,  # the caller of fit
         )

@@ -85,8 +85,8 @@ class Warp(NamedTuple):
 
     def invert_rows(self, warped: Array, columns: Array) -> None:
         """Undo `forward` in place, where each row is of the given column. -1 leaves a row alone."""
-        tables = (np.array(table, order="C") for table in (self.slopes.T, self._heights().T))
-        _unbend(warped, columns, np.array(self.knots), *tables, self.tail_limit)
+        slopes, heights = (np.array(each.T, order="C") for each in (self.slopes, self._heights()))
+        _unbend(warped, columns, np.array(self.knots), slopes, heights, self.tail_limit)
         for j, (before, after) in self.levellings.items():
             warped[columns == j] = _interpolate(warped[columns == j], after, before)
 

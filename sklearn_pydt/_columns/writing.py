@@ -88,7 +88,7 @@ def as_frame(
     return result.set_axis(source.index) if frame.implementation.is_pandas() else result
 
 
-def _series(values: Array, like: nw.Series) -> nw.Series:
+def _series(values: Array, like: Any) -> nw.Series:
     """Return values in the dtype of `like`, or in a wider one where that cannot hold them."""
     dtype, library, native = like.dtype, like.implementation, like.to_native()
     module = library.to_native_namespace()

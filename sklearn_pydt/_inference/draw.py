@@ -19,7 +19,9 @@ def take_draw(chain: Chain) -> Draw:
     slots = np.concatenate([by_row, inner])
     number = np.full(2 * n, -1, dtype=np.int32)
     number[slots] = np.arange(len(slots))
-    latent = chain.leaves[by_row][chain.boxes.is_latent()[by_row]] if chain.is_partly_latent else []
+    latent = np.empty(0)
+    if chain.is_partly_latent:
+        latent = chain.leaves[by_row][chain.boxes.is_latent()[by_row]]
     return Draw(
         parent=number[nodes["parent"][slots]],
         g=nodes["g"][inner],
@@ -27,5 +29,5 @@ def take_draw(chain: Chain) -> Draw:
         noise=math.exp(chain.scalars.log_noise),
         covariance=covariance,
         dof=dof,
-        latent=np.asarray(latent, dtype=np.float32),
+        latent=latent.astype(np.float32),
     )

@@ -75,7 +75,8 @@ def select(
 ) -> tuple[list[Restart], str]:
     """Return the restarts to keep, and what to warn of. Only those of one Sigma's shape compete."""
     shapes = [problem.models[i % len(problem.models)].structure for i in range(len(restarts))]
-    kept, complaint = [], ""
+    kept: list[Restart] = []
+    complaint = ""
     for shape in dict.fromkeys(shapes):
         rivals = [r for r, own in zip(restarts, shapes, strict=True) if own == shape]
         chosen, their_complaint = _select(rivals, problem, greedy, score)

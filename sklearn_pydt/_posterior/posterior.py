@@ -102,7 +102,8 @@ class Posterior:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Posterior":
         """Undo `saved`, without copying any array."""
-        return cls(**saved | {"columns": Columns.load(saved["columns"])})
+        fields = dict(saved)
+        return cls(Columns.load(fields.pop("columns")), **fields)
 
     def saved(self) -> dict[str, Any]:
         """Return arrays and plain values."""

@@ -135,7 +135,7 @@ def _draws_by_kind(
 
 
 def _is_asked(asked: Array, kind: Kind) -> Array:
-    return asked[:, kind.feature].reshape(len(asked), -1).any(axis=1)
+    return asked[:, kind.feature].reshape(len(asked), -1).sum(axis=1) > 0
 
 
 def _particles(

@@ -77,7 +77,7 @@ class Predictive:
     def has_coupled_boxes(self, boxes: Boxes) -> Array:
         """Mark the rows whose density needs particles."""
         n_coupled = len(self.members[0].precision)
-        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].any(axis=1)
+        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].sum(axis=1) > 0
 
     def weigh(
         self, boxes: Boxes, request: Request, monitor: Monitor
@@ -127,7 +127,7 @@ def _by_tree(predictive: Predictive, cells: Array, monitor: Monitor) -> Array:
     """Return the (rows, trees) log densities of the rows' boxes."""
     boxes = predictive.columns.boxes(cells)
     request = plain_request(
-        boxes, predictive.n_particles * predictive.has_coupled_boxes(boxes).any()
+        boxes, predictive.n_particles * bool(predictive.has_coupled_boxes(boxes).any())
     )
     return np.column_stack([found for found, _ in predictive.weigh(boxes, request, monitor)])
 

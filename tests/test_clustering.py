@@ -285,3 +285,9 @@ def test_a_model_of_format_1_keeps_its_votes_and_asks_for_a_refit_for_the_rest()
         with pytest.raises(ValueError, match="Refit"):
             getattr(model, name)()
     assert not hasattr(model, "count_scores_")
+
+
+@pytest.mark.parametrize("seed", [0, 4, 9])
+def test_the_chance_gaps_of_a_uniform_cube_are_no_valleys(seed):
+    X = np.random.default_rng(seed).random((400, 3))
+    assert PYDTClustering(random_state=0).fit(X).n_clusters_ == 1

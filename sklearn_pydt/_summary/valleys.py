@@ -24,7 +24,14 @@ SMOOTHING = 0.15  # of the smaller side's rows; fewer follow thin curves, and al
 CENTRES = np.linspace(0.35, 0.65, 5)[:, None]
 REACHES = np.array([0.5, 0.5, 0.25])
 WIDTH_RATIOS = np.array([1.0, 3.0, 1.0])
-TOLERANCE = 0.8  # of the least log-concave density; a curved border alone can lower it this far
+
+
+def tolerance(n_coordinates: int) -> float:
+    """Return how far below a log-concave density a dip may go in one cloud, as a factor.
+
+    A curved border alone makes a dip, and the more so the fewer the dimensions.
+    """
+    return 0.85 - 0.5 / max(n_coordinates, 3)
 
 
 def chance_level(n_coordinates: int) -> float:
@@ -33,7 +40,7 @@ def chance_level(n_coordinates: int) -> float:
     The border was chosen by looking at the rows. In few dimensions it passes few of them, and can
     follow the gaps that chance has left.
     """
-    return 2.8 + 2.0 / max(n_coordinates, 2)
+    return 2.9 + 1.2 / max(n_coordinates, 2)
 
 
 def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
@@ -42,14 +49,15 @@ def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
     `views` holds all the rows' coordinates in some draws, over which z is averaged.
     """
     small, large = sorted((first, second), key=len)
-    z = 0.0
+    z, n_coordinates = 0.0, views[0].shape[1]
     if len(small) >= FEWEST_ROWS:
         share = min(1.0, MOST_ROWS / (len(small) + min(len(large), IMBALANCE * len(small))))
         small, large = (
             rows[spaced(len(rows), round(share * len(rows)))] for rows in (small, large)
         )
-        z = float(np.mean([valley_z(*margins(points[small], points[large])) for points in views]))
-    return z - chance_level(views[0].shape[1])
+        places = (margins(points[small], points[large]) for points in views)
+        z = float(np.mean([valley_z(*sides, tolerance(n_coordinates)) for sides in places]))
+    return z - chance_level(n_coordinates)
 
 
 def margins(small: Array, large: Array) -> tuple[Array, Array]:
@@ -72,7 +80,7 @@ def margins(small: Array, large: Array) -> tuple[Array, Array]:
     return margin[: len(small)], margin[len(small) :]
 
 
-def valley_z(below: Array, above: Array) -> float:
+def valley_z(below: Array, above: Array, factor: float) -> float:
     """Return the largest z, over a few triples of adjacent windows, of a dip in the middle one."""
     start, stop = np.median(below), np.median(above)
     if stop <= start:
@@ -83,7 +91,7 @@ def valley_z(below: Array, above: Array) -> float:
     counts = np.diff(
         np.searchsorted(np.sort(np.r_[below, above]), start + (stop - start) * edges), axis=0
     )
-    return float(concavity_z(counts, TOLERANCE * WIDTH_RATIOS).max())
+    return float(concavity_z(counts, factor * WIDTH_RATIOS).max())
 
 
 def concavity_z(counts: Array, ratio: Array | float) -> Array:

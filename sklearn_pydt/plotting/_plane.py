@@ -68,10 +68,9 @@ def plot_tree(
     dots = np.array(colours[: len(points)])
     if labels is None:
         dots[:] = to_rgba("C0")
-    is_hollow = np.isnan(points).any(axis=1)
-    faces = np.where(is_hollow[:, None], 0.0, dots)
+    faces = np.where(np.isnan(points).any(axis=1, keepdims=True), 0.0, dots)
     x, y = location[: len(points)].T
-    ax.scatter(x, y, s=area, facecolors=faces, edgecolors=dots, linewidths=0.6, zorder=2)
+    ax.scatter(x, y, s=area, facecolors=faces, edgecolors=list(dots), linewidths=0.6, zorder=2)
     ax.plot(*location[-1], "s", color=plt.rcParams["text.color"], markerfacecolor="none")
     ax.set_xlabel(names[0], **LITERAL)
     ax.set_ylabel(names[1], **LITERAL)

@@ -31,6 +31,7 @@ def test_forks_divide_a_standard_normal_by_the_weights(n_groups, ordered, rng):
         ([2700, 2725, 3100, 6300], 25, 0),
         ([-0.3, 0.1, 0.2, 45.7], 0.1, 1),
         (np.float32([0.15, 0.35, 1.05]), 0.1, 2),
+        ([*np.arange(200) / 50, 9.899999], 0.02, 2),
         (np.array([0, 1, 2, 7]) / 3, 1 / 3, None),
         (np.sqrt([2, 3, 5, 7]), 0, None),
     ],
@@ -54,6 +55,13 @@ def test_a_pile_at_either_end_keeps_its_share(share, side, rng):
     drawn = PYDTDensity(random_state=0).fit(amount[:, None]).sample(4000, random_state=0)
     assert (side * drawn).min() == 0
     assert np.mean(drawn == 0) == pytest.approx(np.mean(amount == 0), abs=0.04)
+
+
+def test_a_small_count_keeps_the_share_of_each_value(rng):
+    X = np.c_[rng.poisson(0.4, 400), rng.normal(size=400)]
+    drawn = PYDTDensity(random_state=0).fit(X).sample(4000, random_state=0)
+    for count in range(3):
+        assert np.mean(drawn[:, 0] == count) == pytest.approx(np.mean(X[:, 0] == count), abs=0.04)
 
 
 def test_samples_and_filled_cells_are_valid(rng):

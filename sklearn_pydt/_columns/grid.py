@@ -8,6 +8,7 @@ from .._jit import Array
 
 MOST_DIGITS = 12  # beyond this, any float is "rounded"
 MOST_STEPS = 1e6  # across a column whose grid is not decimal; finer ones match by chance
+MOST = 0.99  # of the distinct values; a stray 9.899999 does not undo the grid
 N_VALUES = 5000  # distinct values that decide the grid
 
 
@@ -20,12 +21,13 @@ def find_grid(distinct: Array) -> tuple[float, float, int | None]:
     size = np.quantile(np.abs(distinct), 0.9, method="higher")
     with np.errstate(over="ignore"):
         precision = np.float32 if (distinct.astype(np.float32) == distinct).all() else np.float64
+    sample = distinct[:: 1 + len(distinct) // N_VALUES]
     for decimals in range(min(MOST_DIGITS - math.ceil(math.log10(size)), 20)):
-        for values in (distinct[:: 1 + len(distinct) // N_VALUES], distinct):
-            values = values[np.abs(values) < 10.0 ** (18 - decimals)]
-            if (abs(values.round(decimals) - values) > np.finfo(precision).eps * abs(values)).any():
-                break
-        else:
+        fits = 10.0 ** (18 - decimals)  # in int64
+        if _is_round(sample.clip(-fits, fits), decimals, precision).mean() > MOST:
+            values = distinct[np.abs(distinct) < fits]
+            values = values[_is_round(values, decimals, precision)]
+            origin = float(values[np.abs(values).argmin()])
             units = np.rint((values - origin) * 10.0**decimals).astype(np.int64)
             return round(origin, decimals), int(np.gcd.reduce(units)) / 10**decimals, decimals
 
@@ -38,13 +40,17 @@ def find_grid(distinct: Array) -> tuple[float, float, int | None]:
     return origin, 0.0, None
 
 
+def _is_round(values: Array, decimals: int, precision: type) -> Array:
+    return np.abs(values.round(decimals) - values) <= np.finfo(precision).eps * np.abs(values)
+
+
 def snap_to_seen(values: Array, seen: Array, rng: np.random.Generator) -> Array:
     """Move values to the nearest seen one, as often as seen values repeat.
 
     That is Good and Turing's estimate of how often a new cell has an old value. It keeps a liking
     for round numbers, which no grid does.
     """
-    distinct, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
+    distinct, counts = np.unique(seen, return_counts=True)
     nearest = np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, values)
     repeats = 1 - np.count_nonzero(counts == 1) / counts.sum()
     # Beyond an end that was seen just once, new values are still to be expected.

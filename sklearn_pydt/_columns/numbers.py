@@ -151,11 +151,15 @@ class Number(Kind):
         return values
 
     def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
-        values = self.on_grid(self.values(latent[:, 0]))
+        values = self.values(latent[:, 0])
+        piled = [value for _, value, _, _ in self.piles]
+        is_piled, values = np.isin(values, piled), self.on_grid(values)
         if not self.step:
             return values
-        is_piled = np.isin(training_cells, [value for _, value, _, _ in self.piles])
-        return values if is_piled.all() else snap_to_seen(values, training_cells[~is_piled], rng)
+        others = training_cells[~np.isin(training_cells, piled) & ~np.isnan(training_cells)]
+        if not len(others):
+            return values
+        return np.where(is_piled, values, snap_to_seen(values, others, rng))
 
     def mean(self, draws: Draws) -> Array:
         standard = draws.latent[..., 0]

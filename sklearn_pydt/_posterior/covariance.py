@@ -34,6 +34,10 @@ class Covariance(NamedTuple):
         extra = n_coupled - len(self.block)
         return Covariance(block_diag(self.block, np.diag(self.rest[:extra])), self.rest[extra:])
 
+    def is_full(self) -> bool:
+        """Return whether any two coordinates are correlated."""
+        return bool(np.triu(self.block, 1).any())
+
     def deviations(self) -> Array:
         """Return the root of Sigma's diagonal."""
         return np.r_[np.linalg.norm(np.linalg.inv(self.block), axis=0), 1 / self.rest]

@@ -15,6 +15,10 @@ from .member import Member
 from .mixture import COMPONENT, Leaves, Mixture, mixture_of
 from .predictive import Predictive
 
+# Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
+# weighing every component. Beyond, particles would be too few.
+MAX_PARTICLE_COORDINATES = 200
+
 
 def predictive_of(posterior: Posterior, row_weights: Array | None = None) -> Predictive:
     """Return the predictive, with the trees pruned to the rows of positive weight if given."""
@@ -49,7 +53,9 @@ def member_of(
     """
     covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
     leaves = Leaves(posterior.leaves.first[weight > 0], weight[weight > 0])
-    numbers = posterior.columns.numbers
+    numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
+    if len(covariance.block) < n_coordinates <= MAX_PARTICLE_COORDINATES:
+        covariance = covariance.widened(n_coordinates)
     mixture = mixture_of(tree, covariance, dof, numbers, leaves)
     return Member(mixture, posterior.warps[posterior.chain[draw]], numbers)
 

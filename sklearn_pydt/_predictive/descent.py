@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, Record, index, kernel
-from .._normal import interval_mass
 
 # The most that pruning may lose, in nats: on most trees, and on those of over LARGE_TREE nodes.
 # The bounds of a large tree are loose, so what it does lose is about a hundredth of that.
@@ -35,6 +34,7 @@ class Queries(NamedTuple):
     is_exact: Array  # (rows, numbers)
     lower: Array  # (rows, D)
     upper: Array
+    log_boxes: Array  # (rows, components) of the uncoupled boxes; without rows if there are none
 
 
 class Metric(NamedTuple):
@@ -62,25 +62,23 @@ def descend(
     )
     frontier = np.empty(n_nodes), np.empty(n_nodes, np.int32), np.empty(n_nodes)
     kept, log_terms = np.empty(n_terms, np.int32), np.empty(n_terms)
-    boxed = np.empty(len(terms.rest), np.int32)
-    n_kept, log_total, log_factor, is_repeat = 0, 0.0, 0.0, False
+    n_kept, log_total, log_factor = 0, 0.0, 0.0
 
     for row in range(len(log_density)):
-        n_boxed = _list_boxes(queries, row, boxed)
         # Without numbers, or given the same ones, rows differ only in their coupled boxes.
-        is_repeat &= n_boxed == 0
+        is_repeat = row > 0 and len(queries.log_boxes) == 0
         for j in range(queries.points.shape[1] if is_repeat else 0):
             is_repeat &= queries.points[row, j] == queries.points[row - 1, j]
             is_repeat &= queries.is_exact[row, j] == queries.is_exact[row - 1, j]
         if not is_repeat:
             n_kept, log_total, log_factor = _sum_terms(
-                terms, queries, row, metric, boxed[:n_boxed], frontier, kept, log_terms
+                terms, queries, row, metric, frontier, kept, log_terms
             )
             reached = 0.0
             for i in range(n_kept if picks.shape[1] else 0):  # into cumulative shares
                 reached += math.exp(log_terms[i] - log_total)
                 log_terms[i] = reached
-        log_density[row], is_repeat, i = log_total + log_factor, n_boxed == 0, 0
+        log_density[row], i = log_total + log_factor, 0
         for q in range(picks.shape[1]):
             while log_terms[i] <= quantiles[row, q] and i < n_kept - 1:
                 i += 1
@@ -93,7 +91,6 @@ def _sum_terms(
     queries: Queries,
     row: int,
     metric: Metric,
-    boxed: Array,
     frontier: tuple[Array, Array, Array],
     kept: Array,
     log_terms: Array,
@@ -144,9 +141,8 @@ def _sum_terms(
                 here, there = squared[node], squared[above]
                 for k in range(start, start + branch.n_components):
                     log_term = _log_term(components[k], here, there, length, n_seen)
-                    if len(boxed) > 0:
-                        floor = peak - negligible - log_term
-                        log_term += _log_boxes(terms, queries, row, k, boxed, floor)
+                    if len(queries.log_boxes) > 0:
+                        log_term += queries.log_boxes[row, k]
                     kept[n_kept], log_terms[n_kept], peak = k, log_term, max(peak, log_term)
                     n_kept += log_term >= peak - negligible  # a branch would be mispredicted
 
@@ -165,38 +161,6 @@ def _sum_terms(
         if _sum_is_below(log_bound, n_unopened, highest, log_limit):
             break
     return n_kept, peak + math.log(total), log_factor - 0.5 * n_seen * math.log(2 * math.pi)
-
-
-@kernel
-def _list_boxes(queries: Queries, row: int, boxed: Array) -> int:
-    """List a row's uncoupled coordinates that are bounded but not exact; return their number."""
-    n_boxed, n_columns = 0, queries.lower.shape[1]
-    for j in range(n_columns - len(boxed), n_columns):
-        low, high, boxed[n_boxed] = queries.lower[row, j], queries.upper[row, j], j
-        n_boxed += low < high and (low > -math.inf or high < math.inf)
-    return n_boxed
-
-
-@kernel
-def _log_boxes(
-    terms: Terms, queries: Queries, row: int, k: int, boxed: Array, floor: float
-) -> float:
-    """Return the log probability of a row's uncoupled boxes, or stop once it is below `floor`."""
-    component, location = terms.components[k], terms.location
-    node, above = component.node, terms.branches[component.node].parent
-    first, root = location.shape[1] - len(terms.rest), math.sqrt(component.precision)
-    total, product = 0.0, 1.0
-    for i in range(len(boxed)):
-        j = boxed[i]
-        centre = location[node, j] + component.fraction * (location[above, j] - location[node, j])
-        scale = root * terms.rest[j - first]
-        low, high = queries.lower[row, j] - centre, queries.upper[row, j] - centre
-        product *= interval_mass(low * scale, high * scale)[0]
-        if product < 1e-8:  # one more factor cannot underflow
-            total, product = total + math.log(product), 1.0
-            if total < floor:
-                break
-    return total + math.log(product)
 
 
 @kernel

@@ -69,7 +69,7 @@ def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out:
     tree, weight = located(posterior, draw, ~is_out), posterior.leaves.sizes() * ~is_out
     covariance, dof = posterior.covariance(draw), posterior.scalars[draw, -1]
     k, dof_left = len(covariance.block), dof - is_out.sum()
-    if not np.triu(covariance.block, 1).any():  # a few variances owe little to any one row
+    if not covariance.is_full():  # a few variances owe little to any one row
         return member_of(posterior, draw, tree, weight)
     # In whitened units the scatter and its prior sum to dof times the identity.
     old, new = (covariance.whiten(each.contrasts)[:, :k] for each in (whole, tree))

@@ -11,6 +11,7 @@ from .._jit import Array
 from .descent import Queries, Terms, descend
 from .mixture import Mixture
 from .particles import Particles, propagate
+from .uncoupled import log_uncoupled
 
 GOLDEN = (5**0.5 - 1) / 2  # multiples of it spread evenly modulo 1
 N_UNIFORM_ROWS = 211  # coordinates beyond so many reuse them; all coupled ones usually fit
@@ -51,7 +52,7 @@ class Member:
         lower = warped.lower.take(self.numbers, axis=1)
         is_exact = lower == warped.upper.take(self.numbers, axis=1)
         points = np.ascontiguousarray(metric.whiten(np.where(is_exact, lower, 0.0)))
-        queries = Queries(points, is_exact, *warped)
+        queries = Queries(points, is_exact, *warped, log_uncoupled(self.terms, warped))
 
         offsets = (0.5 + index * GOLDEN + request.shifts[:, -1:]) % 1
         log_density, picks = np.empty(n_rows), np.empty((n_rows, n), dtype=np.int32)

@@ -124,7 +124,8 @@ def mixture_of(
         + s
         + tree.noise
     )
-    log_scales, log_shares = t_scales(len(covariance.block), dof)
+    # Variances that are estimated one by one, or all as one, share no uncertain scale to speak of.
+    log_scales, log_shares = t_scales(len(covariance.block) * covariance.is_full(), dof)
     components = np.zeros((len(node), len(log_scales)), dtype=COMPONENT)
     components["node"], components["fraction"] = node[:, None], f[:, None]
     components["log_weight"] = log_weight[:, None] + log_shares

@@ -101,6 +101,8 @@ class Predictive:
         # The batches do not depend on n_jobs, so neither does any rounding.
         work = min(len(self.members[0].mixture.branches), 2**17) + 8 * self.n_particles
         stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
+        if len(self.members[0].terms.rest):  # uncoupled boxes take a number for each component
+            draws_a_row += len(self.members[0].mixture.components) // 4
         stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
         share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]

@@ -262,6 +262,14 @@ def test_repeated_measures_do_not_inflate_the_column_that_varies():
     assert model.impute(np.c_[normal(100, 5, seed=2), np.full(100, np.nan)])[:, 5].std() < 0.6
 
 
+def test_repeated_measures_of_a_level_do_not_make_samples_copy_the_numbers():
+    subjects = normal(100, 4)
+    X = np.c_[np.repeat(subjects, 3, axis=0), np.arange(300) % 3]
+    drawn = PYDTDensity(ordinal_features=[4], random_state=0).fit(X).sample(1000, random_state=0)
+    assert np.mean(KDTree(subjects).query(drawn[:, :4])[0] < 0.1) < 0.03
+    assert np.mean(drawn[:, 4] == 1) == pytest.approx(1 / 3, abs=0.07)
+
+
 def test_a_missing_cell_beside_a_nearly_equal_column_is_filled_from_it():
     X = np.outer(np.arange(150.0), [1, -2]) + normal(150, 2) * [0, 0.5]
     holed = np.where((np.arange(150) % 4 == 1)[:, None] & [False, True], np.nan, X)

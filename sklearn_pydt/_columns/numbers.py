@@ -245,7 +245,7 @@ def _measure(seen: Array) -> tuple[float, float, float, float]:
     size = np.abs(deviation[np.abs(deviation) > rounding_error(centre) / 4])
     limit = np.quantile(size, 0.9, method="lower")
     scale = limit * np.std(np.clip(deviation, -4 * limit, 4 * limit) / limit)
-    gaps = np.diff(seen)
-    is_tie = gaps <= TIE * scale
-    step = np.quantile(gaps[~is_tie], 0.5, method="lower") if is_tie.any() else 0.0
+    spacings = np.diff(seen)
+    is_tie = spacings <= TIE * scale
+    step = np.quantile(spacings[~is_tie], 0.5, method="lower") if is_tie.any() else 0.0
     return float(centre), float(scale), float(step), float(size.max())

@@ -23,10 +23,7 @@ NEAR_COPY_RATIO = 20  # how many times further off than a near copy the next row
 LEAST_SHARE = 0.15  # of the rows; fewer near or partial copies do not sway the model
 MOST_COLUMNS = 0.65  # the share that partial copies have in common; fewer tie by chance
 MOST_SPREAD = 1.0  # standardised; a wider jitter would add over a twelfth to a column's variance
-N_PROBES = (
-    20,
-    100,
-)  # rows that are compared with all the others: in a large table, and a small one
+FEWEST_PROBES, MOST_PROBES = 20, 100  # rows that are compared with all the others
 
 
 class Groups(NamedTuple):
@@ -47,7 +44,7 @@ class Groups(NamedTuple):
 
 
 def equal_rows(values: Array) -> Groups:
-    """Group the rows that have the same values and the same gaps."""
+    """Group the rows that have the same values and the same missing cells."""
     cells = np.zeros(values.shape)
     cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
     return Groups.of(cells.view(np.dtype((np.void, cells[0].nbytes))).ravel())
@@ -77,35 +74,35 @@ def spread_of_partial_copies(cells: Array, columns: Columns) -> Array:
     in the columns that they share, as unrelated neighbours are.
     """
     spread = np.zeros(len(columns.numbers))
-    least_shared = max(2, MOST_COLUMNS * len(spread))
-    if np.count_nonzero(columns.step) < least_shared:
+    if np.count_nonzero(columns.step) < max(2, MOST_COLUMNS * len(spread)):
         return spread
-    standard = _standard_numbers(cells, columns)
-    standard = standard[equal_rows(standard).first]
-    probes, found = _probes(standard), []
+    cells = cells[equal_rows(cells).first]
+    standard, probes = _standard_numbers(cells, columns), _probes(cells)
+    distances, votes = [], np.zeros(len(spread))
     for probe in probes:
-        is_tied = standard == probe
-        surprisal = -np.log(is_tied.mean(axis=0).clip(1e-300))
-        evidence = (is_tied @ surprisal) * ~(is_tied | np.isnan(probe)).all(axis=1)
-        shared = is_tied[evidence.argmax()]
-        n_trials = len(standard) * math.comb(len(probe), int(shared.sum()))
-        if shared.sum() < least_shared or evidence.max() < math.log(n_trials):
-            continue
-        offsets = np.abs(standard[:, shared] - probe[shared])
-        offsets = offsets[(offsets > 0).any(axis=1) & ~np.isnan(offsets).any(axis=1)]
+        is_seen = ~np.isnan(cells[probe])
+        is_other = (cells != cells[probe])[:, is_seen].sum(axis=1) > 0
+        shared = _columns_of_twin(standard, probe, is_other)
+        offsets = np.abs(standard[:, shared] - standard[probe, shared])
+        offsets = offsets[offsets.sum(axis=1) > 0]
+        # Rounding explains the tie if some other row is only a few steps away.
         if len(offsets) and (offsets > 2 * ADJACENT * columns.step[shared]).any(axis=1).all():
-            found.append(
-                (
-                    np.sqrt((offsets**2).mean(axis=1).min()),
-                    np.where(np.isnan(probe), np.nan, shared),
-                )
-            )
-    if len(found) > LEAST_SHARE * len(probes):
-        distances, shares = zip(*found, strict=True)
-        is_shared = np.nansum(2 * np.array(shares) - 1, axis=0) > 0
+            distances.append(np.sqrt((offsets**2).mean(axis=1).min()))
+            votes += np.where(shared, 1, -1) * ~np.isnan(standard[probe])
+    if len(distances) > LEAST_SHARE * len(probes):
         # Two uniform jitters differ by their width over the root of 6.
-        spread[is_shared] = min(math.sqrt(6) * np.median(distances), MOST_SPREAD)
+        spread[votes > 0] = min(math.sqrt(6) * np.median(distances), MOST_SPREAD)
     return spread
+
+
+def _columns_of_twin(standard: Array, row: int, is_other: Array) -> Array:
+    """Mark the columns in which some other row equals this one, if they are most and no chance."""
+    is_tied = standard == standard[row]
+    surprisal = (is_tied @ -np.log(is_tied.mean(axis=0).clip(1e-300))) * is_other
+    shared = is_tied[surprisal.argmax()]
+    n_trials = len(standard) * math.comb(len(shared), int(shared.sum()))
+    is_most = shared.sum() >= max(2, MOST_COLUMNS * len(shared))
+    return shared & (is_most and surprisal.max() > math.log(n_trials))
 
 
 def _standard_numbers(cells: Array, columns: Columns) -> Array:
@@ -116,15 +113,16 @@ def _standard_numbers(cells: Array, columns: Columns) -> Array:
 
 
 def _probes(points: Array) -> Array:
-    n_probes = min(int(np.clip(2**24 // points.size, *N_PROBES)), len(points))
-    return points[np.random.default_rng(0).choice(len(points), n_probes, replace=False)]
+    """Return the indices of some rows; fewer in a large table."""
+    n_probes = min(int(np.clip(2**24 // points.size, FEWEST_PROBES, MOST_PROBES)), len(points))
+    return np.random.default_rng(0).choice(len(points), n_probes, replace=False)
 
 
 def _near_copy_radius(points: Array) -> float:
     """Return a distance that near copies are well within and other rows well beyond, or else 0."""
     if len(points) <= 2 * HEAP:
         return 0.0
-    probes = _probes(points)
+    probes = points[_probes(points)]
     parts = np.array_split(probes, 1 + len(probes) * len(points) // 2**24)
     nearest = np.vstack(
         [np.partition(cdist(p, points), HEAP, axis=1)[:, : HEAP + 1] for p in parts]

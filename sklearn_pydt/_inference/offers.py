@@ -145,8 +145,8 @@ def weigh_offers(
         else:
             # Aim for the time at which the variance between the two messages fits their distance.
             blur = inside + own_variance
-            gap = apart * per_column - blur + node.s + subtree.s
-            s = max(0.5 * gap, 0.25 * blur)
+            excess = apart * per_column - blur + node.s + subtree.s
+            s = max(0.5 * excess, 0.25 * blur)
             centre = min(max(math.log(s), low), high)
             g, width = propose_time(
                 low, high, centre, sharpness * (1.0 + 0.25 * blur / s), uniform, g

@@ -19,14 +19,13 @@ from .sweep import sweep, update_covariance
 from .warping import WarpSearch
 
 TRACED = ("log_joint", "theta", "alpha", "c", "noise")
-WARP_EVERY = 3
+# In sweeps. Either step costs about as much as a sweep, and gains little when taken more often.
+WARP_EVERY, NEIGHBOURS_EVERY = 3, 10
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
-NEIGHBOURS_EVERY = 10
-MAX_EXTENSIONS = 2
-FEWEST_SWEEPS = 6  # before this, a chain is still close to where it started
+MAX_EXTENSIONS = 2  # of the burn-in of a chain that is still climbing
+LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
-N_LATENT_DRAWS = 7
-LATENT_SPACING = 4
+N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them
 
 
 class Run:
@@ -96,7 +95,7 @@ class Run:
                 self._iterate()
             yield take_draw(self.chain)
         n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
-        self.settled = n_sweeps >= FEWEST_SWEEPS and not self._is_climbing()
+        self.settled = n_sweeps >= LEAST_TO_SETTLE and not self._is_climbing()
 
     def _is_climbing(self) -> bool:
         return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.lower.shape)

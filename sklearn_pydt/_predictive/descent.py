@@ -192,12 +192,12 @@ def _log_bound(branch: Record, squared: float, n_seen: int, n_columns: int) -> f
     """
     if branch.log_mass == -math.inf:
         return -math.inf
-    gap = max(math.sqrt(max(squared, 0.0)) - branch.radius, 0.0) ** 2
-    variance = min(max(gap / max(n_seen, 1e-9), branch.narrowest), branch.widest)
-    by_mass = branch.log_mass - 0.5 * (n_seen * math.log(variance) + gap / variance)
+    clearance = max(math.sqrt(max(squared, 0.0)) - branch.radius, 0.0) ** 2
+    variance = min(max(clearance / max(n_seen, 1e-9), branch.narrowest), branch.widest)
+    by_mass = branch.log_mass - 0.5 * (n_seen * math.log(variance) + clearance / variance)
     if n_seen < n_columns:
         return by_mass
-    return min(by_mass, branch.log_peak - 0.5 * gap / branch.widest)
+    return min(by_mass, branch.log_peak - 0.5 * clearance / branch.widest)
 
 
 @kernel

@@ -26,7 +26,9 @@ def test_every_attribute_comes_from_the_best_restart(iris):
         assert getattr(model, f"{name}_") == pytest.approx(
             model.trace_[name][best, lengths[best] - 1]
         )
-    assert model.trees_ == [model.tree_]
+    (tree,) = model.trees_
+    assert np.array_equal(tree.parent, model.tree_.parent)
+    assert np.array_equal(tree.time, model.tree_.time)
     assert model._fitted.posterior.n_draws == 1
 
 

@@ -16,12 +16,14 @@ def _margin(shape: tuple[int, ...]) -> float:
     return n_rows * (0.3 + 0.02 * n_columns) + 3 * math.sqrt(n_rows * (n_columns + 2))
 
 
-def is_climbing(log_joint: Array, shape: tuple[int, ...]) -> bool:
+def is_climbing(log_joint: Array, shape: tuple[int, ...], n_margins: float = 1) -> bool:
     """Return whether the last quarter of a trace lies well above the quarter before."""
     span = max(1, len(log_joint) // 4)
     if len(log_joint) < 2:
         return False
-    return bool(log_joint[-span:].mean() - log_joint[-2 * span : -span].mean() > _margin(shape))
+    return bool(
+        log_joint[-span:].mean() - log_joint[-2 * span : -span].mean() > n_margins * _margin(shape)
+    )
 
 
 def are_stuck(log_joints: list[Array], shape: tuple[int, ...]) -> Array:

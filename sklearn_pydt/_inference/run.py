@@ -95,10 +95,13 @@ class Run:
                 self._iterate()
             yield take_draw(self.chain)
         n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
-        self.settled = n_sweeps >= LEAST_TO_SETTLE and not self._is_climbing()
+        # Latent values can go on tightening, which raises the log joint and changes no prediction.
+        n_margins = 3 if self.chain.is_partly_latent else 1
+        self.settled = n_sweeps >= LEAST_TO_SETTLE and not self._is_climbing(n_margins)
 
-    def _is_climbing(self) -> bool:
-        return is_climbing(np.array([entry[0] for entry in self.trace]), self.table.lower.shape)
+    def _is_climbing(self, n_margins: int = 1) -> bool:
+        log_joint = np.array([entry[0] for entry in self.trace])
+        return is_climbing(log_joint, self.table.lower.shape, n_margins)
 
     def _climb(self) -> Iterator[Draw]:
         """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""

@@ -291,3 +291,11 @@ def test_a_model_of_format_1_keeps_its_votes_and_asks_for_a_refit_for_the_rest()
 def test_the_chance_gaps_of_a_uniform_cube_are_no_valleys(seed):
     X = np.random.default_rng(seed).random((400, 3))
     assert PYDTClustering(random_state=0).fit(X).n_clusters_ == 1
+
+
+def test_a_small_group_without_a_valley_is_found_by_its_compactness(rng, monkeypatch):
+    monkeypatch.setattr("sklearn_pydt._summary.consensus.evidence", lambda *_: -1.0)
+    X = np.vstack([rng.normal(size=(60, 3)), rng.normal([6, 0, 0], size=(20, 3))])
+    assert PYDTClustering(random_state=0).fit(X).n_clusters_ == 2
+    correlated = rng.normal(size=(200, 1)) + 0.3 * rng.normal(size=(200, 4))
+    assert PYDTClustering(covariance_type="diag", random_state=0).fit(correlated).n_clusters_ == 1

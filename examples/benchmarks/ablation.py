@@ -111,6 +111,7 @@ def variants() -> dict[str, AbstractContextManager]:
         "warps as learned": patch.object(coordinates, "filled", lambda slopes: slopes),
         "no affinities": patch.object(distances, "affinities", np.ones_like),
         "no valleys": patch.object(valleys, "FEWEST_ROWS", np.inf),
+        "valleys alone": patch.object(consensus, "compactness", lambda *_: []),
         "no tolerance": patch.object(valleys, "tolerance", lambda _: 1.0),
         "sides not balanced": patch.object(valleys, "IMBALANCE", 10**6),
         "merges not reordered": patch.object(merging, "_sorted", lambda *a: ordered(*a[:2], 0)),

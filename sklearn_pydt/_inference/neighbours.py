@@ -8,6 +8,7 @@ from .._jit import Array, kernel
 
 N_NEIGHBOURS = 12
 N_PROJECTIONS = 4
+MANY_ROWS = 20_000  # beyond this half as many do, as the lists serve only a sweep or two
 BUCKET = 64
 BATCH = 2**22  # cells handled between two calls of `check_cancelled`
 
@@ -40,7 +41,7 @@ def nearest_neighbours(
     n_buckets = 1 << int(np.ceil(np.log2(max(n / BUCKET, 1))))
     edges = np.arange(n_buckets + 1) * n // n_buckets
     stride = max(1, BATCH // (BUCKET * (points.shape[1] + 32)))
-    for _ in range(N_PROJECTIONS if n_buckets > 1 else 1):
+    for _ in range(1 if n_buckets == 1 else N_PROJECTIONS // (1 + (n > MANY_ROWS))):
         order = spatial_order(points, rng, check_cancelled)
         for first in range(0, n_buckets, stride):
             check_cancelled()

@@ -83,7 +83,9 @@ class Run:
             self._iterate()
             if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
                 self.search.step(chain)
-            if iteration % NEIGHBOURS_EVERY == 2:
+            # Lists are stale soon after the start, which had no Sigma, and then only slowly.
+            is_start = iteration == 2 and len(chain.rows) == self.schedule.stages[0][0]
+            if is_start or (iteration > 2 and iteration % NEIGHBOURS_EVERY == 2):
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Draw]:

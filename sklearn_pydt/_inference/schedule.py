@@ -82,6 +82,8 @@ def plan(workload: Workload, effort: Effort) -> list[Schedule]:
     while sizes[0] > FIRST_STAGE:
         sizes.insert(0, math.ceil(sizes[0] / GROWTH))
     stages = [(size, length_factor * _sweeps(size) // 2) for size in sizes]
+    if n_rows > MOST_ROWS_TO_RESTART:  # the large clades are settled on far fewer rows
+        stages = [(size, sweeps if size < TREE_ROWS / 2 else 1) for size, sweeps in stages]
     if greedy:
         n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
         return [Schedule(stages, [], False, n_climbs, chain) for chain in range(n_init)]

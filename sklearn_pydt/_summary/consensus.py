@@ -10,6 +10,7 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
+from .compactness import compactness
 from .coordinates import coordinates, spaced
 from .distances import Line, Units, dissimilarities
 from .landmarks import nearest_landmarks, spread_leaves
@@ -71,6 +72,9 @@ def consensus(posterior: Posterior) -> Consensus:
     merges = agglomerate(
         units, lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own]))
     )
+    if not (merges.evidence > 0).any():
+        found = compactness(views, merges.pairs, own)
+        merges.evidence[::-1][: len(found)] = found
     unit = relocated(units, merges.group)[unit]
     shape, steps = _expanded(merges, unit, lines[-1], first_leaf)
     from_root = merges.evidence[np.sort(steps)[::-1]]

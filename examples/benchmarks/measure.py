@@ -1,4 +1,4 @@
-"""Time a call, weigh its memory, and score a hierarchy. Needs fork, and so Linux or macOS."""
+"""Time a call, weigh its memory, and print comparisons. Needs fork, and so Linux or macOS."""
 
 import multiprocessing
 import resource
@@ -7,21 +7,47 @@ import time
 import warnings
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 Figures = dict[str, float]
+Method = Callable[..., Figures]
 
 
-def measured(call: Callable[..., Figures], *arguments: object) -> Figures:
-    """Add the seconds and the peak MiB to a call's figures, in a child with one thread."""
+def compare(title: str, methods: dict[str, Method], cases: list[tuple[str, tuple]]) -> None:
+    """Print a table for each figure: cases down, methods across. Cases of one name are averaged."""
+    records = pd.DataFrame(
+        {"case": case, "method": method} | measured(call, *arguments)
+        for case, arguments in cases
+        for method, call in methods.items()
+    )
+    for figure in records.columns[2:]:
+        table = records.pivot_table(figure, "case", "method", sort=False)
+        table.loc["mean"] = table.mean()
+        print(f"\n{title}: {figure}\n{table.round(3).to_string()}", flush=True)
+
+
+def timed(call: Callable, *arguments: object, **options: object) -> tuple[Any, float]:
+    """Return a call's result and its CPU seconds."""
+    start = time.process_time()
+    return call(*arguments, **options), time.process_time() - start
+
+
+def measured(call: Method, *arguments: object) -> Figures:
+    """Add the CPU seconds and the peak MiB to a call's figures, in a child with one thread.
+
+    A call that reports its own "seconds", to leave out the time of judging it, keeps them.
+    """
 
     def child(pipe: Connection) -> None:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            memory, start = _peak_mib(), time.perf_counter()
-            figures = call(*arguments)
-        pipe.send(figures | {"seconds": time.perf_counter() - start, "MiB": _peak_mib() - memory})
+            memory = _peak_mib()
+            figures, seconds = timed(call, *arguments)
+        figures.setdefault("seconds", seconds)
+        pipe.send(figures | {"MiB": _peak_mib() - memory})
 
     context = multiprocessing.get_context("fork")
     receiving, sending = context.Pipe(duplex=False)

@@ -53,7 +53,7 @@ for name, generate in {"PYDT": pydt, "Gaussian copula": copula}.items():
     seconds = time.process_time() - start
     X, is_fake = pd.get_dummies(pd.concat([real, fake])), np.repeat([0, 1], len(real))
     auc = cross_val_score(RandomForestClassifier(random_state=0), X, is_fake, scoring="roc_auc")
-    panels[f"{name}: AUC {auc.mean():.2f}, {seconds:.2f} s"] = fake
+    panels[f"{name}: AUC {auc.mean():.2f}, {seconds:.2g} s"] = fake
 
 fig, axes = plt.subplots(1, 3, figsize=(11, 4), sharex=True, sharey=True, layout="constrained")
 for ax, (title, rows) in zip(axes, panels.items(), strict=True):

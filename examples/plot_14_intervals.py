@@ -7,7 +7,8 @@ every column and every probability, where quantile regression needs a fit for ea
 
 The rows are head accelerations in a simulated motorcycle crash, whose spread changes with time. The
 titles give the time of one fit with its answers, and two figures from five-fold cross-validation:
-the share of rows inside the 90% interval, and the pinball loss (lower is better).
+the share of rows inside the 90% interval, and the pinball loss (lower is better). The PYDT's
+intervals err on the wide side here, and boosting's on the narrow side, with a slightly lower loss.
 
 Data: Silverman (1985), as ``mcycle`` in R's ``MASS``.
 """

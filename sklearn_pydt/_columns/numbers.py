@@ -151,11 +151,15 @@ class Number(Kind):
         return values
 
     def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
-        values = self.on_grid(self.values(latent[:, 0]))
+        values = self.values(latent[:, 0])
+        piled = [value for _, value, _, _ in self.piles]
+        is_piled, values = np.isin(values, piled), self.on_grid(values)
         if not self.step:
             return values
-        is_piled = np.isin(training_cells, [value for _, value, _, _ in self.piles])
-        return values if is_piled.all() else snap_to_seen(values, training_cells[~is_piled], rng)
+        others = training_cells[~np.isin(training_cells, piled) & ~np.isnan(training_cells)]
+        if not len(others):
+            return values
+        return np.where(is_piled, values, snap_to_seen(values, others, rng))
 
     def mean(self, draws: Draws) -> Array:
         standard = draws.latent[..., 0]
@@ -241,7 +245,7 @@ def _measure(seen: Array) -> tuple[float, float, float, float]:
     size = np.abs(deviation[np.abs(deviation) > rounding_error(centre) / 4])
     limit = np.quantile(size, 0.9, method="lower")
     scale = limit * np.std(np.clip(deviation, -4 * limit, 4 * limit) / limit)
-    gaps = np.diff(seen)
-    is_tie = gaps <= TIE * scale
-    step = np.quantile(gaps[~is_tie], 0.5, method="lower") if is_tie.any() else 0.0
+    spacings = np.diff(seen)
+    is_tie = spacings <= TIE * scale
+    step = np.quantile(spacings[~is_tie], 0.5, method="lower") if is_tie.any() else 0.0
     return float(centre), float(scale), float(step), float(size.max())

@@ -77,7 +77,7 @@ class Predictive:
     def has_coupled_boxes(self, boxes: Boxes) -> Array:
         """Mark the rows whose density needs particles."""
         n_coupled = len(self.members[0].precision)
-        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].any(axis=1)
+        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].sum(axis=1) > 0
 
     def weigh(
         self, boxes: Boxes, request: Request, monitor: Monitor
@@ -101,6 +101,8 @@ class Predictive:
         # The batches do not depend on n_jobs, so neither does any rounding.
         work = min(len(self.members[0].mixture.branches), 2**17) + 8 * self.n_particles
         stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
+        if len(self.members[0].terms.rest):  # uncoupled boxes take a number for each component
+            draws_a_row += len(self.members[0].mixture.components) // 4
         stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
         share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]
@@ -127,7 +129,7 @@ def _by_tree(predictive: Predictive, cells: Array, monitor: Monitor) -> Array:
     """Return the (rows, trees) log densities of the rows' boxes."""
     boxes = predictive.columns.boxes(cells)
     request = plain_request(
-        boxes, predictive.n_particles * predictive.has_coupled_boxes(boxes).any()
+        boxes, predictive.n_particles * bool(predictive.has_coupled_boxes(boxes).any())
     )
     return np.column_stack([found for found, _ in predictive.weigh(boxes, request, monitor)])
 

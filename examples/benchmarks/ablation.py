@@ -2,8 +2,8 @@
 
     python ablation.py
 
-Each table is fitted once, and its posterior is then summarised in every way. No formula or constant
-of the summary was chosen by looking at these tables.
+Each table is fitted once, and its posterior is then summarised in every way. No constant of the
+summary was chosen by looking at these tables.
 """
 
 from collections.abc import Callable, Iterator

@@ -67,7 +67,7 @@ class GPRNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The variance of the noise that each output has to itself, in the units of y.
     lower_bound_ : float
         The lower bound on the log density of the observed cells of y.
-    lower_bounds_ : ndarray of shape (n_iter_,)
+    lower_bounds_ : ndarray of shape (n_iterations,)
         The bound after each iteration of the kept restart. It never falls.
     n_iter_ : int
         The iterations of the kept restart.

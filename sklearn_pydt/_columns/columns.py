@@ -26,8 +26,6 @@ class Columns:
         Each of the user's columns' name or index.
     numbers : ndarray
         The coordinates that hold numbers. They are warped, and only they can be exact.
-    forked : tuple of int
-        The coordinates of the categories that have several.
     step : ndarray
         The distance between the rounded values of each of those.
     """
@@ -40,8 +38,6 @@ class Columns:
         numeric = [(k, span) for k, span in self.parts() if isinstance(k, Number)]
         self.numbers = np.array([span.start for _, span in numeric], dtype=np.intp)
         self.has_levels = self.n_coordinates > len(self.numbers)
-        forked = [span for span in self.spans if span.stop - span.start > 1]
-        self.forked = tuple(j for span in forked for j in range(span.start, span.stop))
         self.step = np.array([kind.step for kind, _ in numeric])
 
     @classmethod

@@ -45,14 +45,20 @@ def _is_round(values: Array, decimals: int, precision: type) -> Array:
 
 
 def snap_to_seen(values: Array, seen: Array, rng: np.random.Generator) -> Array:
-    """Move values to the nearest seen one, as often as seen values repeat.
+    """Replace values by seen cells of nearly their rank, as often as seen values repeat.
 
     That is Good and Turing's estimate of how often a new cell has an old value. It keeps a liking
-    for round numbers, which no grid does.
+    for round numbers, which no grid does: among the root of n nearest cells, a heap gets its share.
     """
     distinct, counts = np.unique(seen, return_counts=True)
-    nearest = np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, values)
-    repeats = 1 - np.count_nonzero(counts == 1) / counts.sum()
+    n = len(seen)
+    rank = np.interp(values, distinct, counts.cumsum() - counts / 2)
+    rank += math.sqrt(n) * (rng.random(len(values)) - 0.5)
+    rank = n - np.abs(n - np.abs(rank))  # reflected at both ends
+    chosen = distinct[np.searchsorted(counts.cumsum()[:-1], rank)]
     # Beyond an end that was seen just once, new values are still to be expected.
-    is_near = (counts[nearest] > 1) | ((values > distinct[0]) & (values < distinct[-1]))
-    return np.where(is_near & (rng.random(len(values)) < repeats), distinct[nearest], values)
+    is_new = ((values < distinct[0]) & (counts[0] == 1)) | (
+        (values > distinct[-1]) & (counts[-1] == 1)
+    )
+    is_new |= rng.random(len(values)) < np.count_nonzero(counts == 1) / n
+    return np.where(is_new, values, chosen)

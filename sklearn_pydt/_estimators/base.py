@@ -203,7 +203,7 @@ class BasePYDT(BaseEstimator):
             tail_limit=TAIL_LIMIT if is_warped else np.inf,
             power_warps_only=self._power_warps_only,
             n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
-            grouping=columns.forked if self._starts_by_levels else (),
+            grouping=_grouping(columns) if self._starts_by_levels else (),
         )
         return Problem(self._models(model), columns, cells, leaves_of(cells, columns))
 
@@ -237,11 +237,25 @@ class BasePYDT(BaseEstimator):
         return table, columns.encode(table)
 
 
+def _grouping(columns: Columns) -> tuple[int, ...]:
+    """Return the coordinates of all the levels, if some category has several.
+
+    A chain is slow to bring equal levels together in so many. With one each, it would overfit.
+    """
+    if max(kind.n_coordinates for kind in columns.kinds) < 2:
+        return ()
+    return tuple(np.delete(np.arange(columns.n_coordinates), columns.numbers).tolist())
+
+
 def _workload(problem: Problem, probes: Array) -> Workload:
     columns = problem.columns
     latent_share = columns.boxes(probes).is_latent().sum() / probes.size
     return Workload(
-        len(problem.leaves.first), columns.n_coordinates, latent_share, columns.has_levels
+        len(problem.leaves.first),
+        columns.n_coordinates,
+        latent_share,
+        columns.has_levels,
+        bool(problem.models[0].grouping),
     )
 
 

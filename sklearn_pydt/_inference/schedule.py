@@ -35,6 +35,7 @@ class Workload(NamedTuple):
     n_coordinates: int
     latent_share: float  # of the cells
     has_levels: bool
+    has_wide_levels: bool  # whether a density must follow categories of several coordinates
 
 
 class Schedule(NamedTuple):
@@ -65,7 +66,7 @@ class Schedule(NamedTuple):
 
 def plan(workload: Workload, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart."""
-    n_rows, n_coordinates, latent_share, has_levels = workload
+    n_rows, n_coordinates, latent_share, has_levels, has_wide_levels = workload
     max_iter, n_trees, n_init, greedy, n_chains_factor = effort
     # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
     # so uncertain that a chain is slow to forget its start.
@@ -89,6 +90,8 @@ def plan(workload: Workload, effort: Effort) -> list[Schedule]:
         return [Schedule(stages, [], False, n_climbs, chain) for chain in range(n_init)]
 
     n_sweeps = length_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
+    if has_wide_levels and max_iter == "auto":  # these mix slowest, and a small table can afford it
+        n_sweeps = round(n_sweeps * min(max(FULL_EFFORT_ROWS / 2 / n_rows, 1), 2))
     if n_trees == "auto":
         n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.

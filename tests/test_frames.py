@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick, shop
 from sklearn.compose import make_column_selector
 
-from sklearn_pydt import PYDTDensity
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 CONVERTERS = {"pandas": pd.DataFrame, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
 
@@ -48,7 +48,7 @@ def test_every_library_gives_the_same_model():
 
 
 def test_enums_decimals_and_dictionaries_come_back():
-    price = [None if i % 7 == 0 else Decimal(i * i % 91) / 4 for i in range(40)]
+    price = [None if i % 7 == 0 else Decimal(f"{i * i % 91 / 4:.2f}") for i in range(40)]
     grade = pl.Series(["high", "low", None, "mid"] * 10, dtype=pl.Enum(["low", "mid", "high"]))
     frame = pl.DataFrame({"price": pl.Series(price, dtype=pl.Decimal(8, 2)), "grade": grade})
     for X in (frame, frame.to_arrow()):
@@ -162,3 +162,40 @@ def test_a_declared_category_may_look_like_anything():
 def test_two_spellings_of_a_level_get_a_warning():
     with pytest.warns(UserWarning, match="'town'.*'New York', 'new york '"):
         quick(PYDTDensity, pd.DataFrame({"town": ["New York", "new york ", "Oslo"] * 9}))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_small_random_frames_get_every_answer(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([2, 3, 8, 40])
+    columns = {
+        "text": rng.choice(["a", "b"], n),
+        "one level": ["only"] * n,
+        "ordered": pd.Categorical(rng.choice(3, n), categories=range(4), ordered=True),
+        "flag": pd.array(rng.random(n) < 0.2, dtype="boolean"),
+        "constant": [3.5] * n,
+        "count": pd.array(rng.poisson(0.5, n), dtype="UInt8"),
+        "amount": rng.lognormal(0, 4, n) * (rng.random(n) < 0.5),
+    }
+    frame = pd.DataFrame(columns).sample(rng.integers(1, 8), axis=1, random_state=seed)
+    frame = frame.mask((rng.random(frame.shape) < 0.25) & (np.arange(n) > 0)[:, None])
+    parameters = {
+        "covariance_type": str(rng.choice(["auto", "auto", "diag", "spherical"])),
+        "algorithm": str(rng.choice(["mcmc", "mcmc", "em"])),
+    }
+    model = quick([PYDTDensity, PYDTClustering][seed % 2], frame, **parameters)
+    assert np.isfinite(model.score_samples(frame)).all()
+    assert np.isfinite(model.covariance_).all()
+    assert model.tree_.n_leaves == n
+    assert model.quantiles(frame, [0.1, 0.9]).shape == (2, *frame.shape)
+    results = [model.impute(frame, method=m, as_frame=True) for m in ("mean", "median", "draw")]
+    for result in [*results, model.sample(5, as_frame=True)]:
+        assert list(result.dtypes) == list(frame.dtypes)
+        assert not result.isna().any(axis=None)
+    for column in model.categories_:
+        assert_allclose(model.probabilities(frame, column).sum(axis=1), 1)
+    if seed % 2:
+        assert len(model.describe()["typical"]) == model.n_clusters_ * frame.shape[1]
+    detector = quick(PYDTOutlierDetector, frame, novelty=seed % 3 == 0, n_trees=2, **parameters)
+    assert np.isfinite(detector.training_scores_).all()
+    assert np.isfinite(detector.cell_scores(frame[:3])).all()

@@ -109,7 +109,8 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Colum
     elif len(frame) < 1 + fitting:
         raise ValueError(f"X has {len(frame)} sample(s), and needs at least {1 + fitting}.")
     else:
-        table = [_from_series(series) for series in frame.iter_columns()]
+        pairs = zip(frame.columns, frame.iter_columns(), strict=True)
+        table = [_from_series(series)._replace(label=label) for label, series in pairs]
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
     return table
 

@@ -17,7 +17,7 @@ from .._jit import Array
 BLURS = (0.1, 0.3)  # in standardised units
 GRID = np.linspace(-12, 12, 961)
 LEAST_GAIN = 0.1  # nats a row
-MAX_ROWS = 50_000
+MAX_ROWS = 50_000  # that shape a warp's basis and levellings; more would change neither
 N_CANDIDATES = 150  # edges of each kind
 FLOOR = 0.02  # share of the density that stays smooth, so that no value is ruled out
 

@@ -18,9 +18,8 @@ LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 ULPS = 8
 TIE = 1e-11  # of a column's scale
 
-WILD = (
-    100.0  # scales from the median; a mean ignores such draws, or one typing error would swamp it
-)
+# Scales from the median. A mean ignores draws beyond, or one typing error would swamp it.
+WILD = 100.0
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
 LEAST_PILE = 5  # cells
 RARE_PILE, COMMON_PILE = 0.02, 0.15  # shares; between them, a pile must stand out from the rest

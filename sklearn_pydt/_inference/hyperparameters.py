@@ -8,8 +8,8 @@ import numpy as np
 
 from .._prior import MAX_THETA, log_first_rate
 
-MAX_SHRINKS = 50
-GREEDY_SHRINKS = 8
+# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
+MAX_SHRINKS, GREEDY_SHRINKS = 50, 8
 
 
 class Scalars(NamedTuple):

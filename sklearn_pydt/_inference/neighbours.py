@@ -6,10 +6,10 @@ import numpy as np
 
 from .._jit import Array, kernel
 
-N_NEIGHBOURS = 12
-N_PROJECTIONS = 4
+# The lists only guide proposals, so rough ones cost some mixing and no correctness.
+N_NEIGHBOURS, N_PROJECTIONS = 12, 4
 MANY_ROWS = 20_000  # beyond this half as many do, as the lists serve only a sweep or two
-BUCKET = 64
+BUCKET = 64  # rows that are compared pair by pair
 BATCH = 2**22  # cells handled between two calls of `check_cancelled`
 
 

@@ -10,8 +10,8 @@ from .offers import Rules
 from .state import NONE, SHORTEST_EDGE, State
 
 WINDOW = 3.0  # the width in g of the interval that a slice starts from
-MAX_SHRINKS = 60
-GREEDY_SHRINKS = 10
+# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
+MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
 
 
 @kernel

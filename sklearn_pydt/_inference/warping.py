@@ -21,12 +21,11 @@ from .chain import Anchors, Chain
 from .covariance import Scatter
 from .sweep import update_covariance, update_globals
 
-N_POWERS = 2
-N_COSINES = 5
+N_POWERS, N_COSINES = 2, 5  # a power law for each end, and ripples of falling prior size
 PRIOR_VARIANCE = (0.3 / np.r_[np.ones(N_POWERS), 1 + np.arange(N_COSINES)]) ** 2
 PRIOR_WEIGHT = 0.05  # in coefficients; keeps a variance from sticking at 0
-N_SKETCHES = 5
-STEP_SIZES = (1.0, 0.4, 0.1)
+N_SKETCHES = 5  # Gauss-Newton steps under one Gaussian
+STEP_SIZES = (1.0, 0.4, 0.1)  # tried in turn, until one goes uphill
 LEVEL_EVERY = 4  # steps
 
 

@@ -15,7 +15,7 @@ from .locations import LocatedTree
 
 MAX_BIN = 0.6  # in log variance
 MAX_LEAF_BINS = 8  # the last takes all later times, so the noise has a floor and makes no spike
-MAX_BINS = 100
+MAX_BINS = 100  # on any edge; only one to a wild value needs so many
 
 
 def divergences(tree: LocatedTree) -> tuple[Array, Array, Array]:

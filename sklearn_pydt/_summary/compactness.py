@@ -1,7 +1,7 @@
 """Evidence for groups that overlap, or have too few rows, to show a valley.
 
-A cut must then beat one Gaussian, as Gaussians of one free shape on its clusters. This is asked only
-of a table without any valley, because it would cut up every curved group.
+A cut must then beat one Gaussian, as Gaussians of one free shape on its clusters. This is asked
+only of a table without any valley, because it would cut up every curved group.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -42,26 +42,21 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []  # an entry for each open block; the first holds the original setting
+_blas_is_limited = threading.Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS within a block: its threads would oversubscribe, and change the rounding.
 
-    The setting belongs to the whole process, so only the last block to close restores it.
+    The setting belongs to the whole process, so only the first block to open touches it. A second
+    one would take the first's limit for the original, and restore that.
     """
-    with _blas_lock:
-        limit = _thread_pools().limit(limits=1, user_api="blas")
-        _blas_limits.append(limit)
-    try:
+    with ExitStack() as stack:
+        if _blas_is_limited.acquire(blocking=False):
+            stack.callback(_blas_is_limited.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _blas_lock:
-            limit = _blas_limits.pop()
-            if not _blas_limits:
-                limit.restore_original_limits()
 
 
 def _run(function: Callable[..., _Result], arguments: tuple, monitor: Monitor) -> _Result:
@@ -92,7 +87,8 @@ def run_jobs(
     n_workers = effective_n_jobs(n_jobs) if len(jobs) > 1 else 1
     try:
         pool = Parallel(n_workers, prefer="threads" if prefer_threads else None)
-        results = pool(delayed(_run)(function, job, monitor) for job in jobs)
+        with one_blas_thread():  # for threads; a worker in another process sets its own
+            results = pool(delayed(_run)(function, job, monitor) for job in jobs)
         if monitor.bar is not None:
             monitor.advance(monitor.bar.total - monitor.bar.n)
         return results

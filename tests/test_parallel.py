@@ -58,10 +58,19 @@ def test_overlapping_limits_restore_the_first_setting():
     with threadpool_limits(2, "blas"):
         first, second = one_blas_thread(), one_blas_thread()
         first.__enter__(), second.__enter__()
-        first.__exit__(None, None, None)
         assert blas_threads() == {1}
+        first.__exit__(None, None, None)
         second.__exit__(None, None, None)
         assert blas_threads() == {2}
+
+
+@needs_blas_control
+def test_scoring_from_several_threads_leaves_blas_as_it_was(iris):
+    model, before = quick(PYDTDensity, iris), blas_threads()
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(5):
+            list(pool.map(model.score, [iris, np.tile(iris, (5, 1))]))
+            assert blas_threads() == before
 
 
 @pytest.mark.parametrize("config", [{"require": "sharedmem"}, {"backend": "multiprocessing"}])

@@ -271,9 +271,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """Return what each row's missing cells would add to its score, were they ordinary."""
         if not (is_missing := np.isnan(cells)).any():
             return np.zeros(len(cells))
-        fitted = self._fitted
-        usual = fitted.cached(
-            "usual", lambda: usual_cell_scores(self._reference(), fitted.training_cells)
+        posterior = self._fitted.posterior
+        usual = self._fitted.cached(
+            "usual", lambda: usual_cell_scores(posterior, _unused_leaves(posterior))
         )
         return is_missing @ usual
 

@@ -5,10 +5,12 @@ from functools import partial
 import numpy as np
 
 from .._jit import Array
+from .._posterior.posterior import Posterior
 from .conditionals import medians, summarise
+from .held_out import N_FOLDS, predictive_without
 from .predictive import Predictive
 
-N_USUAL_CELLS = 2000  # that `usual_cell_scores` rescores, over all the columns
+N_USUAL_CELLS, MOST_USUAL_ROWS = 2000, 50  # that `usual_cell_scores` takes its medians over
 
 
 def cell_gains(predictive: Predictive, cells: Array, n_jobs: int | None) -> Array:
@@ -24,18 +26,24 @@ def cell_gains(predictive: Predictive, cells: Array, n_jobs: int | None) -> Arra
     return np.where(np.isnan(cells), 0.0, gains)
 
 
-def usual_cell_scores(predictive: Predictive, training_cells: Array) -> Array:
+def usual_cell_scores(posterior: Posterior, is_unused: Array) -> Array:
     """Return what a cell of each column usually adds to the score of a new row.
 
     Without this, a row with a missing cell would score higher or lower by that column's unit.
     """
-    columns, rng = predictive.columns, np.random.default_rng(0)
-    n_rows = max(4, min(50, N_USUAL_CELLS // len(columns.kinds)))
-    rows = columns.draw(predictive.sample(n_rows, rng), training_cells, rng)
-    whole, usual = predictive.mean_log_density(rows, 1), np.zeros(rows.shape[1])
-    for kind in columns.kinds:
+    kinds, cells = posterior.columns.kinds, np.asarray(posterior.cells)
+    n_rows = max(2, min(N_USUAL_CELLS // len(kinds), MOST_USUAL_ROWS, len(cells) // N_FOLDS))
+    fullest = np.random.RandomState(0).permutation(len(cells))
+    fullest = fullest[np.isnan(cells[fullest]).sum(axis=1).argsort(kind="stable")]
+    is_out = is_unused.copy()
+    is_out[posterior.leaf_of_row[fullest[:n_rows]]] = True
+    score = partial(predictive_without(posterior, is_out).mean_log_density, n_jobs=1)
+
+    usual = np.zeros(cells.shape[1])
+    for kind in kinds:
+        is_seen = ~np.isnan(cells[fullest, np.min(kind.feature)])
+        rows = cells[fullest[is_seen][:n_rows]]
         hidden = rows.copy()
         hidden[:, kind.feature] = np.nan
-        added = np.median(whole - predictive.mean_log_density(hidden, 1))
-        usual[kind.feature] = added / np.size(kind.feature)
+        usual[kind.feature] = np.median(score(rows) - score(hidden)) / np.size(kind.feature)
     return usual

@@ -1,5 +1,7 @@
 """Sphinx configuration."""
 
+import doctest
+
 import sklearn_pydt
 
 project = "sklearn_pydt"
@@ -7,6 +9,7 @@ release = sklearn_pydt.__version__
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest", "numpydoc", "sphinx_gallery.gen_gallery"]
 exclude_patterns = ["_build"]
 default_role = "literal"
+doctest_default_flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 html_theme = "furo"
 html_title = project

@@ -9,6 +9,7 @@ Auto = Literal["auto"]
 FIRST_STAGE = 1200  # the most rows that a chain starts on, as Ward's method costs their square
 GROWTH = 4  # from one stage to the next
 MOST_SWEEPS, FEWEST_SWEEPS, FULL_EFFORT_ROWS = 32, 5, 700
+GROWN_SHARE = 0.6  # of the sweeps, for a density of plain numbers after its last growth
 MOST_TREES = 16
 TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
 MOST_ROWS_TO_RESTART = 50_000
@@ -90,6 +91,9 @@ def plan(workload: Workload, effort: Effort) -> list[Schedule]:
         return [Schedule(stages, [], False, n_climbs, chain) for chain in range(n_init)]
 
     n_sweeps = length_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
+    if max_iter == "auto" and len(sizes) > 1 and length_factor == effort.n_chains_factor == 1:
+        # A tree that was grown from a settled sample soon predicts well.
+        n_sweeps = max(round(GROWN_SHARE * n_sweeps), min(n_sweeps, FEWEST_SWEEPS))
     if has_wide_levels and max_iter == "auto":  # these mix slowest, and a small table can afford it
         n_sweeps = round(n_sweeps * min(max(FULL_EFFORT_ROWS / 2 / n_rows, 1), 2))
     if n_trees == "auto":

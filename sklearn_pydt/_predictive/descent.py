@@ -9,7 +9,7 @@ from .._jit import Array, Record, index, kernel
 
 # The most that pruning may lose, in nats: on most trees, and on those of over LARGE_TREE nodes.
 # The bounds of a large tree are loose, so what it does lose is about a hundredth of that.
-TOLERANCE, LARGE_TOLERANCE, LARGE_TREE = 1e-3, 1e-2, 20_000
+TOLERANCE, LARGE_TOLERANCE, LARGE_TREE = 1e-3, 1e-2, 5000
 UNOPENED = 0.8  # the part of it for unopened subtrees; the rest is for terms not worth an exp
 SMALL_SUBTREE = 48  # nodes; summing these straight through beats bounding their parts
 

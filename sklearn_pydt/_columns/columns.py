@@ -6,7 +6,7 @@ import numpy as np
 
 from .._jit import Array
 from .kind import Boxes, Kind
-from .levels import Binary, Category, OneHot, Ordinal
+from .levels import BEQUEST, Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
 from .reading import Column
 
@@ -21,7 +21,11 @@ class Columns:
     kinds : list of Kind
         In the order of their coordinates.
     spans : list of slice
-        Each kind's coordinates.
+        Each kind's coordinates. For an inherited one, its bequest, which follows all coordinates.
+    inherited : list of Category
+        The kinds whose levels pass down the tree.
+    shares : tuple of ndarray
+        Of each of those kinds' levels.
     labels : list
         Each of the user's columns' name or index.
     numbers : ndarray
@@ -35,9 +39,16 @@ class Columns:
         stops = np.cumsum([kind.n_coordinates for kind in kinds]).tolist()
         self.spans = [slice(*ends) for ends in zip([0, *stops], stops, strict=False)]
         self.n_coordinates: int = stops[-1]
+        self.inherited: list[Category] = []
+        for i, kind in enumerate(kinds):
+            if isinstance(kind, Category) and kind.first_level is not None:
+                start = self.n_coordinates + BEQUEST * len(self.inherited)
+                self.spans[i] = slice(start, start + BEQUEST)
+                self.inherited.append(kind)
+        self.shares = tuple(kind.shares for kind in self.inherited)
         numeric = [(k, span) for k, span in self.parts() if isinstance(k, Number)]
         self.numbers = np.array([span.start for _, span in numeric], dtype=np.intp)
-        self.has_levels = self.n_coordinates > len(self.numbers)
+        self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
         self.step = np.array([kind.step for kind, _ in numeric])
 
     @classmethod
@@ -91,6 +102,26 @@ class Columns:
         for kind, span in self.parts():
             lower[:, span], upper[:, span] = kind.bounds(cells[:, kind.feature])
         return Boxes(lower, upper)
+
+    def levels(self, cells: Array) -> Array:
+        """Return the inherited columns' levels, numbered through them all; -1 if not known."""
+        levels = np.empty((len(cells), len(self.inherited)), dtype=np.int32)
+        for j, kind in enumerate(self.inherited):
+            codes = kind.codes(cells[:, kind.feature])
+            levels[:, j] = np.where(codes < 0, -1, codes + kind.first_level)
+        return levels
+
+    def inexact_numbers(self, cells: Array) -> Array:
+        """Mark the numeric cells that are missing or piled."""
+        numbers = [kind for kind in self.kinds if isinstance(kind, Number)]
+        marks = (kind.bounds(cells[:, kind.feature]).is_latent() for kind in numbers)
+        return np.hstack([np.empty((len(cells), 0), bool), *marks])
+
+    def inexact_share(self, cells: Array) -> float:
+        """Return the share of the cells that are levels, piled or missing, constants aside."""
+        n_levels = sum(isinstance(kind, Category) for kind in self.kinds)
+        n_inexact = n_levels + self.inexact_numbers(cells).sum() / len(cells)
+        return float(n_inexact) / max(n_levels + len(self.numbers), 1)
 
     def log_factor(self, cells: Array) -> Array:
         """Return what each row's log density gains on the way from its boxes to its cells."""

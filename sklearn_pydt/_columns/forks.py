@@ -1,7 +1,7 @@
 """Divide latent space among a category's levels, by a binary tree of thresholds.
 
 A fork is (coordinate, cut, below, above). A branch is the index of another fork, or ``~group`` for
-a group of levels. The first fork is the root.
+a group of levels. The first fork is the root. Only format 2 has forks on several coordinates.
 """
 
 import numpy as np
@@ -12,30 +12,24 @@ from .kind import Boxes
 
 Fork = tuple[int, float, int, int]
 
-# Up to this many unordered groups, each fork has a coordinate. Beyond, the forks of one depth share
-# theirs, as wide latent blocks mix slowly and predict worse.
-FEW_GROUPS = 6
 
+def grow_forks(weights: Array) -> list[Fork]:
+    """Halve a line of groups by weight, again and again, on one coordinate.
 
-def grow_forks(weights: Array, *, ordered: bool) -> list[Fork]:
-    """Halve a line of groups by weight, again and again.
-
-    The cuts give each group its share of a standard normal. Ordered groups use one coordinate.
+    The cuts give each group its share of a standard normal.
     """
     reached = np.r_[0, weights.cumsum()] / weights.sum()
     forks: list[Fork] = []
-    spans = [(0, len(weights), 0)] if len(weights) > 1 else []
-    for start, stop, depth in spans:  # grows while it is read
+    spans = [(0, len(weights))] if len(weights) > 1 else []
+    for start, stop in spans:  # grows while it is read
         shares = (reached[start + 1 : stop] - reached[start]) / (reached[stop] - reached[start])
         middle = start + 1 + int(np.abs(shares - 0.5).argmin())
         branches = []
         for low, high in ((start, middle), (middle, stop)):
             branches.append(len(spans) if high - low > 1 else ~low)
             if high - low > 1:
-                spans.append((low, high, depth + 1))
-        coordinate = 0 if ordered else len(forks) if len(weights) <= FEW_GROUPS else depth
-        share = reached[middle] if ordered else shares[middle - start - 1]
-        forks.append((coordinate, float(ndtri(share)), branches[0], branches[1]))
+                spans.append((low, high))
+        forks.append((0, float(ndtri(reached[middle])), branches[0], branches[1]))
     return forks
 
 

@@ -1,6 +1,6 @@
 """Decide each column's kind from a training table."""
 
-from dataclasses import replace
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +18,6 @@ from .text import check_is_category, spells_numbers, warn_of_spellings
 
 PSEUDO_COUNT = 0.5  # keeps a box for an ordered level that no training cell has
 LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
-N_PROFILE_COLUMNS = 100  # that an unordered category's levels are compared on
-N_PROFILE_LEVELS = 10  # the commonest of each other category
 
 
 class Treatment(NamedTuple):
@@ -68,9 +66,11 @@ def learn_columns(
     cells = columns.encode(table)
     numbers = [kind for kind in kinds if isinstance(kind, Number)]
     for number, spread in zip(numbers, spread_of_partial_copies(cells, columns), strict=True):
-        number.spread = float(spread)
-    if any(_is_unordered(kind) for kind in kinds):
-        kinds = _arranged(kinds, cells)
+        number.spread = float(spread) * int(os.environ.get("JIT", 1))
+    n_inherited = 0  # levels
+    for kind in kinds:
+        if isinstance(kind, Category) and len(kind.levels) > 2 and not kind.forks:
+            kind.first_level, n_inherited = n_inherited, n_inherited + len(kind.levels)
     return Columns(kinds, columns.labels), cells
 
 
@@ -101,13 +101,19 @@ def _unseen(counts: Array) -> float:
 def _category(feature: int, column: Column) -> Category:
     warn_of_spellings(column)
     levels, counts = _sorted_levels(column.as_levels())
-    arrangement = Category.arrange(counts, np.zeros(len(counts)))
-    return Category(feature, levels, counts.tolist(), *arrangement, _unseen(counts))
+    return Category(feature, levels, *_unordered_fields(counts), _unseen(counts))
+
+
+def _unordered_fields(counts: Array) -> tuple[list[float], list[int], list]:
+    """Two levels are the sides of a fork, which Sigma couples. More are inherited, as one group."""
+    if len(counts) == 2:
+        return counts.tolist(), [0, 1], grow_forks(counts)
+    return counts.tolist(), [0] * len(counts), []
 
 
 def _ordered_fields(counts: Array) -> tuple[list[float], list[int], list]:
     weights = counts + PSEUDO_COUNT
-    return weights.tolist(), list(range(len(counts))), grow_forks(weights, ordered=True)
+    return weights.tolist(), list(range(len(counts))), grow_forks(weights)
 
 
 def _ordinal(feature: int, column: Column) -> Ordinal:
@@ -148,44 +154,5 @@ def _one_hot(features: list[int], cells: Array) -> OneHot | None:
         if (counts.sum() ** 2 - counts @ counts) / 2 < LEAST_CLASHES * len(cells):
             return None
         counts = np.append(counts, n_zero_rows)
-    weights = counts + PSEUDO_COUNT
-    arrangement = Category.arrange(weights, np.zeros(len(counts)))
-    levels = list(range(len(counts)))
-    return OneHot(features, levels, weights.tolist(), *arrangement, unseen_chance(len(cells)))
-
-
-def _is_unordered(kind: Kind) -> bool:
-    return type(kind) in (Category, OneHot) and kind.n_coordinates > 1
-
-
-def _arranged(kinds: list[Kind], cells: Array) -> list[Kind]:
-    """Line up each category's levels along the principal axis of their means in the other columns.
-
-    Levels that go with similar rows then share forks, whose coordinates Sigma can predict.
-    """
-    profiles = [_profile(kind, cells[:, kind.feature]) for kind in kinds[:N_PROFILE_COLUMNS]]
-    arranged = list(kinds)
-    for i, kind in enumerate(kinds):
-        others = [row for j, profile in enumerate(profiles) if j != i for row in profile]
-        if isinstance(kind, Category) and _is_unordered(kind) and others:
-            slot, counts = kind.codes(cells[:, kind.feature]) + 1, np.array(kind.counts)
-            means = np.column_stack([np.bincount(slot, x, len(counts) + 1)[1:] for x in others])
-            means = means / (counts[:, None] + 1)
-            axis = np.linalg.eigh((means.T * counts) @ means)[1][:, -1]
-            groups, forks = Category.arrange(counts, means @ axis * np.sign(axis.sum()))
-            arranged[i] = replace(kind, groups=groups, forks=forks)
-    return arranged
-
-
-def _profile(kind: Kind, cells: Array) -> list[Array]:
-    """Return centred numbers that describe a column, with 0 for missing cells."""
-    if isinstance(kind, Number):
-        described = [kind.standardise(cells).clip(-3, 3)]
-    elif isinstance(kind, Ordinal):
-        described = [cells / max(np.nanstd(cells), 1e-9)]
-    elif isinstance(kind, Category):
-        codes = kind.codes(cells)
-        described = [1.0 * (codes == k) for k in np.argsort(kind.counts)[-N_PROFILE_LEVELS:]]
-    else:
-        described = []
-    return [np.nan_to_num(x - np.nanmean(x)) for x in described]
+    fields = _unordered_fields(counts + PSEUDO_COUNT)
+    return OneHot(features, list(range(len(counts))), *fields, unseen_chance(len(cells)))

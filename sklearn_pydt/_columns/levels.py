@@ -8,32 +8,29 @@ from typing import Any
 import numpy as np
 
 from .._jit import Array
-from .forks import FEW_GROUPS, Fork, boxes_of_groups, group_at, grow_forks
+from .forks import Fork, boxes_of_groups, group_at
 from .kind import Boxes, Draws, Kind
 from .reading import Column, is_number
 
 UNSEEN = -1  # the cell of a level that the training rows did not have
-RARE = 2  # cells; a tree learns nothing of so few, so among many levels such ones share a box
+BEQUEST = 4  # numbers: two levels and their chances
 
 
 @dataclass
 class Category(Kind):
-    """Unordered levels. Each group of levels has a box, and rare levels share a group."""
+    """Unordered levels. Each group of levels has a box.
+
+    Two levels are a group each. More are inherited: they are all one group, without coordinates.
+    In place of those, a draw holds a bequest: two levels that the tree may pass on, and their
+    chances. A model of format 2 has other groups, on several coordinates.
+    """
 
     levels: list[Any]
     counts: list[float]  # of training cells
     groups: list[int]  # of each level
     forks: list[Fork]
     unseen: float  # the chance of a level that is not listed
-
-    @staticmethod
-    def arrange(counts: Array, position: Array) -> tuple[list[int], list[Fork]]:
-        """Return groups and forks that keep levels of a near position together."""
-        is_rare = (counts <= RARE) & (len(counts) > FEW_GROUPS)
-        position = np.where(is_rare, position[is_rare].sum() / max(is_rare.sum(), 1), position)
-        keys = np.c_[position, np.where(is_rare, -1, np.arange(len(counts)))]
-        groups = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-        return groups.tolist(), grow_forks(np.bincount(groups, counts), ordered=False)
+    first_level: int | None = None  # if inherited, its first level's number among all such columns'
 
     @property
     def n_coordinates(self) -> int:
@@ -45,7 +42,7 @@ class Category(Kind):
         return boxes_of_groups(self.forks).take(np.array([*self.groups, -1]))
 
     @cached_property
-    def _shares(self) -> Array:
+    def shares(self) -> Array:
         """Each level's share of its group."""
         return self.counts / np.bincount(self.groups, self.counts)[self.groups]
 
@@ -77,7 +74,7 @@ class Category(Kind):
         return self._boxes.take(self.codes(cells))
 
     def log_factor(self, cells: Array) -> Array:
-        total = np.append(np.log(self._shares * (1 - self.unseen)), 0.0)[self.codes(cells)]
+        total = np.append(np.log(self.shares * (1 - self.unseen)), 0.0)[self.codes(cells)]
         if self.unseen:
             total[self._is_unseen(cells)] = math.log(self.unseen)
         return total
@@ -86,14 +83,22 @@ class Category(Kind):
         # In order of group, the levels' cumulative shares pass from g to g + 1 within group g.
         order = np.argsort(self.groups, kind="stable")
         place = group_at(self.forks, latent) + rng.uniform(1e-9, 1 - 1e-9, len(latent))
-        return self._cells(order[np.searchsorted(self._shares[order].cumsum(), place)])
+        codes = order[np.searchsorted(self.shares[order].cumsum(), place)]
+        if self.first_level is not None:
+            options = np.c_[latent[:, :2].astype(np.intp) - self.first_level, codes]
+            source = (latent[:, 2:].cumsum(axis=1) <= rng.random((len(latent), 1))).sum(axis=1)
+            codes = options[np.arange(len(latent)), source]
+        return self._cells(codes)
 
     def chances(self, draws: Draws) -> Array:
         """Return (rows, levels) probabilities. One draw's worth is shared out, so none is 0."""
-        (n_rows, n_draws), n_groups = draws.weights.shape, len(self.forks) + 1
-        slot = group_at(self.forks, draws.latent) + n_groups * np.arange(n_rows)[:, None]
-        by_group = np.bincount(slot.ravel(), draws.weights.ravel(), n_rows * n_groups)
-        chances = by_group.reshape(n_rows, n_groups)[:, self.groups] * self._shares
+        n_draws = draws.weights.shape[1]
+        if self.first_level is not None:
+            codes = draws.latent[..., :2].astype(np.intp) - self.first_level
+            kept = _tally(codes, draws.latent[..., 2:] * draws.weights[..., None], len(self.levels))
+            return kept + (1 - kept.sum(axis=1, keepdims=True)).clip(1e-9) * self.shares
+        by_group = _tally(group_at(self.forks, draws.latent), draws.weights, len(self.forks) + 1)
+        chances = by_group[:, self.groups] * self.shares
         return (n_draws * chances + self.counts / np.sum(self.counts)) / (n_draws + 1)
 
     def rounded_mean(self, draws: Draws) -> Array:
@@ -176,6 +181,12 @@ class OneHot(Category):
         total = chances.sum(axis=1, keepdims=True)
         chances = np.where(total > 0, chances / total.clip(min=1e-300), commonest)
         return super().fill(cells, np.where(np.isnan(guesses), np.nan, chances @ self._patterns))
+
+
+def _tally(codes: Array, weights: Array, n_codes: int) -> Array:
+    """Return the (rows, codes) sums of weights."""
+    slot = codes.reshape(len(codes), -1) + n_codes * np.arange(len(codes))[:, None]
+    return np.bincount(slot.ravel(), weights.ravel(), len(codes) * n_codes).reshape(-1, n_codes)
 
 
 def read_binary(column: Column) -> Array:

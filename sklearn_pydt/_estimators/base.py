@@ -24,10 +24,10 @@ from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
 from .._inference.restarts import Problem, Restart, posterior_of, run_restarts, select
 from .._inference.run import TRACED
-from .._inference.schedule import Auto, Effort, Workload, plan
+from .._inference.schedule import Auto, Effort, plan
 from .._jit import Array
 from .._parallel import one_blas_thread
-from .._posterior.posterior import Posterior
+from .._posterior.posterior import Posterior, typical_noise
 from .._posterior.saved import upgraded
 from .._predictive.building import predictive_of
 from .._prior import check_parameters
@@ -55,7 +55,6 @@ class BasePYDT(BaseEstimator):
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
     _censors_piles = True
-    _starts_by_levels = True
 
     def __init__(
         self,
@@ -138,8 +137,8 @@ class BasePYDT(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        parameters = inspect.signature(BasePYDT).parameters
-        state = upgraded(state, {name: parameter.default for name, parameter in parameters.items()})
+        parameters = inspect.signature(type(self)).parameters.values()
+        state = upgraded(state, {p.name: p.default for p in parameters if p.default is not p.empty})
         if "_fitted" in state:
             state["_fitted"] = Fitted.load(state["_fitted"])
         super().__setstate__(state)
@@ -149,11 +148,17 @@ class BasePYDT(BaseEstimator):
         rng = generator(self.random_state)
         problem = self._problem(X)
         greedy = self.algorithm == "em"
-        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
-        probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
-        restarts = run_restarts(
-            problem, plan(_workload(problem, probes), effort), rng, self.n_jobs, self.verbose > 0
+        effort = Effort(
+            self.max_iter,
+            self.n_trees,
+            self.n_init,
+            greedy,
+            self._n_chains_factor,
+            least_chains=len(problem.models),
         )
+        probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
+        schedules = plan(len(problem.leaves.first), problem.columns.inexact_share(probes), effort)
+        restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         kept, complaint = select(
             restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()
         )
@@ -161,8 +166,9 @@ class BasePYDT(BaseEstimator):
         posterior = posterior_of(problem, kept, greedy)
         self._fitted = Fitted(posterior, saved_template(X))
         self.categories_ = problem.columns.categories()
-        medians = np.median(posterior.scalars, axis=0).tolist()
-        self.theta_, self.alpha_, self.c_, self.noise_, _ = medians
+        self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
+        noises = map(typical_noise, np.log(posterior.scalars[:, 3]), posterior.noise_offsets)
+        self.noise_ = float(np.median(list(noises)))
         self.trace_ = _padded_traces(restarts)
         self.n_iter_ = max(len(restart.trace) for restart in (kept if greedy else restarts))
         self._summarise(posterior)
@@ -203,7 +209,7 @@ class BasePYDT(BaseEstimator):
             tail_limit=TAIL_LIMIT if is_warped else np.inf,
             power_warps_only=self._power_warps_only,
             n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
-            grouping=_grouping(columns) if self._starts_by_levels else (),
+            shares=columns.shares,
         )
         return Problem(self._models(model), columns, cells, leaves_of(cells, columns))
 
@@ -235,28 +241,6 @@ class BasePYDT(BaseEstimator):
         columns = self._model().columns
         table = read_table(self, X, fitting=False)
         return table, columns.encode(table)
-
-
-def _grouping(columns: Columns) -> tuple[int, ...]:
-    """Return the coordinates of all the levels, if some category has several.
-
-    A chain is slow to bring equal levels together in so many. With one each, it would overfit.
-    """
-    if max(kind.n_coordinates for kind in columns.kinds) < 2:
-        return ()
-    return tuple(np.delete(np.arange(columns.n_coordinates), columns.numbers).tolist())
-
-
-def _workload(problem: Problem, probes: Array) -> Workload:
-    columns = problem.columns
-    latent_share = columns.boxes(probes).is_latent().sum() / probes.size
-    return Workload(
-        len(problem.leaves.first),
-        columns.n_coordinates,
-        latent_share,
-        columns.has_levels,
-        bool(problem.models[0].grouping),
-    )
 
 
 def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:

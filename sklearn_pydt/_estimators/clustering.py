@@ -94,7 +94,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
     _censors_piles = False
-    _starts_by_levels = False  # large clades keep their start, which unrelated levels would decide
+
 
     def __init__(
         self,

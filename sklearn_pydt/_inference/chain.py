@@ -12,11 +12,13 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._prior import Census, log_first_rate
-from .covariance import CovariancePosterior, Scatter, Structure
-from .hyperparameters import Hyperprior, Scalars
+from .covariance import Basis, CovariancePosterior, Scatter, Structure
+from .hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
+from .inheritance import Lineages
 from .messages import collect
 from .offers import Rules, tabulate
-from .state import State, postorder
+from .rates import RATE_MEAN, log_rate_prior, redraw_levels
+from .state import State, bands_of, postorder
 
 
 class Model(NamedTuple):
@@ -29,12 +31,28 @@ class Model(NamedTuple):
     tail_limit: float = math.inf
     power_warps_only: bool = False  # the other terms can close the valley between two clusters
     n_latent_passes: int = 1  # in each sweep
-    grouping: tuple[int, ...] = ()  # coordinates whose equal boxes the first tree keeps together
+    shares: tuple[Array, ...] = ()  # of the levels of each inherited column
 
     @property
     def is_star(self) -> bool:
         """Whether alpha = 1, where all rows leave the root at once and the tree cannot move."""
         return self.hyperprior.alpha == 1
+
+
+class Observations(NamedTuple):
+    """What is known of some rows."""
+
+    boxes: Boxes  # before any warp
+    levels: Array  # (rows, J) of the inherited columns, numbered as in Lineages
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows, and that of coordinates and inherited columns together."""
+        return len(self.levels), self.boxes.lower.shape[1] + self.levels.shape[1]
+
+    def take(self, rows: Array) -> "Observations":
+        """Return some of the rows."""
+        return Observations(self.boxes.take(rows), self.levels[rows])
 
 
 class Anchors(NamedTuple):
@@ -56,24 +74,35 @@ class Chain:
     rng: np.random.Generator
     check_cancelled: Callable[[], None]  # called often; raises when the fit has been abandoned
     rows: Array  # the table's row at each leaf
-    values: Array  # (2N, D) the leaves' warped or latent values, then working space
+    leaves: Array  # (N, D) their warped or latent values
     state: State
+    lineages: Lineages
     scalars: Scalars
-    ratios: Array
     warp: Warp
     log_jacobian: float = 0.0
     greedy: bool = False
     boxes: Boxes = field(init=False)  # of the rows, before the warp
     warped_boxes: Boxes = field(init=False)
     is_partly_latent: bool = field(init=False)
-    covariance: Covariance = field(init=False)
+    basis: Basis = field(init=False)  # in which the state's leaves were last whitened
     neighbours: Array = field(init=False)
-    order: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        n_columns, k = self.leaves.shape[1], self.model.structure.n_coupled
+        self.covariance, self.ratios = Covariance(np.eye(k), np.ones(n_columns - k)), np.ones(k)
+        self.noise_offsets = np.zeros(n_columns)  # log(noise / psi) of each direction, in bands
+        self.log_rates = np.tile(RATE_MEAN, (len(self.model.shares), 1))
+        self.reorder()
 
     @property
-    def leaves(self) -> Array:
-        """The rows of `values` that belong to the leaves."""
-        return self.values[: len(self.rows)]
+    def has_free_noise(self) -> bool:
+        """Whether the directions may differ in their noise, which needs a tree and a full Sigma."""
+        return self.model.structure.n_coupled == self.leaves.shape[1] > 1 and not self.model.is_star
+
+    @property
+    def noise(self) -> Array:
+        """The noise of each direction."""
+        return np.exp(self.scalars.log_noise + self.noise_offsets)
 
     def set_boxes(self, boxes: Boxes) -> None:
         """Adopt the rows' boxes. The leaves must already lie in them, under the present warp."""
@@ -109,36 +138,52 @@ class Chain:
         """List the nodes afresh, after the tree's shape has changed."""
         self.order = postorder(self.state.nodes)
 
-    def contrasts(self, values: Array, log_noise: float) -> tuple[Array, float]:
-        """Run `collect` on (2N, any) values. This spoils the state's messages until `rebuild`."""
-        contrasts = self.state.scratch[: len(self.rows)]
-        if values.shape != self.values.shape:
-            contrasts = np.empty((len(self.rows), values.shape[1]))
+    def whiten(self) -> None:
+        """Give the state the leaves, whitened by the present Sigma."""
+        self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
+        self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
+
+    def collect(self, state: State, offsets: Array) -> tuple[Array, float]:
+        """Run `collect` with a noise offset for each band; return the contrasts and its result."""
         self.check_cancelled()
-        return contrasts, collect(
-            self.state.nodes, self.order, values, math.exp(log_noise), contrasts
-        )
+        log_det = collect(state, self.order, np.exp(self.scalars.log_noise + offsets))
+        return state.scratch[: len(self.rows)], log_det
+
+    def scatter(self, offsets: Array) -> tuple[Scatter, float]:
+        """Pass the whitened leaves up, with a noise offset for each direction."""
+        self.state = state = self.state.banded(bands_of(offsets))
+        contrasts, log_det = self.collect(state, offsets[state.bands[:-1]])
+        return Scatter.of(contrasts, state.bands, self.basis), log_det
 
     def rebuild(self) -> None:
-        """Whiten the leaves by the present Sigma and pass their messages up."""
-        self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
-        self.contrasts(self.state.mean, self.scalars.log_noise)
+        """Whiten the leaves and pass their messages up."""
+        self.whiten()
+        self.state = state = self.state.banded(bands_of(self.noise_offsets))
+        self.collect(state, self.noise_offsets[state.bands[:-1]])
 
-    def posterior(self, scalars: Scalars, scatter: Scatter) -> CovariancePosterior:
-        """Return the distribution of Sigma."""
-        strength, scale = math.exp(scalars.log_strength), math.exp(scalars.log_scale)
-        return CovariancePosterior(scatter, strength, scale, self.ratios)
+    def redraw_levels(self, chance: float = 0.0) -> float:
+        """Run `redraw_levels` on the present tree."""
+        tree = self.state.nodes, self.order
+        return redraw_levels(*tree, self.lineages, self.log_rates, self.rng, chance)
 
-    def log_evidence(self, scalars: Scalars) -> tuple[float, Scatter]:
-        """Return the log density of the leaves given the tree, with Sigma integrated out."""
-        contrasts, log_det = self.contrasts(self.values, scalars.log_noise)
-        scatter = Scatter.of(contrasts, self.model.structure)
-        return self.log_marginal(scalars, scatter) - 0.5 * contrasts.shape[1] * log_det, scatter
+    def posterior(self, scatter: Scatter | None = None) -> CovariancePosterior:
+        """Return the distribution of Sigma, by default given the present leaves and tree."""
+        if scatter is None:
+            self.whiten()
+            scatter = self.scatter(self.noise_offsets)[0]
+        return CovariancePosterior(scatter, *self._shrinkage())
 
-    def log_marginal(self, scalars: Scalars, scatter: Scatter) -> float:
+    def log_evidence(self) -> tuple[float, Scatter]:
+        """Return the log density of the leaves last whitened, given the tree and the bands."""
+        scatter, log_det = self.scatter(self.noise_offsets)
+        return self.log_marginal(scatter) - 0.5 * log_det, scatter
+
+    def log_marginal(self, scatter: Scatter) -> float:
         """Return the part of `log_evidence` that depends on the prior of Sigma."""
-        strength, scale = math.exp(scalars.log_strength), math.exp(scalars.log_scale)
-        return scatter.log_evidence(strength, scale, self.ratios)
+        return scatter.log_evidence(*self._shrinkage())
+
+    def _shrinkage(self) -> tuple[float, float]:
+        return math.exp(self.scalars.log_strength), math.exp(self.scalars.log_scale)
 
     def internal(self) -> Array:
         """Return the slots of the internal nodes in use, children first."""
@@ -150,11 +195,17 @@ class Chain:
         span = nodes["g"][nodes["parent"][inner]] - nodes["g"][inner]
         return Census.of(nodes["size"][inner], nodes["n_children"][inner], span)
 
-    def log_prior(self, scalars: Scalars, census: Census) -> float:
-        """Return the log prior of the tree and the scalars; if greedy, with the nodes' widths."""
+    def log_prior(self, census: Census) -> float:
+        """Return the log prior of the tree, the scalars, the noise and the rates.
+
+        If greedy, it includes the nodes' widths.
+        """
         hyperprior = self.model.hyperprior
-        parameters = hyperprior.parameters(scalars)
-        total = hyperprior.log_density(scalars) + census.log_prior(*parameters)
+        parameters = hyperprior.parameters(self.scalars)
+        total = hyperprior.log_density(self.scalars) + census.log_prior(*parameters)
+        total -= 0.5 * sum(x**2 for x in set(self.noise_offsets.tolist())) / OFFSET_DEVIATION**2
+        if len(self.log_rates):
+            total += log_rate_prior(self.log_rates)
         if self.greedy and not self.model.is_star:
             total += census.n_nodes.sum() * math.log(self.node_width(*parameters))
         return total
@@ -177,7 +228,7 @@ class Chain:
         e / rate, which keeps the objective bounded in c.
         """
         rate = c * math.exp(log_first_rate(theta, alpha))
-        return 1 / math.hypot(math.sqrt(self.values.shape[1] / (4 * math.pi)), rate / math.e)
+        return 1 / math.hypot(math.sqrt(self.leaves.shape[1] / (4 * math.pi)), rate / math.e)
 
     def rules(self) -> Rules:
         """Tabulate the present hyperparameters for the kernels."""

@@ -4,9 +4,13 @@ The first `n_coupled` columns share a full block, with the prior
 ``InverseWishart(n_coupled - 1 + k, k tau diag(r))``. Each other column has its own variance, or all
 have the same one, with the prior ``InverseGamma(k / 2, k tau / 2)``. The strength k (in rows), the
 scale tau and the ratios r are all learned.
+
+The block is held as a whitener W, whose columns are the directions. Given the space that each band
+of directions spans, the rest of W is conjugate. With one band, that is all of Sigma.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,74 +31,112 @@ class Structure(NamedTuple):
     pooled: bool  # the other columns share one variance
 
 
-class Scatter(NamedTuple):
-    """The sums of squares and products of a tree's contrasts."""
+class Basis(NamedTuple):
+    """A whitener in which contrasts are taken, and the forms of it that every scatter needs."""
 
-    block: Array
-    rest: Array
-    n_rows: int
+    covariance: Covariance
+    colouring: Array  # the inverse of its block
+    log_det: float  # of its block
+    shape: Array  # W' diag(r) W
+    ratios: Array
     pooled: bool
 
     @classmethod
-    def of(cls, contrasts: Array, structure: Structure) -> "Scatter":
-        """Sum up (N, D) contrasts. O(N D^2)."""
-        coupled, rest = contrasts[:, : structure.n_coupled], contrasts[:, structure.n_coupled :]
-        block = coupled.T @ coupled
-        block.flat[:: len(block) + 1] *= 1 + RIDGE
-        squares = np.einsum("ij,ij->j", rest, rest) if rest.size else np.empty(0)
-        return cls(block, squares, len(contrasts), structure.pooled)
+    def of(cls, covariance: Covariance, ratios: Array, pooled: bool) -> "Basis":
+        """Derive the forms. O(D^3)."""
+        block = covariance.block
+        inverse, log_det = np.linalg.inv(block), float(np.linalg.slogdet(block)[1])
+        return cls(covariance, inverse, log_det, (block.T * ratios) @ block, ratios, pooled)
 
-    def log_evidence(self, strength: float, scale: float, ratios: Array) -> float:
-        """Return the log density of the contrasts, with Sigma integrated out. O(D^3)."""
-        return _log_evidence(*self, strength, strength * scale, ratios)
+
+class Scatter(NamedTuple):
+    """The sums of squares and products of a tree's contrasts."""
+
+    block: Array  # in the basis, and 0 between bands
+    rest: Array  # in the columns' own units
+    n_rows: int
+    bands: Array  # of the block
+    basis: Basis
+
+    @classmethod
+    def of(cls, contrasts: Array, bands: Array, basis: Basis) -> "Scatter":
+        """Sum up (N, D) whitened contrasts. O(N D^2)."""
+        whitener, scales = basis.covariance
+        coupled, rest = contrasts[:, : len(whitener)], contrasts[:, len(whitener) :]
+        bands = bands.clip(max=len(whitener))
+        block = within_bands(coupled.T @ coupled, bands)
+        diagonal = ((block @ basis.colouring) * basis.colouring).sum(axis=0)
+        block += (whitener.T * (RIDGE * diagonal)) @ whitener
+        squares = np.einsum("ij,ij->j", rest, rest) / scales**2 if rest.size else np.empty(0)
+        return cls(block, squares, len(contrasts), bands, basis)
+
+    def log_evidence(self, strength: float, scale: float) -> float:
+        """Return the log density of the contrasts, with what is conjugate integrated out."""
+        basis, n, prior = self.basis, self.n_rows, strength * scale
+        total = _log_block_evidence(
+            self.block + prior * basis.shape, self.bands, n, strength, prior * basis.ratios
+        )
+        total += (len(self.block) - 1 + strength + n) * basis.log_det
+        total -= 0.5 * n * (len(self.block) + len(self.rest)) * math.log(math.pi)
+        if not len(self.rest):
+            return total
+        squares = self.rest.sum(keepdims=True) if basis.pooled else self.rest
+        dof = strength + n * len(self.rest) / len(squares)
+        each = math.lgamma(dof / 2) - math.lgamma(strength / 2) + strength / 2 * math.log(prior)
+        return total + len(squares) * each - dof / 2 * float(np.log(prior + squares).sum())
+
+
+def within_bands(matrix: Array, bands: Array) -> Array:
+    """Set the entries between two bands to 0, in place, and return the matrix."""
+    for stop in bands[1:-1]:
+        matrix[:stop, stop:] = matrix[stop:, :stop] = 0.0
+    return matrix
 
 
 @kernel
-def _log_evidence(
-    block: Array, rest: Array, n: int, pooled: bool, strength: float, prior: float, ratios: Array
+def _log_block_evidence(
+    scatter: Array, bands: Array, n: int, strength: float, prior: Array
 ) -> float:
-    k = len(block)
-    total, dof = -0.5 * n * (k + len(rest)) * math.log(math.pi), k - 1 + strength + n
-    factor = np.empty((k, k))  # Cholesky's, of the scatter plus its prior
-    for i in range(k):
-        for j in range(i + 1):
-            remainder = block[i, j] + (prior * ratios[i] if i == j else 0.0)
-            for earlier in range(j):
-                remainder -= factor[i, earlier] * factor[j, earlier]
-            factor[i, j] = math.sqrt(remainder) if i == j else remainder / factor[j, j]
-        total += math.lgamma(0.5 * (dof - i)) - math.lgamma(0.5 * (dof - i - n))
-        total += 0.5 * (dof - n) * math.log(prior * ratios[i]) - dof * math.log(factor[i, i])
-
-    dof, squares = strength + n * (len(rest) if pooled else 1), 0.0
-    constant = (
-        math.lgamma(0.5 * dof) - math.lgamma(0.5 * strength) + 0.5 * strength * math.log(prior)
-    )
-    for j in range(len(rest)):
-        squares = squares * pooled + rest[j]
-        if not pooled or j == len(rest) - 1:
-            total += constant - 0.5 * dof * math.log(prior + squares)
+    """Return the Wishart normalisers of each band's scatter, over that of the prior. O(D^3)."""
+    k = len(scatter)
+    total, dof = 0.0, k - 1 + strength + n
+    factor = np.empty((k, k))  # Cholesky's
+    for band in range(len(bands) - 1):
+        first = np.int64(bands[band])
+        for i in range(first, np.int64(bands[band + 1])):
+            for j in range(first, i + 1):
+                remainder = scatter[i, j]
+                for earlier in range(first, j):
+                    remainder -= factor[i, earlier] * factor[j, earlier]
+                factor[i, j] = math.sqrt(remainder) if i == j else remainder / factor[j, j]
+            total += math.lgamma(0.5 * (dof - i + first)) - math.lgamma(0.5 * (dof - i - n))
+            total += 0.5 * (dof - n) * math.log(prior[i]) - dof * math.log(factor[i, i])
     return total
 
 
 class CovariancePosterior:
-    """The distribution of Sigma given a scatter."""
+    """The distribution of Sigma given a scatter, and the space that each band spans."""
 
-    def __init__(self, scatter: Scatter, strength: float, scale: float, ratios: Array) -> None:
-        self.scatter, self.strength = scatter, strength
-        self.prior_scale = strength * scale
-        self.prior_diagonal = self.prior_scale * ratios
-        self.factor = np.linalg.cholesky(scatter.block + np.diag(self.prior_diagonal))
-        self.block_dof = len(ratios) - 1 + strength + scatter.n_rows
-        squares = scatter.rest.sum(keepdims=True) if scatter.pooled else scatter.rest
+    def __init__(self, scatter: Scatter, strength: float, scale: float) -> None:
+        self.scatter, self.strength, self.prior_scale = scatter, strength, strength * scale
+        self.block = scatter.block + self.prior_scale * scatter.basis.shape
+        self.factor = np.linalg.cholesky(within_bands(self.block, scatter.bands))
+        self.block_dof = len(self.block) - 1 + strength + scatter.n_rows
+        pooled = scatter.basis.pooled
+        squares = scatter.rest.sum(keepdims=True) if pooled else scatter.rest
         self.squares = self.prior_scale + squares
-        self.rest_dof = strength + scatter.n_rows * (len(scatter.rest) if scatter.pooled else 1)
+        self.rest_dof = strength + scatter.n_rows * (len(scatter.rest) if pooled else 1)
 
     def draw(self, rng: np.random.Generator) -> Covariance:
-        """Sample Sigma, by Bartlett's decomposition of its inverse."""
-        k = len(self.factor)
-        bartlett = rng.standard_normal((k, k)) * np.tri(k)
-        bartlett.flat[:: k + 1] = np.sqrt(rng.chisquare(self.block_dof - np.arange(k)))
-        return self._with(bartlett, rng.chisquare(self.rest_dof, len(self.squares)))
+        """Sample each band's whitener: Bartlett's root of a Wishart, turned at random."""
+        root = np.zeros(self.factor.shape)
+        for start, stop in pairwise(self.scatter.bands.tolist()):
+            k = stop - start
+            bartlett = rng.standard_normal((k, k)) * np.tri(k)
+            bartlett.flat[:: k + 1] = np.sqrt(rng.chisquare(self.block_dof - np.arange(k)))
+            rotation, upper = np.linalg.qr(rng.standard_normal((k, k)))
+            root[start:stop, start:stop] = bartlett @ (rotation * np.sign(upper.diagonal()))
+        return self._with(root, rng.chisquare(self.rest_dof, len(self.squares)))
 
     def expected_precision(self) -> Covariance:
         """Return the Sigma whose inverse is the mean of the inverses, which EM needs."""
@@ -111,7 +153,7 @@ class CovariancePosterior:
         return self._with(math.sqrt(dof) * np.eye(len(self.factor)), rest_dof), dof
 
     def _with(self, root: Array, dof: Array | float) -> Covariance:
-        block = np.linalg.solve(self.factor.T, root)
+        block = self.scatter.basis.covariance.block @ np.linalg.solve(self.factor.T, root)
         return Covariance(block, np.sqrt(dof / self.squares) * np.ones(len(self.scatter.rest)))
 
     def next_ratios(self, covariance: Covariance, rng: np.random.Generator | None) -> Array:

@@ -6,13 +6,16 @@ import numpy as np
 
 from .._posterior.posterior import Draw
 from .chain import Chain
+from .noise import centre_directions
 
 
 def take_draw(chain: Chain) -> Draw:
     """Copy the present tree, with Sigma at its posterior's centre rather than at a draw."""
-    scatter = chain.log_evidence(chain.scalars)[1]
-    posterior = chain.posterior(chain.scalars, scatter)
-    covariance, dof = posterior.for_prediction(chain.model.learns_warp)
+    drawn = chain.covariance, chain.noise_offsets
+    centre_directions(chain)
+    covariance, dof = chain.posterior().for_prediction(chain.model.learns_warp)
+    noise_offsets = chain.noise_offsets
+    chain.covariance, chain.noise_offsets = drawn
     chain.rebuild()
     nodes, inner, n = chain.state.nodes, chain.internal(), len(chain.rows)
     by_row = np.argsort(chain.rows)
@@ -30,4 +33,7 @@ def take_draw(chain: Chain) -> Draw:
         covariance=covariance,
         dof=dof,
         latent=latent.astype(np.float32),
+        noise_offsets=noise_offsets,
+        log_rates=chain.log_rates.copy(),
+        sampler=np.r_[chain.scalars, chain.ratios, np.ones(len(covariance.rest))],
     )

@@ -10,6 +10,7 @@ from .._prior import MAX_THETA, log_first_rate
 
 # Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
 MAX_SHRINKS, GREEDY_SHRINKS = 50, 8
+OFFSET_DEVIATION = 2.5  # of the log of a band's noise, around log psi
 
 
 class Scalars(NamedTuple):

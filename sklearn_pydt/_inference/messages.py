@@ -1,7 +1,8 @@
-"""Gaussian message passing, with one variance a message.
+"""Gaussian message passing, with one variance for each band of directions.
 
-A message is N(mean, I / precision). Along an edge its variance grows by ``s_parent - s_child``,
-and at a node the children's messages multiply. The origin's includes its prior.
+Within a band, a message is N(mean, I / precision). Along an edge its variance grows by
+``s_parent - s_child``, and at a node the children's messages multiply. The origin's includes its
+prior.
 """
 
 import math
@@ -17,92 +18,125 @@ def carried(precision: float, length: float) -> float:
 
 
 @kernel
-def collect(nodes: Array, order: Array, mean: Array, noise: float, contrasts: Array) -> float:
-    """Rebuild every size and upward message from the leaves' rows of `mean`. O(N D).
+def collect(state: State, order: Array, noise: Array) -> float:
+    """Rebuild every size and upward message from the leaves' means, given each band's noise.
 
     Each product of two messages leaves a contrast, the difference of their means over its
-    standard deviation. With K the covariance of the N rows and Y their values, the N contrasts C
-    satisfy ``C'C = Y' K^-1 Y``. Writes them to `contrasts` and returns ``log det K``.
+    standard deviation. With K the covariance of the N rows in a band and Y their values, the N
+    contrasts C satisfy ``C'C = Y' K^-1 Y``. Writes them to the first rows of the scratch, and
+    returns the sum of ``log det K`` over the directions. O(N D).
     """
-    n_columns, origin = mean.shape[1], len(nodes) - 1
-    for b in order:
-        is_leaf = nodes[b].first_child == NONE
-        nodes[b].precision = 1.0 / noise if is_leaf else 0.0
-        nodes[b].size = 1 if is_leaf else 0
-    nodes[origin].precision = 1.0 / ORIGIN_VARIANCE
-    for j in range(n_columns):
+    nodes, bands, messages, mean, contrasts = state
+    origin, n_bands = len(nodes) - 1, len(noise)
+    for b in range(len(nodes)):
+        nodes[b].size = b < len(nodes) // 2
+        for band in range(n_bands):
+            messages[b, band].precision = nodes[b].size / noise[band]
+    for band in range(n_bands):
+        messages[origin, band].precision = 1.0 / ORIGIN_VARIANCE
+    for j in range(mean.shape[1]):
         mean[origin, j] = 0.0
 
     log_det, row = 0.0, 0
     for i in range(len(order) - 1):
         b = order[i]
-        node = nodes[b]
-        a = node.parent
-        parent = nodes[a]
-        node.weight = carried(node.precision, parent.s - node.s)
-        share = node.weight / (parent.precision + node.weight)
-        if parent.precision == 0.0:
-            for j in range(n_columns):
-                mean[a, j] = mean[b, j]
-        else:
-            scale = math.sqrt(parent.precision * share)
-            log_det -= 2.0 * math.log(scale)
-            for j in range(n_columns):
-                difference = mean[b, j] - mean[a, j]
-                contrasts[row, j] = scale * difference
-                mean[a, j] += share * difference
-            row += 1
-        parent.precision += node.weight
-        parent.size += node.size
+        a = nodes[b].parent
+        is_first = nodes[a].size == 0 and a != origin
+        for band in range(n_bands):
+            message, total = messages[b, band], messages[a, band]
+            message.weight = carried(message.precision, nodes[a].s - nodes[b].s)
+            if not is_first:
+                share = message.weight / (total.precision + message.weight)
+                scale = math.sqrt(total.precision * share)
+                log_det -= 2.0 * (bands[band + 1] - bands[band]) * math.log(scale)
+                for j in range(bands[band], bands[band + 1]):
+                    difference = mean[b, j] - mean[a, j]
+                    contrasts[row, j] = scale * difference
+                    mean[a, j] += share * difference
+            total.precision += message.weight
+        for j in range(mean.shape[1] if is_first else 0):
+            mean[a, j] = mean[b, j]
+        row += not is_first
+        nodes[a].size += nodes[b].size
     return log_det
 
 
 @kernel
-def distribute(nodes: Array, order: Array, location: Array, shocks: Array, variance: Array) -> None:
+def distribute(state: State, order: Array, shocks: Array, variance: Array) -> None:
     """Turn upward means into locations, in place, from the origin down. O(N D).
 
     Given its parent's location x, a node is N(m + f (x - m), f length), where f is the share of
-    the node's message in the variance that it has at the parent. Standard normal `shocks` give a
-    joint posterior draw, and an empty array the posterior means. Also writes the posterior
-    variances.
+    the node's message in the variance that it has at the parent. Standard normal `shocks`, a row
+    for each node in `order`, give a joint posterior draw, and an empty array the posterior means.
+    Also writes the (2N, B) posterior variances.
     """
-    variance[len(nodes) - 1] = 0.0
+    nodes, bands, messages, location, _ = state
     for i in range(len(order) - 1, -1, -1):
         b = order[i]
-        node = nodes[b]
-        a = node.parent
-        pull = 0.0 if a == b else node.weight / node.precision
-        own = 1.0 / node.precision if a == b else pull * (nodes[a].s - node.s)
-        variance[b] = own + pull * pull * variance[a]
-        for j in range(location.shape[1]):
-            location[b, j] += pull * (location[a, j] - location[b, j])
-            if len(shocks) > 0:
-                location[b, j] += math.sqrt(own) * shocks[b, j]
+        a = nodes[b].parent
+        for band in range(messages.shape[1]):
+            message = messages[b, band]
+            pull = 0.0 if a == b else message.weight / message.precision
+            own = 1.0 / message.precision if a == b else pull * (nodes[a].s - nodes[b].s)
+            variance[b, band] = own if a == b else own + pull * pull * variance[a, band]
+            for j in range(bands[band], bands[band + 1]):
+                location[b, j] += pull * (location[a, j] - location[b, j])
+                if len(shocks) > 0:
+                    location[b, j] += math.sqrt(own) * shocks[i, j]
 
 
 @kernel
-def _pass_up(state: State, a: int, gained: float, n_gained: int) -> None:
-    """Add a precision, and the weighted mean in ``scratch[0]``, at a and above. O(depth D).
+def _pass_up(state: State, a: int, n_gained: int) -> None:
+    """Add a message at a and above. O(depth D).
 
-    Subtracting a child is safe: siblings' weights differ by no more than their sizes do.
+    Row 0 of the scratch holds its weighted mean, and row 1 its precision in each band. Subtracting
+    a child is safe: siblings' weights differ by no more than their sizes do.
     """
-    nodes, mean, change = state
+    nodes, bands, messages, mean, change = state
     while True:
         node = nodes[a]
-        before, old_weight = node.precision, node.weight
-        node.precision = before + gained
         node.size += n_gained
-        weight = carried(node.precision, nodes[node.parent].s - node.s)
-        inverse = 1.0 / node.precision
-        for j in range(mean.shape[1]):
-            old = mean[a, j]
-            new = (before * old + change[0, j]) * inverse
-            mean[a, j] = new
-            change[0, j] = weight * new - old_weight * old
-        node.weight, gained = weight, weight - old_weight
+        for band in range(messages.shape[1]):
+            message = messages[a, band]
+            before, old_weight = message.precision, message.weight
+            message.precision = before + change[1, band]
+            weight = carried(message.precision, nodes[node.parent].s - node.s)
+            inverse = 1.0 / message.precision
+            for j in range(bands[band], bands[band + 1]):
+                old = mean[a, j]
+                new = (before * old + change[0, j]) * inverse
+                mean[a, j] = new
+                change[0, j] = weight * new - old_weight * old
+            message.weight, change[1, band] = weight, weight - old_weight
         if node.parent == a:
             return
         a = node.parent
+
+
+@kernel
+def _note_change(state: State, b: int, sign: float) -> None:
+    """Add b's message at its parent, or take it away, in what `_pass_up` will carry."""
+    _, bands, messages, mean, change = state
+    for band in range(messages.shape[1]):
+        weight = sign * messages[b, band].weight
+        change[1, band] += weight
+        for j in range(bands[band], bands[band + 1]):
+            change[0, j] += weight * mean[b, j]
+
+
+@kernel
+def _clear_change(state: State) -> None:
+    for j in range(state.scratch.shape[1]):
+        state.scratch[0, j] = state.scratch[1, j] = 0.0
+
+
+@kernel
+def carry_up(state: State, b: int) -> None:
+    """Set the weights of b's message for the present length of its edge."""
+    nodes, messages = state.nodes, state.messages
+    length = nodes[nodes[b].parent].s - nodes[b].s
+    for band in range(messages.shape[1]):
+        messages[b, band].weight = carried(messages[b, band].precision, length)
 
 
 @kernel
@@ -111,31 +145,30 @@ def detach(state: State, moved: int) -> tuple[int, float]:
 
     A place is (b, g) for the point g on the edge above b, or (b, NaN) for the node b itself.
     """
-    nodes, mean, change = state
+    nodes = state.nodes
     a = index(nodes[moved].parent)
     unlink(nodes, moved)
-    if nodes[a].n_children > 1:
-        for j in range(mean.shape[1]):
-            change[0, j] = -nodes[moved].weight * mean[moved, j]
-        _pass_up(state, a, -nodes[moved].weight, -index(nodes[moved].size))
-        return a, math.nan
-
-    b, above = index(nodes[a].first_child), index(nodes[a].parent)
-    unlink(nodes, b)
-    unlink(nodes, a)
-    release(nodes, a)
-    link(nodes, b, above)
-    nodes[b].weight = carried(nodes[b].precision, nodes[above].s - nodes[b].s)
-    for j in range(mean.shape[1]):
-        change[0, j] = nodes[b].weight * mean[b, j] - nodes[a].weight * mean[a, j]
-    _pass_up(state, above, nodes[b].weight - nodes[a].weight, -index(nodes[moved].size))
-    return b, nodes[a].g
+    is_kept = nodes[a].n_children > 1
+    _clear_change(state)
+    _note_change(state, moved if is_kept else a, -1.0)
+    b, g = a, math.nan
+    if not is_kept:
+        b, g, above = index(nodes[a].first_child), nodes[a].g, index(nodes[a].parent)
+        unlink(nodes, b)
+        unlink(nodes, a)
+        release(nodes, a)
+        link(nodes, b, above)
+        carry_up(state, b)
+        _note_change(state, b, 1.0)
+        a = above
+    _pass_up(state, a, -index(nodes[moved].size))
+    return b, g
 
 
 @kernel
 def attach(state: State, moved: int, b: int, g: float) -> None:
     """Hang a detached subtree at a place, as `detach` names it. O(depth D)."""
-    nodes, mean, change = state
+    nodes, _, messages, mean, _ = state
     a = b
     if not math.isnan(g):
         # A node with the single child b passes b's message on unchanged.
@@ -143,13 +176,15 @@ def attach(state: State, moved: int, b: int, g: float) -> None:
         unlink(nodes, b)
         link(nodes, a, above)
         link(nodes, b, a)
-        node = nodes[a]
-        node.g, node.s, node.size, node.weight = g, math.exp(g), nodes[b].size, nodes[b].weight
-        node.precision = nodes[b].weight = carried(nodes[b].precision, node.s - nodes[b].s)
+        nodes[a].g, nodes[a].s, nodes[a].size = g, math.exp(g), nodes[b].size
+        for band in range(messages.shape[1]):
+            old, new = messages[b, band], messages[a, band]
+            new.weight = old.weight
+            new.precision = old.weight = carried(old.precision, nodes[a].s - nodes[b].s)
         for j in range(mean.shape[1]):
             mean[a, j] = mean[b, j]
     link(nodes, moved, a)
-    nodes[moved].weight = carried(nodes[moved].precision, nodes[a].s - nodes[moved].s)
-    for j in range(mean.shape[1]):
-        change[0, j] = nodes[moved].weight * mean[moved, j]
-    _pass_up(state, a, nodes[moved].weight, index(nodes[moved].size))
+    carry_up(state, moved)
+    _clear_change(state)
+    _note_change(state, moved, 1.0)
+    _pass_up(state, a, index(nodes[moved].size))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from .._jit import Array, kernel
+from .._jit import Array, index, kernel
 from .._prior import divergence_rates, log_new_child
+from .inheritance import Lineages, log_joining_edge, log_joining_node
 from .state import SHORTEST_EDGE, State
 
 # One node of a region, with the offers of its edge and of the node itself.
@@ -15,7 +16,6 @@ VISIT = np.dtype(
     [
         ("node", "i4"),
         ("above", "i4"),  # the parent's place in the region
-        ("precision", "f8"),  # of the belief at the node, whose mean is in the state's scratch
         ("log_arrival", "f8"),  # change in the log prior from passing the subtree through to here
         ("g", "f8"),  # the time that the edge offers
         ("width", "f8"),  # 1 / q(g)
@@ -23,6 +23,18 @@ VISIT = np.dtype(
         ("log_node", "f8"),  # and with the subtree at the node
     ],
     align=True,
+)
+
+# What a visit knows of one band. With m the node's mean, the sums are of the squares and products
+# of (the subtree's mean - m) and (the belief at the parent - m).
+BELIEF = np.dtype(
+    [
+        ("variance", "f8"),  # of the belief at the node, whose mean is in the state's scratch
+        ("inside", "f8"),  # of the node's message
+        ("apart", "f8"),
+        ("aligned", "f8"),
+        ("length", "f8"),
+    ]
 )
 
 COUNT = np.dtype(
@@ -78,58 +90,41 @@ def propose_time(
 @kernel
 def weigh_offers(
     state: State,
+    lineages: Lineages,
     rules: Rules,
     region: Array,
-    n_visits: int,
+    beliefs: Array,
     moved: int,
-    old_node: int,
-    old_g: float,
+    old_place: tuple[int, float],
     rng: np.random.Generator,
 ) -> None:
-    """Fill in the offers of ``region[1:n_visits]``, parents first. O(D) a node.
+    """Fill in the offers of ``region[1:]``, parents first. O(D + J) a node.
 
     An offer's log weight is the change in the log prior, plus the log density of the subtree's
-    message under the belief at that place. The belief anywhere on the edge above b has the mean
-    ``m_b + f (belief_parent - m_b)``, so three dot products serve both offers. The edge that the
-    subtree came from offers its old time.
+    message under the belief at that place, plus the change in the levels' log probability. The
+    edge that the subtree came from offers its old time.
     """
-    nodes, mean, belief = state
-    count = rules.by_count
-    n_columns = mean.shape[1]
-    subtree = nodes[moved]
-    n = subtree.size
-    own_variance = 1.0 / subtree.precision
+    nodes, _, messages, mean, belief = state
+    count, subtree, origin = rules.by_count, nodes[moved], len(nodes) - 1
+    n, has_levels = subtree.size, len(lineages.rates) > 0
     own_hazard = count[n].hazard
     log_leaving = count[n].log_gamma_alpha - count[1].log_gamma_alpha
-    per_column = 1.0 / max(n_columns, 1)
-    sharpness = math.sqrt(2.0 * per_column)
+    sharpness = math.sqrt(2.0 / max(mean.shape[1], 1))
 
-    origin = len(nodes) - 1
-    region[0].precision, region[0].log_arrival = nodes[origin].precision, 0.0
-    for j in range(n_columns):
+    # The origin makes no offer, so its `inside` is free to hold the subtree's.
+    region[0].log_arrival = 0.0
+    for band in range(messages.shape[1]):
+        beliefs[0, band].variance = 1.0 / messages[origin, band].precision
+        beliefs[0, band].inside = 1.0 / messages[moved, band].precision
+    for j in range(mean.shape[1]):
         belief[0, j] = mean[origin, j]
 
-    for k in range(1, n_visits):
+    for k in range(1, len(region)):
         visit = region[k]
-        b, above = visit.node, visit.above
+        b, above = index(visit.node), index(visit.above)
         node = nodes[b]
         parent = nodes[node.parent]
-
-        # The parent's belief without b's message has this variance, and lies `stretch` times as
-        # far from b's mean as the full belief does.
-        outside = 1.0 / (region[above].precision - node.weight)
-        stretch = region[above].precision * outside
-        inside = 1.0 / node.precision
-        inverse_total = 1.0 / (outside + parent.s - node.s + inside)
-        pull = stretch * inside * inverse_total
-        apart = aligned = length = 0.0
-        for j in range(n_columns):
-            to_parent = belief[above, j] - mean[b, j]
-            to_subtree = mean[moved, j] - mean[b, j]
-            belief[k, j] = mean[b, j] + pull * to_parent
-            apart += to_subtree * to_subtree
-            aligned += to_subtree * to_parent
-            length += to_parent * to_parent
+        _pass_belief(state, beliefs, k, above, b, moved)
 
         alone, joined = count[node.size], count[node.size + n]
         extra_hazard = joined.hazard - alone.hazard
@@ -138,57 +133,105 @@ def weigh_offers(
             log_entry += joined.log_gamma_alpha - alone.log_gamma_alpha
 
         low, high = max(node.g, subtree.g), parent.g
-        g = old_g if b == old_node else math.nan
+        g = old_place[1] if b == old_place[0] else math.nan
         uniform = 0.5 if rules.greedy else rng.random()
         if high - low < 2.0 * sharpness:
             g, width = low + uniform * (high - low) if math.isnan(g) else g, high - low
         else:
-            # Aim for the time at which the variance between the two messages fits their distance.
-            blur = inside + own_variance
-            excess = apart * per_column - blur + node.s + subtree.s
-            s = max(0.5 * excess, 0.25 * blur)
-            centre = min(max(math.log(s), low), high)
-            g, width = propose_time(
-                low, high, centre, sharpness * (1.0 + 0.25 * blur / s), uniform, g
-            )
-        usable = low + SHORTEST_EDGE < g < high - SHORTEST_EDGE or g == old_g
-        s = math.exp(g)
-        share = (inside + s - node.s) * inverse_total
-        variance = share * (outside + parent.s - s) + own_variance + s - subtree.s
-        f = stretch * share
+            centre, scale = _aim(state.bands, beliefs, k, node.s + subtree.s)
+            g, width = propose_time(low, high, min(max(centre, low), high), scale, uniform, g)
         visit.g, visit.width = g, rules.node_width if rules.greedy else width
-        visit.log_edge = (
-            log_entry
-            + (g - parent.g) * extra_hazard
-            + rules.log_c
-            + alone.log_gamma_alpha
-            - joined.log_gamma_theta
-            + log_leaving
-            - g * own_hazard
-            + _log_normal(apart + f * (f * length - 2.0 * aligned), variance, n_columns)
-        )
-        if not usable:
-            visit.log_edge = -math.inf
+        visit.log_edge = visit.log_node = -math.inf
+        if low + SHORTEST_EDGE < g < high - SHORTEST_EDGE or g == old_place[1]:
+            visit.log_edge = (
+                log_entry
+                + (g - parent.g) * extra_hazard
+                + rules.log_c
+                + alone.log_gamma_alpha
+                - joined.log_gamma_theta
+                + log_leaving
+                - g * own_hazard
+                + _log_fit(state, beliefs, k, above, b, math.exp(g), subtree.s)
+            )
+            if has_levels:
+                visit.log_edge += log_joining_edge(lineages, index(node.parent), b, moved, g)
 
-        visit.log_node = -math.inf
         if node.g > subtree.g:
-            visit.precision = node.precision + 1.0 / (outside + parent.s - node.s)
             visit.log_arrival = (
                 log_entry
                 + (node.g - parent.g) * extra_hazard
                 + alone.log_gamma_theta
                 - joined.log_gamma_theta
             )
-            variance = 1.0 / visit.precision + own_variance + node.s - subtree.s
             visit.log_node = (
                 visit.log_arrival
                 + count[node.n_children].log_new_child
                 + log_leaving
                 - node.g * own_hazard
-                + _log_normal(apart + pull * (pull * length - 2.0 * aligned), variance, n_columns)
+                + _log_fit(state, beliefs, k, above, b, node.s, subtree.s)
             )
+            if has_levels:
+                visit.log_node += log_joining_node(lineages, b, moved)
 
 
 @kernel
-def _log_normal(squared_distance: float, variance: float, n_columns: int) -> float:
-    return -0.5 * (n_columns * math.log(variance) + squared_distance / variance)
+def _pass_belief(state: State, beliefs: Array, k: int, above: int, b: int, moved: int) -> None:
+    """Carry the belief down the edge to b, as `distribute` does, and fill in its BELIEF."""
+    nodes, bands, messages, mean, belief = state
+    span = nodes[nodes[b].parent].s - nodes[b].s
+    for band in range(messages.shape[1]):
+        inside = 1.0 / messages[b, band].precision
+        pull = inside * messages[b, band].weight
+        apart = aligned = length = 0.0
+        for j in range(bands[band], bands[band + 1]):
+            to_parent = belief[above, j] - mean[b, j]
+            to_subtree = mean[moved, j] - mean[b, j]
+            belief[k, j] = mean[b, j] + pull * to_parent
+            apart += to_subtree * to_subtree
+            aligned += to_subtree * to_parent
+            length += to_parent * to_parent
+        own = beliefs[k, band]
+        own.inside, own.apart, own.aligned, own.length = inside, apart, aligned, length
+        own.variance = pull * (span + pull * beliefs[above, band].variance)
+
+
+@kernel
+def _aim(bands: Array, beliefs: Array, k: int, s_ends: float) -> tuple[float, float]:
+    """Return the g at which the variance between the two messages fits their distance, and a scale.
+
+    Each band estimates that variance, and counts by the precision of its estimate.
+    """
+    if beliefs.shape[1] == 0:
+        return 0.0, 1.0
+    total = squared = blur = 0.0
+    for band in range(beliefs.shape[1]):
+        n_directions = bands[band + 1] - bands[band]
+        own_squared = beliefs[k, band].apart / n_directions
+        own_blur = beliefs[k, band].inside + beliefs[0, band].inside
+        weight = n_directions / max(own_squared, own_blur) ** 2
+        total += weight
+        squared += weight * own_squared
+        blur += weight * own_blur
+    squared, blur = squared / total, blur / total
+    s = max(0.5 * (squared - blur + s_ends), 0.25 * blur)
+    return math.log(s), math.sqrt(2.0 / total) / max(squared, blur) * (1.0 + 0.25 * blur / s)
+
+
+@kernel
+def _log_fit(
+    state: State, beliefs: Array, k: int, above: int, b: int, s: float, s_moved: float
+) -> float:
+    """Return the log density of the subtree's message, hung at the time s on the edge above b.
+
+    The belief there has the mean ``m_b + f (belief_parent - m_b)``.
+    """
+    nodes, bands, total = state.nodes, state.bands, 0.0
+    s_node, s_parent = nodes[b].s, nodes[nodes[b].parent].s
+    for band in range(beliefs.shape[1]):
+        own = beliefs[k, band]
+        f = (own.inside + (s - s_node)) * state.messages[b, band].weight
+        variance = f * (s_parent - s + f * beliefs[above, band].variance)
+        variance += beliefs[0, band].inside + (s - s_moved)
+        squared = own.apart + f * (f * own.length - 2.0 * own.aligned)
+        total += (bands[band + 1] - bands[band]) * math.log(variance) + squared / variance
+    return -0.5 * total

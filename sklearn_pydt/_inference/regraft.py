@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from .._jit import Array, Record, index, kernel
+from .inheritance import Lineages, draw_junction
 from .messages import attach, detach
 from .offers import Rules, weigh_offers
 from .state import NONE, State
@@ -28,8 +29,10 @@ NEGLIGIBLE = -40.0  # a log weight this far below the best is lost in rounding
 @kernel
 def regraft_rows(
     state: State,
+    lineages: Lineages,
     rules: Rules,
     region: Array,
+    beliefs: Array,
     neighbours: Array,
     rows: tuple[int, int],
     inserting: bool,
@@ -59,7 +62,7 @@ def regraft_rows(
             n_near = _mark_neighbourhood(nodes, region, neighbours, leaf, moved, inserting, rng)
             end = NONE if inserting else _descend(nodes, b, nodes[moved].g, rng)
             n_visits = _mark_path(nodes, region, n_near, index(b if end == NONE else end))
-            weigh_offers(state, rules, region, n_visits, moved, b, g, rng)
+            weigh_offers(state, lineages, rules, region[:n_visits], beliefs, moved, (b, g), rng)
 
             if end != NONE:
                 b, g = _choose_on_path(nodes, region, end, rules.greedy, rng)
@@ -68,6 +71,9 @@ def regraft_rows(
             for k in range(n_visits):
                 nodes[region[k].node].visit = NONE
             attach(state, moved, b, g)
+            if not math.isnan(g):
+                a = index(nodes[b].parent)
+                draw_junction(lineages, index(nodes[a].parent), a, (b, moved), g, rng)
 
 
 @kernel

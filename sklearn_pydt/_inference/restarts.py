@@ -1,6 +1,7 @@
 """Run the restarts, and gather what they found."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
-from .chain import Model
+from .chain import Model, Observations
 from .convergence import are_stuck
 from .run import Run
 from .schedule import Schedule
+from .start import STARTS, Start
 
 SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
@@ -46,20 +48,21 @@ def run_restarts(
     verbose: bool,
 ) -> list[Restart]:
     """Run one chain a schedule, each with a generator of its own."""
-    jobs = [(problem, *pair) for pair in zip(schedules, rng.spawn(len(schedules)), strict=True)]
+    turns = zip(cycle(problem.models), cycle(STARTS), schedules, rng.spawn(len(schedules)))
+    jobs = [(problem, *turn) for turn in turns]
     total_work = sum(schedule.work() for schedule in schedules) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
     return run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose)
 
 
 def _restart(
-    problem: Problem, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
+    problem: Problem, model: Model, start: Start, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
 ) -> Restart:
-    models, columns, cells, leaves = problem
-    model = models[schedule.restart % len(models)]
+    _, columns, cells, leaves = problem
     seed = int(rng.integers(2**32))
-    boxes = columns.jittered(columns.boxes(cells[leaves.first]), seed)
-    run = Run(model, boxes, schedule, rng, monitor)
+    rows = cells[leaves.first]
+    table = Observations(columns.jittered(columns.boxes(rows), seed), columns.levels(rows))
+    run = Run(model, table, start, schedule, rng, monitor)
     draws = list(run.draws())
     return Restart(draws, run.chain.warp, seed, np.array(run.trace), run.settled)
 
@@ -91,7 +94,7 @@ def _select(
         best = max(restarts, key=lambda restart: restart.trace[-1, 0])
         return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."
 
-    shape = (len(problem.leaves.first), problem.columns.n_coordinates)
+    shape = (len(problem.leaves.first), problem.columns.n_coordinates + len(problem.columns.inherited))
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._columns.heaps import MAX_ROWS
-from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._parallel import Monitor
-from .._posterior.posterior import Draw
-from .chain import Model
+from .._posterior.posterior import Draw, typical_noise
+from .chain import Model, Observations
 from .convergence import is_climbing
 from .draw import take_draw
 from .latent import redraw_latent_values
 from .schedule import Schedule
-from .start import find_neighbours, grow, start_chain
+from .start import Start, find_neighbours, grow, start_chain
 from .sweep import sweep, update_covariance
 from .warping import WarpSearch
 
@@ -22,7 +21,6 @@ TRACED = ("log_joint", "theta", "alpha", "c", "noise")
 # In sweeps. Either step costs about as much as a sweep, and gains little when taken more often.
 WARP_EVERY, NEIGHBOURS_EVERY = 3, 10
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
-MAX_EXTENSIONS = 2  # of the burn-in of a chain that is still climbing
 LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
 N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them
@@ -34,28 +32,29 @@ class Run:
     def __init__(
         self,
         model: Model,
-        table: Boxes,
+        table: Observations,
+        start: Start,
         schedule: Schedule,
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
-        model = model if schedule.starts_by_levels else model._replace(grouping=())
-        self.table, self.schedule, self.monitor = table, schedule, monitor
-        self.arrivals = rng.permutation(len(table.lower))
+        self.table, self.start, self.schedule, self.monitor = table, start, schedule, monitor
+        self.arrivals = rng.permutation(len(table.levels))
         rows = self.arrivals[: schedule.stages[0][0]]
         self.search = None
         if model.learns_warp:
-            lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table)
+            lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table.boxes)
             self.search = WarpSearch(
                 np.where(lower == upper, lower, np.nan), model.power_warps_only
             )
         warp = Warp.straight(len(model.warped), model.tail_limit)
-        if self.search and schedule.sketches_warp:
-            star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0))
+        if self.search and start.warps:
+            star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), shares=())
+            numbers = table._replace(levels=table.levels[:, :0])
             warp = self.search.sketch(
-                start_chain(star, table, rows, warp, rng, monitor.check_cancelled)
+                start_chain(star, numbers, rows, start, warp, rng, monitor.check_cancelled)
             )
-        self.chain = start_chain(model, table, rows, warp, rng, monitor.check_cancelled)
+        self.chain = start_chain(model, table, rows, start, warp, rng, monitor.check_cancelled)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
         self.settled = True
 
@@ -69,18 +68,18 @@ class Run:
             self._burn_in(n_sweeps)
         yield from self._climb() if self.schedule.n_climbs else self._sample()
 
-    def _iterate(self) -> None:
+    def _iterate(self, *, climbs: bool = False) -> None:
         chain = self.chain
-        log_joint = sweep(chain)
+        log_joint = sweep(chain, climbs=climbs)
         parameters = chain.model.hyperprior.parameters(chain.scalars)
-        self.trace.append((log_joint, *parameters, np.exp(chain.scalars.log_noise)))
+        self.trace.append((log_joint, *parameters, typical_noise(chain.scalars.log_noise, chain.noise_offsets)))
         self.monitor.advance(len(chain.rows))
 
     def _burn_in(self, n_sweeps: int) -> None:
         """Sweep, while adapting the warps and the neighbour lists, which later stay fixed."""
         chain = self.chain
         for iteration in range(1, n_sweeps + 1):
-            self._iterate()
+            self._iterate(climbs=iteration < self.start.climbing_share * n_sweeps)
             if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
                 self.search.step(chain)
             # Lists are stale soon after the start, which had no Sigma, and then only slowly.
@@ -89,9 +88,6 @@ class Run:
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Draw]:
-        for _ in range(MAX_EXTENSIONS * self.schedule.may_extend):
-            if self._is_climbing():
-                self._burn_in(self.schedule.stages[-1][1])
         for spacing in self.schedule.kept:
             for _ in range(spacing):
                 self._iterate()
@@ -99,17 +95,15 @@ class Run:
         n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
         # Latent values can go on tightening, which raises the log joint and changes no prediction.
         n_margins = 3 if self.chain.is_partly_latent else 1
-        self.settled = n_sweeps >= LEAST_TO_SETTLE and not self._is_climbing(n_margins)
-
-    def _is_climbing(self, n_margins: int = 1) -> bool:
         log_joint = np.array([entry[0] for entry in self.trace])
-        return is_climbing(log_joint, self.table.lower.shape, n_margins)
+        is_unsettled = is_climbing(log_joint, self.table.shape, n_margins)
+        self.settled = n_sweeps >= LEAST_TO_SETTLE and not is_unsettled
 
     def _climb(self) -> Iterator[Draw]:
         """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""
         chain = self.chain
         chain.greedy = True
-        update_covariance(chain, chain.log_evidence(chain.scalars)[1])
+        update_covariance(chain, chain.posterior())
         self.trace.clear()
         self.settled = False
         while not self.settled and len(self.trace) < self.schedule.n_climbs:
@@ -120,5 +114,4 @@ class Run:
         for _ in range(N_LATENT_DRAWS * chain.is_partly_latent):
             for _ in range(LATENT_SPACING):
                 redraw_latent_values(chain)
-                chain.rebuild()
             yield take_draw(chain)

@@ -1,21 +1,22 @@
-"""How much work a fit does, and when."""
+"""Share one budget of row moves among the restarts, their stages and their kept trees.
+
+The manual's page on speed has the formulas, and what a larger budget buys.
+"""
 
 import math
+import os
 from typing import Literal, NamedTuple
 
 Auto = Literal["auto"]
 
-# These trade time against held-out score; the density benchmark holds them.
-FIRST_STAGE = 1200  # the most rows that a chain starts on, as Ward's method costs their square
-GROWTH = 4  # from one stage to the next
-MOST_SWEEPS, FEWEST_SWEEPS, FULL_EFFORT_ROWS = 32, 5, 700
-GROWN_SHARE = 0.6  # of the sweeps, for a density of plain numbers after its last growth
-MOST_TREES = 16
-TREE_ROWS = 24_000  # rows in all the kept trees together, which is what scoring pays for
-MOST_ROWS_TO_RESTART = 50_000
-EXTRA_CHAIN_ROWS = 7200  # bounds rows times n_chains_factor, or middling tables are the slowest
-FEW_COLUMNS = 3
-FEW_LATENT = 0.01  # of the cells
+# These trade time against held-out score; the effort benchmark holds them.
+MOST_SWEEPS = float(os.environ.get("MS", 80))  # of a small table of numbers, in all its restarts
+HALVING_ROWS = 700  # the sweeps are half that here, and fall as one over the rows beyond
+LATENT_EFFORT = 3  # extra, for a table without one exact number; such cells mix slowly
+FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
+LENGTH_A_CHAIN = float(os.environ.get("CD", 6))  # k restarts are made only if each can have k times so many sweeps a stage
+SWEEPS_A_TREE = float(os.environ.get("SP", 3))  # on all the rows, burn-in included
+LEAST_SWEEPS = 2  # on all the rows
 MOST_CLIMBS = 100
 
 
@@ -26,17 +27,8 @@ class Effort(NamedTuple):
     n_trees: int | Auto
     n_init: int | Auto
     greedy: bool
-    n_chains_factor: int  # multiplies the automatic numbers of trees and restarts
-
-
-class Workload(NamedTuple):
-    """What a table needs."""
-
-    n_rows: int
-    n_coordinates: int
-    latent_share: float  # of the cells
-    has_levels: bool
-    has_wide_levels: bool  # whether a density must follow categories of several coordinates
+    n_chains_factor: int  # multiplies the budget, and spends the gain on restarts
+    least_chains: int
 
 
 class Schedule(NamedTuple):
@@ -44,20 +36,7 @@ class Schedule(NamedTuple):
 
     stages: list[tuple[int, int]]  # rows and sweeps, on growing samples; the last has every row
     kept: list[int]  # sweeps after the last stage until each tree is kept
-    may_extend: bool  # whether a chain that is still climbing may burn in for longer
     n_climbs: int  # the most greedy iterations, under EM
-    restart: int  # its place among the restarts
-
-    # A chain remembers its start, and neither choice is best on all tables, so restarts take turns.
-    @property
-    def sketches_warp(self) -> bool:
-        """Whether to start from warped columns."""
-        return self.restart % 2 == 0
-
-    @property
-    def starts_by_levels(self) -> bool:
-        """Whether to start from a tree that groups equal levels."""
-        return self.restart % 4 in (1, 2)
 
     def work(self) -> int:
         """Return the planned number of row moves."""
@@ -65,61 +44,42 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(workload: Workload, effort: Effort) -> list[Schedule]:
-    """Return a schedule for each restart."""
-    n_rows, n_coordinates, latent_share, has_levels, has_wide_levels = workload
-    max_iter, n_trees, n_init, greedy, n_chains_factor = effort
-    # Latent cells mix slowly, and each tree holds just one draw of them. Few columns leave the tree
-    # so uncertain that a chain is slow to forget its start.
-    length_factor = 3 if latent_share > FEW_LATENT else 2 if n_coordinates <= FEW_COLUMNS else 1
-    length_factor = length_factor if n_rows <= MOST_ROWS_TO_RESTART else 1
-    n_chains_factor = max(1, min(n_chains_factor, EXTRA_CHAIN_ROWS // n_rows))
-    usual_trees = max(1, min(MOST_TREES, round(TREE_ROWS / n_rows)))
-    usual_trees *= max(n_chains_factor, length_factor)
-    usual_restarts = min(2 * max(n_chains_factor, 1 + has_levels), usual_trees)
-    usual_restarts = usual_restarts if n_rows <= MOST_ROWS_TO_RESTART else 1
-    n_init = usual_restarts if n_init == "auto" else n_init
-
-    sizes = [n_rows]
-    while sizes[0] > FIRST_STAGE:
-        sizes.insert(0, math.ceil(sizes[0] / GROWTH))
-    stages = [(size, length_factor * _sweeps(size) // 2) for size in sizes]
-    if n_rows > MOST_ROWS_TO_RESTART:  # the large clades are settled on far fewer rows
-        stages = [(size, sweeps if size < TREE_ROWS / 2 else 1) for size, sweeps in stages]
+def plan(n_rows: int, latent_share: float, effort: Effort) -> list[Schedule]:
+    """Return a schedule for each restart, given the share of cells that are not exact numbers."""
+    max_iter, n_trees, n_init, greedy, n_chains_factor, least_chains = effort
+    # Work is counted in sweeps of all the rows.
+    budget = MOST_SWEEPS * (1 + LATENT_EFFORT * latent_share**0.5) / (1 + n_rows / HALVING_ROWS)
+    n_doublings = max(0.0, math.log2(n_rows / FIRST_STAGE))
+    budget /= 1 + n_doublings  # for each stage
+    usual_chains = max(least_chains, int(n_chains_factor * math.sqrt(budget / LENGTH_A_CHAIN)))
+    stage_work = n_chains_factor * budget / usual_chains
+    n_sweeps = usual_sweeps = max(LEAST_SWEEPS, round(stage_work))
+    if max_iter != "auto" and not greedy:
+        n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
+    stages = [
+        (math.ceil(n_rows / 2**k), round(stage_work * 2**k))
+        for k in range(round(n_doublings), 0, -1)
+    ]
+    n_chains = usual_chains if n_init == "auto" else n_init
     if greedy:
         n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
-        return [Schedule(stages, [], False, n_climbs, chain) for chain in range(n_init)]
+        return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
 
-    n_sweeps = length_factor * _sweeps(n_rows) if max_iter == "auto" else max_iter
-    if max_iter == "auto" and len(sizes) > 1 and length_factor == effort.n_chains_factor == 1:
-        # A tree that was grown from a settled sample soon predicts well.
-        n_sweeps = max(round(GROWN_SHARE * n_sweeps), min(n_sweeps, FEWEST_SWEEPS))
-    if has_wide_levels and max_iter == "auto":  # these mix slowest, and a small table can afford it
-        n_sweeps = round(n_sweeps * min(max(FULL_EFFORT_ROWS / 2 / n_rows, 1), 2))
     if n_trees == "auto":
-        n_trees = n_init * max(1, min(usual_trees // usual_restarts, n_sweeps // 2))
+        n_trees = n_chains * max(1, min(round(usual_sweeps / SWEEPS_A_TREE), n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
-    n_init = min(n_init, n_trees) if effort.n_init == "auto" else n_init
-    counts = [max(1, len(range(chain, n_trees, n_init))) for chain in range(n_init)]
+    n_chains = min(n_chains, n_trees) if n_init == "auto" else n_chains
+    counts = [max(1, len(range(chain, n_trees, n_chains))) for chain in range(n_chains)]
     if max_iter == "auto":
         n_sweeps = max(n_sweeps, counts[0] + n_sweeps // 2)
     elif counts[0] > max_iter:
         raise ValueError(
-            f"n_trees={n_trees} is more than the n_init * max_iter = {n_init * max_iter} sweeps "
+            f"n_trees={n_trees} is more than the n_init * max_iter = {n_chains * max_iter} sweeps "
             "there are. Lower n_trees or raise max_iter."
         )
     schedules = []
-    for chain, count in enumerate(counts):
+    for count in counts:
         spacing = max(1, n_sweeps // 2 // count)
-        burn_in = [*stages[:-1], (n_rows, n_sweeps - spacing * count)]
-        schedules.append(Schedule(burn_in, [spacing] * count, max_iter == "auto", 0, chain))
+        burn_in = [*stages, (n_rows, n_sweeps - spacing * count)]
+        schedules.append(Schedule(burn_in, [spacing] * count, 0))
     return schedules
-
-
-def _sweeps(n_rows: int) -> int:
-    """Taper the effort: with more rows, each one's exact place matters less."""
-    if n_rows > MOST_ROWS_TO_RESTART:
-        return 2
-    return round(
-        FEWEST_SWEEPS + (MOST_SWEEPS - FEWEST_SWEEPS) * min(1.0, FULL_EFFORT_ROWS / n_rows)
-    )

@@ -5,79 +5,129 @@ the other rows are brought in by the regraft move.
 """
 
 import math
+import os
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
-from scipy.special import ndtr
 
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
-from .chain import Chain, Model
+from .chain import Chain, Model, Observations
+from .inheritance import Lineages
 from .latent import start_latent_values
 from .neighbours import nearest_neighbours, spatial_order
-from .state import NONE, new_state
+from .state import NONE, State, new_nodes
 from .sweep import regraft, update_covariance
 
 COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
-LEVEL_SHAKE = 0.2  # and of the noise that keeps rows of equal levels from starting at one point
+# Ward's tree fits its rows too closely. Noise at this quantile of its times shakes that loose.
+NOISE_QUANTILE = float(os.environ.get("Q", 0.75))
+
+
+class Start(NamedTuple):
+    """How a chain begins. It remembers that, and no way is best on all tables."""
+
+    warps: bool  # whether the columns are first warped to fit one Gaussian
+    focuses: bool  # whether Ward's method favours the columns that are tied to another
+    climbing_share: float  # of each burn-in, in which subtrees go to the best place offered
+
+
+SHARP = Start(warps=True, focuses=bool(int(os.environ.get("PW", 1))), climbing_share=float(os.environ.get("GF", 0.25)))
+PLAIN = Start(warps=False, focuses=False, climbing_share=0.0)
+STARTS = (SHARP, PLAIN)  # the restarts take them in turn
 
 
 def start_chain(
     model: Model,
-    table: Boxes,
+    table: Observations,
     rows: Array,
+    start: Start,
     warp: Warp,
     rng: np.random.Generator,
     check_cancelled: Callable[[], None],
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
-    n, n_columns = len(rows), table.lower.shape[1]
-    values = _first_values(model, table.take(rows), warp, rng)
-    points = values[:n].copy()
-    if grouping := list(model.grouping):
-        means = _box_means(*(bound[:, grouping] for bound in table.take(rows)))
-        points[:, grouping] = means + LEVEL_SHAKE * rng.standard_normal(means.shape)
-    points *= np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
+    boxes, levels = table.take(rows)
+    values = _first_values(model, boxes, warp, rng)
+    n, n_columns = values.shape
+    points = values * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
+    if start.focuses and (k := model.structure.n_coupled) > 1:
+        points[:, :k] *= focus_weights(values[:, :k])
+    lineages = Lineages.of(levels, model.shares)
+    points = np.c_[points, level_points(levels, np.ones(len(lineages.rarity)), rng)]
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0
     else:
-        parent, g, log_scale = _ward(points)
-    # Ward's tree fits its rows too closely. Ample noise lets the first sweeps shake that loose.
-    log_noise = float(np.quantile(g[n:-1], 0.75))
+        parent, g, log_scale = _ward(points, n_columns + len(model.shares))
+    log_noise = float(np.quantile(g[n:-1], NOISE_QUANTILE))
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
-    state, ratios = new_state(parent, g, n_columns), np.ones(model.structure.n_coupled)
-    chain = Chain(model, rng, check_cancelled, rows, values, state, scalars, ratios, warp)
-    chain.set_boxes(table.take(rows))
-    chain.reorder()
-    update_covariance(chain, chain.log_evidence(scalars)[1])
+    state = State.of(new_nodes(parent, g), n_columns)
+    chain = Chain(model, rng, check_cancelled, rows, values, state, lineages, scalars, warp)
+    chain.set_boxes(boxes)
+    update_covariance(chain, chain.posterior())
+    chain.redraw_levels(1.0)
     chain.neighbours = nearest_neighbours(points, rng, check_cancelled)
     return chain
 
 
+def focus_weights(values: Array) -> Array:
+    """Weigh each column by one over the deviation that is left in its closest tie to another.
+
+    With the rows sorted by one column, another's successive differences measure that, whatever the
+    shape of the tie (von Neumann, 1941). The weights' mean square is 1. O(N D^2).
+    """
+    left = np.array([np.square(np.diff(values[x.argsort()], axis=0)).mean(0) for x in values.T])
+    left = (left + 1e-12) / (2 * values.var(axis=0) + 1e-12)
+    np.fill_diagonal(left, 1.0)
+    squares = 1 / np.minimum(left, left.T).min(axis=0).clip(1e-3)
+    return np.sqrt(squares / squares.mean())
+
+
 def find_neighbours(chain: Chain) -> None:
-    """List each row's neighbours under the present Sigma."""
-    chain.neighbours = nearest_neighbours(
-        chain.state.mean[: len(chain.rows)], chain.rng, chain.check_cancelled
-    )
+    """List each row's neighbours under the present model."""
+    points = _points(chain, chain.leaves, chain.lineages.level[: len(chain.rows)])
+    chain.neighbours = nearest_neighbours(points, chain.rng, chain.check_cancelled)
 
 
-def grow(chain: Chain, table: Boxes, new_rows: Array) -> None:
+def _points(chain: Chain, values: Array, levels: Array) -> Array:
+    """Place rows so that a squared distance is about the log probability that it costs siblings."""
+    g = float(np.median(chain.state.nodes["g"][chain.internal()]))
+    points = chain.covariance.whiten(values) / np.sqrt(4 * (math.exp(g) + chain.noise))
+    if not levels.size:
+        return points
+    mu, gamma, epsilon = np.exp(chain.log_rates).T
+    odds = 1 / np.expm1(2 * (mu * np.exp(gamma * g) + epsilon).clip(1e-9, 50))
+    gains = [np.log1p(each / shares) for each, shares in zip(odds, chain.model.shares, strict=True)]
+    return np.c_[points, level_points(levels, np.sqrt(np.concatenate([*gains, [0]]) / 2), chain.rng)]
+
+
+def level_points(levels: Array, lengths: Array, rng: np.random.Generator) -> Array:
+    """Give each level a random vector of some length, and each row the sum of its levels'."""
+    vectors = rng.standard_normal((len(lengths), min(8 * levels.shape[1], 24)))
+    vectors *= lengths[:, None] / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300)
+    vectors[-1] = 0.0  # of a missing cell
+    return sum((vectors[column] for column in levels.T), np.zeros((len(levels), vectors.shape[1])))
+
+
+def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     """Bring more rows into the tree, and renumber so that near rows are near in memory."""
     n_old, inner, old_nodes = len(chain.rows), chain.internal(), chain.state.nodes
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
     chain.check_cancelled()
-    chain.values = _first_values(chain.model, table.take(rows), chain.warp, chain.rng, chain.leaves)
-    order = spatial_order(
-        chain.covariance.whiten(chain.values[:n]), chain.rng, chain.check_cancelled
-    )
-    chain.rows, chain.values[:n] = rows[order], chain.values[order]
-    chain.set_boxes(table.take(chain.rows))
+    values = _first_values(chain.model, table.boxes.take(rows), chain.warp, chain.rng, chain.leaves)
+    points = _points(chain, values, table.levels[rows])
+    order = spatial_order(points, chain.rng, chain.check_cancelled)
+    chain.rows, chain.leaves = rows[order], values[order]
+    chain.set_boxes(table.boxes.take(chain.rows))
+    chain.lineages = Lineages.of(table.levels[chain.rows], chain.model.shares)
+    chain.neighbours = nearest_neighbours(points[order], chain.rng, chain.check_cancelled)
+    del values, points
 
-    chain.check_cancelled()
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
     parent, g = _unattached(n)
@@ -85,13 +135,11 @@ def grow(chain: Chain, table: Boxes, new_rows: Array) -> None:
     parent[slot[used]], g[slot[used]] = slot[old_nodes["parent"][used]], old_nodes["g"][used]
     if chain.model.is_star:
         parent, g = _star(n)
-    chain.state = new_state(parent, g, chain.values.shape[1])
-    chain.state.nodes["size"][:n] = 1
-    chain.state.nodes["precision"][:n] = math.exp(-chain.scalars.log_noise)
+    chain.state = State.of(new_nodes(parent, g), chain.leaves.shape[1])
     chain.reorder()
     chain.rebuild()
+    chain.redraw_levels()
     if not chain.model.is_star:
-        find_neighbours(chain)
         regraft(chain, inserting=True)
     chain.rebuild()
 
@@ -99,26 +147,18 @@ def grow(chain: Chain, table: Boxes, new_rows: Array) -> None:
 def _first_values(
     model: Model, boxes: Boxes, warp: Warp, rng: np.random.Generator, known: Array | None = None
 ) -> Array:
-    """Return a chain's `values`, with first draws of the latent ones beyond the known rows."""
-    n = len(boxes.lower)
+    """Return a chain's `leaves`, with first draws of the latent ones beyond the known rows."""
     lower, upper = warp.boxes(boxes, model.warped)
     if known is not None:
         lower[: len(known)] = upper[: len(known)] = known
-    values = np.zeros((2 * n, lower.shape[1]))
-    np.clip(0.0, lower, upper, out=values[:n])
+    values = np.clip(0.0, lower, upper)
     if (lower < upper).any():
-        start_latent_values(values[:n], Boxes(lower, upper), model.structure.n_coupled, rng)
+        start_latent_values(values, Boxes(lower, upper), model.structure.n_coupled, rng)
     return values
 
 
-def _box_means(lower: Array, upper: Array) -> Array:
-    """Return the mean of a standard normal within each interval."""
-    heights = np.exp(-0.5 * lower**2) - np.exp(-0.5 * upper**2)
-    return heights / math.sqrt(2 * math.pi) / (ndtr(upper) - ndtr(lower))
-
-
 def _unattached(n: int) -> tuple[Array, Array]:
-    """Return `new_state`'s parents and times for n leaves and no tree."""
+    """Return `new_nodes`'s parents and times for n leaves and no tree."""
     return np.full(2 * n, NONE), np.repeat([-np.inf, 0.0], n)
 
 
@@ -128,13 +168,13 @@ def _star(n: int) -> tuple[Array, Array]:
     return parent, g
 
 
-def _ward(points: Array) -> tuple[Array, Array, float]:
+def _ward(points: Array, n_columns: int) -> tuple[Array, Array, float]:
     """Return Ward's tree, with each clade's variance as its time left, and that unit's log."""
     n = len(points)
     merges = linkage(np.c_[points, np.zeros(n)], "ward")
     parent = parents_of_linkage(merges)
     squares = totals_below(parent, np.r_[np.zeros(n), merges[:, 2] ** 2 / 2])[n:]
-    log_variance = np.log(squares / (merges[:, 3] - 1) / max(points.shape[1], 1) + 1e-8)
+    log_variance = np.log(squares / (merges[:, 3] - 1) / max(n_columns, 1) + 1e-8)
     g = np.r_[np.full(n, -np.inf), log_variance - log_variance[-1] - 0.5]
     min_down(parent, g)
     g -= np.linspace(1e-3, 0, len(g))  # children come first, so this parts any equal times

@@ -14,7 +14,6 @@ NONE = -1
 ORIGIN_VARIANCE = 1.0  # of the prior on the starting point, in units of Sigma
 SHORTEST_EDGE = 1e-10  # in g; keeps times distinct where greedy search squeezes an edge
 
-# One cache line a node.
 NODE = np.dtype(
     [
         ("parent", "i4"),
@@ -26,24 +25,47 @@ NODE = np.dtype(
         ("visit", "i4"),  # place in the region of the current move, or NONE
         ("g", "f8"),  # log(1 - t); -inf at a leaf
         ("s", "f8"),  # 1 - t
-        ("precision", "f8"),  # of the message from the rows below, at this node
-        ("weight", "f8"),  # the same message's precision once it reaches the parent
     ],
     align=True,
 )
 
+# The directions of one band have the same noise, and so share a message's variance.
+MESSAGE = np.dtype(
+    [
+        ("precision", "f8"),  # of the message from the rows below, at this node
+        ("weight", "f8"),  # the same message's precision once it reaches the parent
+    ]
+)
+
 
 class State(NamedTuple):
-    """A tree with its upward messages, in whitened coordinates."""
+    """A tree with its upward messages, along the directions in which Sigma is the identity."""
 
     nodes: Array  # (2N,) NODE
+    bands: Array  # (B + 1,) the first direction of each band, and then D
+    messages: Array  # (2N, B) MESSAGE
     mean: Array  # (2N, D) message means; a leaf's is its row
     scratch: Array  # (2N, D) working space, meaningless between kernels
 
+    @classmethod
+    def of(cls, nodes: Array, n_columns: int) -> "State":
+        """Build a state of one band, whose messages are yet to be collected."""
+        shape = len(nodes), n_columns
+        state = cls(nodes, np.empty(0), np.empty(0), np.zeros(shape), np.zeros(shape))
+        return state.banded(bands_of(np.zeros(n_columns)))
 
-def new_state(parent: Array, g: Array, n_columns: int) -> State:
-    """Build a state without messages; see `new_nodes`."""
-    return State(new_nodes(parent, g), *np.zeros((2, len(parent), n_columns)))
+    def banded(self, bands: Array) -> "State":
+        """Return a state with other bands, which shares the tree and the means."""
+        if np.array_equal(bands, self.bands):
+            return self
+        messages = np.zeros((len(self.nodes), len(bands) - 1), dtype=MESSAGE)
+        return self._replace(bands=bands, messages=messages)
+
+
+def bands_of(noise: Array) -> Array:
+    """Return `State.bands`: the runs of directions that have equal noise."""
+    padded = np.concatenate([[np.inf], noise, [-np.inf]])
+    return (padded[1:] != padded[:-1]).nonzero()[0].astype(np.uint32)
 
 
 def new_nodes(parent: Array, g: Array) -> Array:
@@ -52,6 +74,7 @@ def new_nodes(parent: Array, g: Array) -> Array:
     for link in ("first_child", "next_sibling", "previous_sibling", "visit"):
         nodes[link] = NONE
     nodes["parent"], nodes["g"], nodes["s"] = parent, g, np.exp(g)
+    nodes["size"][: len(parent) // 2] = 1
     _link_all(nodes)
     return nodes
 

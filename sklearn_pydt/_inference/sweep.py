@@ -6,11 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from .._jit import Array
 from .chain import Chain
-from .covariance import Scatter, log_ratio_prior
+from .covariance import CovariancePosterior, log_ratio_prior
 from .hyperparameters import Scalars, slice_step
 from .latent import redraw_latent_values
-from .offers import VISIT, Rules
+from .noise import update_directions
+from .offers import BELIEF, VISIT, Rules
+from .rates import retimed
 from .regraft import regraft_rows
 from .times import update_times
 
@@ -19,14 +22,18 @@ BATCH = 2**18  # cells moved between two calls of `check_cancelled`
 # On few rows, updating every scalar in every sweep would cost more than moving the tree.
 ROWS_FOR_EVERY_MOVE = 2000
 LEAST_CHANCE = 0.3
+RATE_CHANCE = 0.5  # beside a scalar's; each inherited column has three rates
 
 
-def sweep(chain: Chain) -> float:
-    """Update everything once, and return the log joint."""
+def sweep(chain: Chain, *, climbs: bool = False) -> float:
+    """Update everything once, and return the log joint.
+
+    With `climbs`, each subtree goes to the best place offered, though the rest is still sampled.
+    """
     if not chain.model.is_star:
         rules = chain.rules()
-        regraft(chain, rules)
-        update_times(chain.state, rules, chain.rng)
+        regraft(chain, rules._replace(greedy=True) if climbs else rules)
+        update_times(chain.state, chain.lineages, rules, chain.rng)
     if not chain.greedy and chain.is_partly_latent:
         redraw_latent_values(chain)
     return update_globals(chain)
@@ -36,19 +43,26 @@ def regraft(chain: Chain, rules: Rules | None = None, *, inserting: bool = False
     """Move every leaf and some subtrees, or only bring in the leaves that are outside the tree."""
     n, n_columns = chain.leaves.shape
     rules, region = rules or chain.rules(), np.empty(2 * n, dtype=VISIT)
-    stride = max(1, BATCH // (n_columns + 24))
+    beliefs = np.empty(chain.state.messages.shape, dtype=BELIEF)
+    arguments = chain.state, chain.lineages, rules, region, beliefs, chain.neighbours
+    stride = max(1, BATCH // (n_columns + len(chain.log_rates) + 24))
     for first in range(0, n, stride):
         chain.check_cancelled()
-        rows = (first, min(first + stride, n))
-        regraft_rows(chain.state, rules, region, chain.neighbours, rows, inserting, chain.rng)
+        regraft_rows(*arguments, (first, min(first + stride, n)), inserting, chain.rng)
     chain.reorder()
 
 
 def update_globals(chain: Chain) -> float:
-    """Update the scalars with Sigma integrated out, then Sigma; return the log joint."""
+    """Update the scalars with Sigma integrated out, then Sigma and the levels.
+
+    Returns the log joint.
+    """
     moves = _ScalarMoves(chain)
     narrow = 8 / math.sqrt(len(chain.rows))
-    menu: list[Callable[[], None]] = [partial(moves.move_noise, 4 * narrow)]
+    menu: list[Callable[[], None]] = [
+        partial(moves.move_noise, chain.noise_offsets == offset, 4 * narrow)
+        for offset in np.unique(chain.noise_offsets)
+    ]
     if not chain.model.is_star:
         menu += [moves.shift_times, partial(moves.stretch_times, 0.5 * narrow)]
     for name in chain.model.hyperprior.free_tree_coordinates():
@@ -63,14 +77,21 @@ def update_globals(chain: Chain) -> float:
             move()
     log_joint = moves.evidence + moves.prior + log_ratio_prior(chain.ratios)
     log_joint += chain.log_jacobian + chain.log_latent_units()
-    update_covariance(chain, moves.scatter)
+    # Fitted to one best tree, the rates would leave no room for a new row to differ.
+    log_joint += chain.redraw_levels(0.0 if chain.greedy else chance * RATE_CHANCE)
+    turns = chain.has_free_noise and not chain.greedy and chain.rng.random() < chance
+    update_covariance(chain, chain.posterior(moves.scatter), turns=turns)
     return log_joint
 
 
-def update_covariance(chain: Chain, scatter: Scatter) -> None:
-    """Update Sigma and the diagonal that it is shrunk to, and rebuild the messages."""
-    posterior = chain.posterior(chain.scalars, scatter)
+def update_covariance(chain: Chain, posterior: CovariancePosterior, *, turns: bool = False) -> None:
+    """Update Sigma and the diagonal that it is shrunk to, and rebuild the messages.
+
+    With `turns`, the bands may also exchange directions.
+    """
     chain.covariance = posterior.expected_precision() if chain.greedy else posterior.draw(chain.rng)
+    if turns:
+        update_directions(chain)
     chain.ratios = posterior.next_ratios(chain.covariance, None if chain.greedy else chain.rng)
     chain.rebuild()
 
@@ -84,9 +105,10 @@ class _ScalarMoves:
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
-        self.evidence, self.scatter = chain.log_evidence(chain.scalars)
+        chain.whiten()
+        self.evidence, self.scatter = chain.log_evidence()
         self.census = chain.census()
-        self.prior = chain.log_prior(chain.scalars, self.census)
+        self.prior = chain.log_prior(self.census)
         self.inner = chain.internal()
 
     def _slide(self, move_to: Callable[[float], float], width: float) -> None:
@@ -102,7 +124,7 @@ class _ScalarMoves:
 
     def _set(self, scalars: Scalars) -> None:
         self.chain.scalars = scalars
-        self.prior = self.chain.log_prior(scalars, self.census)
+        self.prior = self.chain.log_prior(self.census)
 
     def move_tree_coordinate(self, name: str, width: float) -> None:
         """Move theta, alpha or c."""
@@ -117,22 +139,24 @@ class _ScalarMoves:
     def move_shrinkage_coordinate(self, name: str) -> None:
         """Move the strength or the scale of the prior on Sigma."""
         chain, start = self.chain, self.chain.scalars
-        rest = self.evidence - chain.log_marginal(start, self.scatter)
+        rest = self.evidence - chain.log_marginal(self.scatter)
 
         def move_to(step: float) -> float:
             self._set(_nudged(start, **{name: step}))
-            self.evidence = rest + chain.log_marginal(chain.scalars, self.scatter)
+            self.evidence = rest + chain.log_marginal(self.scatter)
             return 0.0
 
         self._slide(move_to, 2.0)
 
-    def move_noise(self, width: float) -> None:
-        """Move the noise."""
-        start = self.chain.scalars
+    def move_noise(self, is_in_band: Array, width: float) -> None:
+        """Move the noise of one band. If that is psi, the others' offsets make up for it."""
+        chain, start, offsets = self.chain, self.chain.scalars, self.chain.noise_offsets
+        is_psi = not offsets[is_in_band].any()
 
         def move_to(step: float) -> float:
-            self._set(_nudged(start, log_noise=step))
-            self.evidence, self.scatter = self.chain.log_evidence(self.chain.scalars)
+            chain.noise_offsets = offsets + step * (is_in_band - float(is_psi))
+            self._set(_nudged(start, log_noise=step * is_psi))
+            self.evidence, self.scatter = chain.log_evidence()
             return 0.0
 
         self._slide(move_to, width)
@@ -147,7 +171,7 @@ class _ScalarMoves:
 
     def _retimer(self, shift: float, stretch: float) -> Callable[[float], float]:
         chain, start, census = self.chain, self.chain.scalars, self.census
-        nodes = chain.state.nodes
+        nodes, log_rates = chain.state.nodes, chain.log_rates
         g = nodes["g"][self.inner]
         mean_g = float(g.mean())
         learns_c = chain.model.hyperprior.c is None
@@ -166,8 +190,9 @@ class _ScalarMoves:
             span = census.span * factor
             span[-1] -= offset
             self.census = census._replace(span=span)
+            chain.log_rates = retimed(log_rates, factor, offset)
             self._set(scalars)
-            self.evidence, self.scatter = chain.log_evidence(scalars)
+            self.evidence, self.scatter = chain.log_evidence()
             return stretch * step * len(g)
 
         return move_to

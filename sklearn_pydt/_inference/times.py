@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from .._jit import Array, index, kernel
-from .messages import carried
+from .inheritance import Lineages, log_joining_node, set_time
+from .messages import carried, carry_up
 from .offers import Rules
 from .state import NONE, SHORTEST_EDGE, State
 
@@ -15,16 +16,17 @@ MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
 
 
 @kernel
-def update_times(state: State, rules: Rules, rng: np.random.Generator) -> None:
-    """Slice-sample each internal node's g, or move it uphill if greedy. O(N D).
+def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.Generator) -> None:
+    """Slice-sample each internal node's g, or move it uphill if greedy. O(N (D + J)).
 
     Row k of the scratch holds the belief at the open node of depth k, less the message of the
     child that the walk is inside. Upward messages are current again at the end.
     """
-    nodes, mean, belief = state
+    nodes, _, messages, mean, belief = state
     origin = len(nodes) - 1
-    precision = np.empty(len(nodes) // 2 + 2)
-    precision[0] = nodes[origin].precision
+    precision = np.empty((len(nodes) // 2 + 2, messages.shape[1]))
+    for band in range(messages.shape[1]):
+        precision[0, band] = messages[origin, band].precision
     for j in range(mean.shape[1]):
         belief[0, j] = mean[origin, j]
 
@@ -32,75 +34,100 @@ def update_times(state: State, rules: Rules, rng: np.random.Generator) -> None:
     while b != NONE or a != origin:
         if b == NONE:  # leave a
             b, a, depth = a, index(nodes[a].parent), depth - 1
-            nodes[b].precision = _gather(nodes, mean, b, nodes[b].s, 0.0, mean, b)
-            nodes[b].weight = carried(nodes[b].precision, nodes[a].s - nodes[b].s)
-            precision[depth] = _absorb(belief, depth, precision[depth], mean, b, nodes[b].weight)
+            _gather(state, b)
+            _absorb(state, precision, depth, b, 1.0)
         elif nodes[b].first_child != NONE:  # enter b
-            precision[depth] = _absorb(belief, depth, precision[depth], mean, b, -nodes[b].weight)
-            precision[depth + 1] = _slice_time(state, rules, b, depth, precision[depth], rng)
+            _absorb(state, precision, depth, b, -1.0)
+            _slice_time(state, lineages, rules, precision, b, depth, rng)
             a, b, depth = b, index(nodes[b].first_child), depth + 1
             continue
         b = index(nodes[b].next_sibling)
 
-    nodes[origin].precision = precision[0]
+    for band in range(messages.shape[1]):
+        messages[origin, band].precision = precision[0, band]
     for j in range(mean.shape[1]):
         mean[origin, j] = belief[0, j]
 
 
 @kernel
-def _absorb(into: Array, k: int, precision: float, mean: Array, b: int, weight: float) -> float:
-    """Multiply the Gaussian in row k by b's message, or divide if the weight is negative."""
-    share = weight / (precision + weight)
-    for j in range(mean.shape[1]):
-        into[k, j] += share * (mean[b, j] - into[k, j])
-    return precision + weight
+def _absorb(state: State, precision: Array, depth: int, b: int, sign: float) -> None:
+    """Multiply the belief at a depth by b's message, or divide if the sign is negative."""
+    _, bands, messages, mean, belief = state
+    for band in range(messages.shape[1]):
+        weight = sign * messages[b, band].weight
+        precision[depth, band] += weight
+        share = weight / precision[depth, band]
+        for j in range(bands[band], bands[band + 1]):
+            belief[depth, j] += share * (mean[b, j] - belief[depth, j])
 
 
 @kernel
-def _gather(
-    nodes: Array, mean: Array, b: int, s: float, precision: float, into: Array, k: int
-) -> float:
-    """Multiply the Gaussian in row k by the messages of b's children, carried to the time s."""
-    child = index(nodes[b].first_child)
-    while child != NONE:
-        node = nodes[child]
-        node.weight = carried(node.precision, s - node.s)
-        precision = _absorb(into, k, precision, mean, child, node.weight)
-        child = index(node.next_sibling)
-    return precision
+def _gather(state: State, b: int) -> None:
+    """Make b's message the product of its children's."""
+    nodes, bands, messages, mean, _ = state
+    for band in range(messages.shape[1]):
+        total, child = 0.0, nodes[b].first_child
+        while child != NONE:
+            total += messages[child, band].weight
+            share = messages[child, band].weight / total
+            for j in range(bands[band], bands[band + 1]):
+                mean[b, j] += share * (mean[child, j] - mean[b, j])
+            child = nodes[child].next_sibling
+        messages[b, band].precision = total
+    carry_up(state, b)
 
 
 @kernel
-def _log_overlap(state: State, b: int, s: float, depth: int, outside: float) -> tuple[float, float]:
-    """Return the log integral of the messages that meet at b if its time is s, and their precision.
+def _log_overlap(state: State, precision: Array, b: int, s: float, depth: int) -> float:
+    """Return the log integral of the messages that meet at b if its time is s.
 
-    Leaves their product in the next row of the scratch, and the children's weights set for s.
+    Leaves their product as the belief at the next depth, and the children's weights set for s.
     """
-    nodes, mean, belief = state
-    n_columns = mean.shape[1]
-    precision = carried(outside, nodes[nodes[b].parent].s - s)
-    for j in range(n_columns):
+    nodes, bands, messages, mean, belief = state
+    for j in range(mean.shape[1]):
         belief[depth + 1, j] = belief[depth, j]
-    log_overlap, child = 0.0, nodes[b].first_child
+    log_overlap = 0.0
+    for band in range(messages.shape[1]):
+        total = carried(precision[depth, band], nodes[nodes[b].parent].s - s)
+        child = nodes[b].first_child
+        while child != NONE:
+            message = messages[child, band]
+            message.weight = carried(message.precision, s - nodes[child].s)
+            share, distance = message.weight / (total + message.weight), 0.0
+            for j in range(bands[band], bands[band + 1]):
+                difference = mean[child, j] - belief[depth + 1, j]
+                distance += difference * difference
+                belief[depth + 1, j] += share * difference
+            log_overlap += (bands[band + 1] - bands[band]) * math.log(total * share)
+            log_overlap -= total * share * distance
+            total += message.weight
+            child = nodes[child].next_sibling
+        precision[depth + 1, band] = total
+    return 0.5 * log_overlap
+
+
+@kernel
+def _log_levels(nodes: Array, lineages: Lineages, b: int, g: float) -> float:
+    """Move b's survivals to the time g; return the log probability of the levels on its edges."""
+    set_time(lineages, b, g)
+    total, child = log_joining_node(lineages, index(nodes[b].parent), b), nodes[b].first_child
     while child != NONE:
-        node = nodes[child]
-        node.weight = carried(node.precision, s - node.s)
-        share, distance = node.weight / (precision + node.weight), 0.0
-        for j in range(n_columns):
-            difference = mean[child, j] - belief[depth + 1, j]
-            distance += difference * difference
-            belief[depth + 1, j] += share * difference
-        log_overlap += n_columns * math.log(precision * share) - precision * share * distance
-        precision += node.weight
-        child = node.next_sibling
-    return 0.5 * log_overlap, precision
+        total += log_joining_node(lineages, b, index(child))
+        child = nodes[child].next_sibling
+    return total
 
 
 @kernel
 def _slice_time(
-    state: State, rules: Rules, b: int, depth: int, outside: float, rng: np.random.Generator
-) -> float:
-    """Update the time of b, and return the precision of the belief there.
+    state: State,
+    lineages: Lineages,
+    rules: Rules,
+    precision: Array,
+    b: int,
+    depth: int,
+    rng: np.random.Generator,
+) -> None:
+    """Update the time of b, and leave the belief there at the next depth.
 
     The log prior is linear in g, with the slope ``c (H_{m-1} - sum_k H_{n_k-1})``. Greedy search is
     the same shrinking interval, with the slice at the present height.
@@ -118,14 +145,14 @@ def _slice_time(
         max(low, youngest + SHORTEST_EDGE),
         min(low + WINDOW, nodes[node.parent].g - SHORTEST_EDGE),
     )
-    n_shrinks = GREEDY_SHRINKS if rules.greedy else MAX_SHRINKS
-    level = precision = 0.0
+    n_shrinks, level = GREEDY_SHRINKS if rules.greedy else MAX_SHRINKS, 0.0
     for attempt in range(n_shrinks + 2):  # the first and the last are at the present time
         trying = 0 < attempt <= n_shrinks and low < high
         g = low + rng.random() * (high - low) if trying else node.g
         s = math.exp(g)
-        height, precision = _log_overlap(state, b, s, depth, outside)
-        height += slope * (g - node.g)
+        height = _log_overlap(state, precision, b, s, depth) + slope * (g - node.g)
+        if len(lineages.rates) > 0:
+            height += _log_levels(nodes, lineages, b, g)
         if attempt == 0:
             level = height if rules.greedy else height + math.log(1.0 - rng.random())
         elif height >= level:
@@ -135,4 +162,3 @@ def _slice_time(
             low = g
         else:
             high = g
-    return precision

@@ -9,7 +9,7 @@ A levelling is taken only where the likelihood pays for it.
 The cosines can close the valley between two clusters. That suits a density, and spoils a hierarchy.
 """
 
-import math
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -18,7 +18,7 @@ from .._columns.heaps import LEAST_GAIN, propose_levellings
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .chain import Anchors, Chain
-from .covariance import Scatter
+from .state import State, bands_of
 from .sweep import update_covariance, update_globals
 
 N_POWERS, N_COSINES = 2, 5  # a power law for each end, and ripples of falling prior size
@@ -61,7 +61,7 @@ class WarpSearch:
         self.n_steps += 1
         if self.n_steps % LEVEL_EVERY == 3 and self.proposals:
             self._level(chain, anchors)
-        update_covariance(chain, chain.log_evidence(chain.scalars)[1])
+        update_covariance(chain, chain.posterior())
 
     def _level(self, chain: Chain, anchors: Anchors) -> None:
         """Give each column the best of its proposed levellings, or none."""
@@ -122,23 +122,23 @@ class WarpSearch:
         value_moves, slope_moves = tangent.bend(levelled)
         relative = slope_moves / spline.bend(levelled)[1][..., None]
         relative[anchors.is_censored] = 0.0
-        moves = np.empty((2 * n, self.coefficients.size))
-        moves[:n] = value_moves.reshape(n, -1)
-        moved = chain.contrasts(moves, chain.scalars.log_noise)[0]
+        moves = State.of(chain.state.nodes, self.coefficients.size)
+        moves.mean[:n] = value_moves.reshape(n, -1)
 
-        contrasts = chain.contrasts(chain.values, chain.scalars.log_noise)[0]
-        posterior = chain.posterior(chain.scalars, Scatter.of(contrasts, chain.model.structure))
-        covariance = posterior.expected_precision()
-        whitener = covariance.whiten(
-            1.0 * (chain.model.warped[:, None] == np.arange(contrasts.shape[1]))
-        )
-        whitened = covariance.whiten(contrasts)
-        pull = np.einsum("ij,ijk->jk", whitened @ whitener.T, moved.reshape(relative.shape))
-
-        # What Sigma can absorb by following the warp costs nothing.
-        absorbed = whitened[:, : len(covariance.block)].T @ moved / math.sqrt(posterior.block_dof)
-        gram = (moved.T @ moved - absorbed.T @ absorbed).reshape(pull.shape * 2)
-        curvature = gram * (whitener @ whitener.T)[:, None, :, None]
+        chain.covariance = chain.posterior().expected_precision()
+        chain.whiten()
+        offsets, (n_coupled, _) = chain.noise_offsets, chain.model.structure
+        whitener = chain.covariance.whiten(1.0 * np.equal.outer(chain.model.warped, range(len(offsets))))
+        pull, curvature = np.zeros(self.coefficients.shape), np.zeros(self.coefficients.shape * 2)
+        for start, stop in pairwise(bands_of(offsets).tolist()):
+            moved, own = chain.collect(moves, offsets[[start]])[0], whitener[:, start:stop]
+            factor = chain.posterior(chain.scatter(np.full(len(offsets), offsets[start]))[0]).factor
+            products = chain.state.scratch[:n].T @ moved
+            pull += np.einsum("jd,djk->jk", own, products[start:stop].reshape(-1, *pull.shape))
+            # What Sigma can absorb by following the warp costs nothing.
+            absorbed = np.linalg.solve(factor, products[:n_coupled])
+            gram = (moved.T @ moved - absorbed.T @ absorbed).reshape(curvature.shape)
+            curvature += gram * (own @ own.T)[:, None, :, None]
         column = np.arange(n_columns)
         curvature[column, :, column, :] += relative.transpose(1, 2, 0) @ relative.transpose(1, 0, 2)
         return relative.sum(axis=0) - pull, curvature.reshape(pull.size, -1)
@@ -147,7 +147,8 @@ class WarpSearch:
 def _log_likelihood(chain: Chain, anchors: Anchors, warp: Warp) -> float:
     """Put a warp in place, and return the log density of the standardised rows given the tree."""
     chain.set_warp(warp, anchors)
-    return chain.log_evidence(chain.scalars)[0] + chain.log_jacobian
+    chain.whiten()
+    return chain.log_evidence()[0] + chain.log_jacobian
 
 
 def _basis(standard: Array) -> Array:

@@ -36,11 +36,7 @@ class Covariance(NamedTuple):
 
     def is_full(self) -> bool:
         """Return whether any two coordinates are correlated."""
-        return bool(np.triu(self.block, 1).any())
-
-    def deviations(self) -> Array:
-        """Return the root of Sigma's diagonal."""
-        return np.r_[np.linalg.norm(np.linalg.inv(self.block), axis=0), 1 / self.rest]
+        return bool(np.triu(self.block @ self.block.T, 1).any())
 
     def marginal(self, coordinates: Array) -> "Covariance":
         """Return the covariance of some coordinates, given in ascending order."""

@@ -26,6 +26,14 @@ class Draw(NamedTuple):
     covariance: Covariance  # the scale matrix of the Student's t that a new contrast follows
     dof: float  # of that t
     latent: Array  # the leaves' warped values where their boxes are not exact, row by row
+    noise_offsets: Array  # log(its noise / `noise`) for each of the covariance's directions
+    log_rates: Array  # (J, 3) of the inherited columns
+    sampler: Array  # what a chain needs besides, to resume: its Scalars, and the D ratios
+
+
+def typical_noise(log_noise: float, offsets: Array) -> float:
+    """Return the geometric mean of the directions' noise."""
+    return float(np.exp(log_noise + offsets.sum() / max(len(offsets), 1)))
 
 
 @dataclass
@@ -53,6 +61,9 @@ class Posterior:
     knots: Array  # (G,) of the warps' splines
     slopes: Array  # (C, G, numeric columns)
     levellings: Array  # (corners, 4): chain, numeric column, before, after
+    noise_offsets: Array  # (T, D), as in Draw, like the next two
+    log_rates: Array  # (T, J, 3)
+    sampler: Array  # (T, 6 + D); NaN in a model of format 2
     _leaf_values: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -97,6 +108,9 @@ class Posterior:
             knots,
             np.array([warp.slopes_at(knots) for warp in warps]),
             np.vstack([np.empty((0, 4)), *levellings]),
+            np.array([draw.noise_offsets for draw in draws]),
+            np.array([draw.log_rates for draw in draws]),
+            np.array([draw.sampler for draw in draws]),
         )
 
     @classmethod
@@ -119,6 +133,11 @@ class Posterior:
     def leaves(self) -> Groups:
         """The rows that each leaf stands for."""
         return Groups.of(np.asarray(self.leaf_of_row))
+
+    @cached_property
+    def leaf_levels(self) -> Array:
+        """The leaves' levels in the inherited columns."""
+        return self.columns.levels(np.asarray(self.cells)[self.leaves.first])
 
     @cached_property
     def trees(self) -> list[Tree]:
@@ -164,7 +183,3 @@ class Posterior:
         values = exact.copy()
         values[np.isnan(exact)] = self.latent_values[draw]
         return values
-
-    def latent(self, draw: int, rows: Array) -> Array:
-        """Return `leaf_values` for some rows of the table."""
-        return self.leaf_values(draw)[self.leaf_of_row[rows]]

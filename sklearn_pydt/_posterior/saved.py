@@ -19,7 +19,7 @@ from .._columns.kind import Kind
 from .._columns.levels import Binary
 from .._columns.numbers import Constant, Number
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +31,22 @@ def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
             f"This model was saved in format {version}, and this sklearn_pydt reads "
             f"formats up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
         )
-    return _from_format_1(state) if version == 1 else state
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        state = step(state)
+    return state
+
+
+def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 had one noise for all directions, and forks for all levels."""
+    if posterior := state["_fitted"]["posterior"]:
+        n_draws, n_rest = posterior["rest"].shape
+        n_coordinates = posterior["block"].shape[1] + n_rest
+        posterior = posterior | {
+            "noise_offsets": np.zeros((n_draws, n_coordinates)),
+            "log_rates": np.empty((n_draws, 0, 3)),
+            "sampler": np.full((n_draws, 6 + n_coordinates), np.nan),
+        }
+    return state | {"_fitted": state["_fitted"] | {"format": 3, "posterior": posterior}}
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
 from .._tree.arrays import prune
-from .locations import LocatedTree, locate
+from .locations import Evolution, LocatedTree, locate
 from .member import Member
-from .mixture import COMPONENT, Leaves, Mixture, mixture_of
+from .mixture import BLOCK, Leaves, Mixture, Places, mixture_of
 from .predictive import Predictive
 
 # Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
@@ -33,11 +33,15 @@ def predictive_of(posterior: Posterior, row_weights: Array | None = None) -> Pre
 def located(posterior: Posterior, draw: int, is_kept: Array) -> LocatedTree:
     """Return a draw's tree over the marked leaves, with its nodes' locations."""
     (parent, g), values = posterior.shape_and_times(draw), posterior.leaf_values(draw)
+    levels = posterior.leaf_levels
     if not is_kept.all():
         parent, old = prune(parent, is_kept)
-        g, values = g[old], values[is_kept]
+        g, values, levels = g[old], values[is_kept], levels[is_kept]
     theta, alpha, c, noise, _ = posterior.scalars[draw].tolist()
-    return locate(parent, g, values, (theta, alpha, c), noise)
+    noises = noise * np.exp(posterior.noise_offsets[draw])
+    inheritance = posterior.log_rates[draw], posterior.columns.shares
+    law = Evolution((theta, alpha, c), posterior.covariance(draw), noises, *inheritance)
+    return locate(parent, g, values, levels, law)
 
 
 def member_of(
@@ -56,8 +60,8 @@ def member_of(
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
     if len(covariance.block) < n_coordinates <= MAX_PARTICLE_COORDINATES:
         covariance = covariance.widened(n_coordinates)
-    mixture = mixture_of(tree, covariance, dof, numbers, leaves)
-    return Member(mixture, posterior.warps[posterior.chain[draw]], numbers)
+    mixture = mixture_of(tree, covariance, dof, leaves)
+    return Member(mixture, posterior.warps[posterior.chain[draw]], numbers, tree.lineages.rarity)
 
 
 def predictive_of_frozen(columns: Columns, frozen: list[dict[str, Any]]) -> Predictive:
@@ -65,13 +69,21 @@ def predictive_of_frozen(columns: Columns, frozen: list[dict[str, Any]]) -> Pred
     members = []
     for saved in frozen:
         covariance = Covariance(np.array(saved["block"]), np.array(saved["rest"]))
-        mixture = Mixture.assemble(
+        location = covariance.colour(np.array(saved["mean"]))
+        names = "node", "fraction", "log_weight", "log_variance"
+        fields = [np.array(saved["components"][name]) for name in names]
+        places = Places(*fields, np.zeros(len(fields[0]), np.int16)).in_blocks()[0]
+        no_levels = len(places.node) // BLOCK, 0, 2, BLOCK
+        mixture = Mixture(
             np.array(saved["parent"]),
-            np.array(saved["components"], dtype=COMPONENT),
-            covariance.colour(np.array(saved["mean"])),
+            location,
             np.array(saved["leaf_rows"]),
             covariance,
-            columns.numbers,
+            [covariance],
+            places,
+            np.zeros((2, 1)),
+            np.empty(no_levels, np.int32),
+            np.empty(no_levels, np.float32),
         )
-        members.append(Member(mixture, Warp(*saved["warp"]), columns.numbers))
+        members.append(Member(mixture, Warp(*saved["warp"]), columns.numbers, np.ones(1)))
     return Predictive(columns, members)

@@ -61,7 +61,7 @@ def draw(
     rows = np.flatnonzero(np.isnan(cells).any(axis=1))
     if len(rows):
         randomness = rng.random((len(rows), columns.n_coordinates + 2))
-        n_draws = predictive.n_particles * len(predictive.members) * columns.n_coordinates
+        n_draws = predictive.n_particles * len(predictive.members) * (4 + columns.n_coordinates)
         latent = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
         drawn = columns.draw(latent, training_cells, rng)
         for kind in columns.kinds:
@@ -75,7 +75,7 @@ def level_chances(predictive: Predictive, cells: Array, feature: int, n_jobs: in
     kind = predictive.columns.kind_of_features()[feature]
     hidden = cells.copy()
     hidden[:, kind.feature] = np.nan
-    n_draws = predictive.n_particles * len(predictive.members) * kind.n_coordinates
+    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
     chances = predictive.in_batches(partial(_chances, feature), hidden, n_jobs, n_draws)
     if isinstance(kind, OneHot):
         ones = chances[:, kind.feature.index(feature)]
@@ -113,25 +113,40 @@ def _draw(
 ) -> Array:
     """Return unwarped coordinates: those of one particle a row, chosen by weight."""
     shifts, uniform = np.ascontiguousarray(randomness[rows, :-1]), randomness[rows, -1:]
-    is_wanted, weights, latent = _particles(predictive, cells, np.isnan(cells), shifts, monitor)
+    found = _particles(predictive, cells, np.isnan(cells), shifts, monitor)
+    is_wanted, weights, latent, picks = found
     chosen = (weights.cumsum(axis=1)[:, :-1] < uniform).sum(axis=1)
     coordinates = np.zeros(is_wanted.shape)
     coordinates[is_wanted] = latent[np.arange(len(latent)), chosen[np.nonzero(is_wanted)[0]]]
-    return coordinates
+    bequests = (
+        _bequests(predictive, picks, slice(None), j)[np.arange(len(cells)), chosen]
+        for j in range(len(predictive.columns.inherited))
+    )
+    return np.hstack([coordinates, *bequests])
 
 
 def _draws_by_kind(
     predictive: Predictive, cells: Array, asked: Array, monitor: Monitor
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
-    is_wanted, weights, latent = _particles(predictive, cells, asked, None, monitor)
+    is_wanted, weights, latent, picks = _particles(predictive, cells, asked, None, monitor)
     # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
     latent = latent if len(latent) else np.zeros((1, weights.shape[1]))
+    inherited = predictive.columns.inherited
     for kind, span in predictive.columns.parts():
         rows = np.flatnonzero(_is_asked(asked, kind))
-        if len(rows):
+        if len(rows) and kind in inherited:
+            own = _bequests(predictive, picks, rows, inherited.index(kind))
+            yield kind, rows, Draws(own, weights[rows])
+        elif len(rows):
             yield kind, rows, Draws(latent[slot[rows, span]].swapaxes(1, 2), weights[rows])
+
+
+def _bequests(predictive: Predictive, picks: list[Array], rows: Array | slice, j: int) -> Array:
+    """Return what each particle of some rows passes on in an inherited column."""
+    pairs = zip(predictive.members, picks, strict=True)
+    return np.hstack([member.mixture.bequests(member.places(own[rows]), j) for member, own in pairs])
 
 
 def _is_asked(asked: Array, kind: Kind) -> Array:
@@ -140,8 +155,11 @@ def _is_asked(asked: Array, kind: Kind) -> Array:
 
 def _particles(
     predictive: Predictive, cells: Array, asked: Array, shifts: Array | None, monitor: Monitor
-) -> tuple[Array, Array, Array]:
-    """Return the coordinates to draw, the (rows, draws) weights and the unwarped (cells, draws)."""
+) -> tuple[Array, Array, Array, list[Array]]:
+    """Return the coordinates to draw, the (rows, draws) weights and the unwarped (cells, draws).
+
+    Last come each tree's picks.
+    """
     columns, boxes = predictive.columns, predictive.columns.boxes(cells)
     is_wanted = boxes.is_unbounded()
     for kind, span in columns.parts():
@@ -157,12 +175,13 @@ def _particles(
     number = np.full(columns.n_coordinates, -1)
     number[columns.numbers] = np.arange(len(columns.numbers))
     number = number[np.nonzero(is_wanted)[1]]
-    log_densities, weights, latent = [], [], []
-    found = predictive.weigh(boxes, request, monitor)
+    log_densities, weights, latent, picks = [], [], [], []
+    found = predictive.weigh(boxes, columns.levels(cells), request, monitor)
     for member, (log_density, particles) in zip(predictive.members, found, strict=True):
         member.warp.invert_rows(particles.draws, number)
         log_densities.append(log_density)
         weights.append(particles.weights)
         latent.append(particles.draws)
+        picks.append(particles.picks)
     shares = softmax(log_densities, axis=0)[..., None]
-    return is_wanted, np.hstack(list(shares * weights)), np.hstack(latent)
+    return is_wanted, np.hstack(list(shares * weights)), np.hstack(latent), picks

@@ -4,8 +4,6 @@ It leaves at a node or somewhere on an edge. Each edge is cut into bins, and eac
 has the exact probability of leaving there.
 """
 
-import math
-
 import numpy as np
 
 from .._jit import Array
@@ -19,11 +17,11 @@ MAX_BINS = 100  # on any edge; only one to a wild value needs so many
 
 
 def divergences(tree: LocatedTree) -> tuple[Array, Array, Array]:
-    """Return the node, the time left and the log probability of each way to leave the tree."""
+    """Return the node, the g and the log probability of each way to leave the tree."""
     theta, alpha, c = tree.parameters
     root = len(tree.parent) - 2
     if alpha == 1:
-        return np.array([root]), np.ones(1), np.zeros(1)
+        return np.array([root], np.int32), np.zeros(1), np.zeros(1)
 
     # Every array in this function has one entry for each node below the origin.
     parent, g, size = tree.parent[:-1], tree.g[:-1], tree.size[:-1]
@@ -43,24 +41,29 @@ def divergences(tree: LocatedTree) -> tuple[Array, Array, Array]:
     log_weight = np.concatenate([log_entering[edge] + log_bin, log_reaching[inner] + log_branching])
     kept = np.flatnonzero(log_weight > -600)
     kept = kept[np.argsort(node[kept], kind="stable")]
-    return node[kept], np.exp(np.concatenate([g_bin, g[inner]])[kept]), log_weight[kept]
+    return node[kept].astype(np.int32), np.concatenate([g_bin, g[inner]])[kept], log_weight[kept]
 
 
 def _bins(tree: LocatedTree, rate: Array) -> tuple[Array, Array, Array]:
     """Cut the edges evenly in log variance; return each bin's edge, median g and log probability.
 
     As a function of its log variance a Gaussian has the width sqrt(2 / D), which sets the step.
+    The variance is that of the least noise. A direction with more counts by how much its own
+    variance changes with that one.
     """
-    step = min(MAX_BIN, 1.5 * math.sqrt(2 / max(tree.location.shape[1], 1)))
     g, top = tree.g[:-1], tree.g[tree.parent[:-1]]
     s_top, is_leaf = np.exp(top), tree.size[:-1] == 1
-    span = np.log((s_top + tree.noise) / (np.exp(g) + tree.noise))
+    noises, sizes = (tree.noise, tree.band_sizes) if len(tree.noise) else (np.ones(1), np.ones(1))
+    noise = noises.min()
+    change = (s_top + noise)[:, None] / (s_top[:, None] + noises)
+    step = np.minimum(MAX_BIN * sizes.sum() / (change @ sizes), 1.5 * np.sqrt(2 / (change**2 @ sizes)))
+    span = np.log((s_top + noise) / (np.exp(g) + noise))
     span = np.where(is_leaf, np.minimum(span, MAX_LEAF_BINS * step), span)
     n_bins = np.clip(np.ceil(span / step), 1, MAX_BINS).astype(np.intp)
 
     edge = np.repeat(np.arange(len(g)), n_bins)
     index = np.arange(len(edge)) - (n_bins.cumsum() - n_bins)[edge]
-    drop = (s_top + tree.noise)[edge] * np.expm1(-index * (span / n_bins)[edge])
+    drop = (s_top + noise)[edge] * np.expm1(-index * (span / n_bins)[edge])
     is_last = index == n_bins[edge] - 1
     with np.errstate(divide="ignore", invalid="ignore"):
         high = np.where(index == 0, top[edge], np.log(s_top[edge] + drop))
@@ -70,6 +73,6 @@ def _bins(tree: LocatedTree, rate: Array) -> tuple[Array, Array, Array]:
         median = high + np.log1p(-inside / 2) / rate[edge]
     return (
         edge,
-        np.where(is_leaf[edge], np.maximum(median, high - 2 * step), median),
+        np.where(is_leaf[edge], np.maximum(median, high - 2 * step[edge]), median),
         log_probability,
     )

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from .._inference.covariance import within_bands
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Posterior
@@ -72,7 +73,9 @@ def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out:
     if not covariance.is_full():  # a few variances owe little to any one row
         return member_of(posterior, draw, tree, weight)
     # In whitened units the scatter and its prior sum to dof times the identity.
-    old, new = (covariance.whiten(each.contrasts)[:, :k] for each in (whole, tree))
-    values, vectors = np.linalg.eigh((dof * np.eye(k) - old.T @ old + new.T @ new) / dof_left)
-    block = covariance.block @ (vectors / np.sqrt(values.clip(1e-9)))
+    old, new = (each.contrasts[:, :k] for each in (whole, tree))
+    scatter = within_bands(dof * np.eye(k) - old.T @ old + new.T @ new, tree.bands)
+    values, vectors = np.linalg.eigh(scatter / dof_left)
+    # The symmetric root keeps each direction in its band.
+    block = covariance.block @ (vectors / np.sqrt(values.clip(1e-9))) @ vectors.T
     return member_of(posterior, draw, tree, weight, (covariance._replace(block=block), dof_left))

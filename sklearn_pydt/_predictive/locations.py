@@ -1,55 +1,79 @@
-"""The posterior of every node's location, given a tree and its leaves."""
+"""The posterior of every node's location and levels, given a tree and its leaves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .._inference.inheritance import Lineages
 from .._inference.messages import collect, distribute
-from .._inference.state import NONE, new_nodes, postorder
+from .._inference.rates import redraw_levels
+from .._inference.state import NONE, State, bands_of, new_nodes, postorder
 from .._jit import Array
+from .._posterior.covariance import Covariance
+
+
+class Evolution(NamedTuple):
+    """How a draw has its rows change down the tree."""
+
+    parameters: tuple[float, float, float]  # theta, alpha, c
+    covariance: Covariance
+    noise: Array  # of each of its directions
+    log_rates: Array  # (J, 3) of the inherited columns
+    shares: Sequence[Array]  # of their levels
 
 
 class LocatedTree(NamedTuple):
-    """A tree in postorder, with the origin last. Variances are multiples of Sigma."""
+    """A tree in postorder, with the origin last. Variances are in units of Sigma, by band."""
 
     parent: Array  # -1 at the origin
     g: Array
     size: Array
     leaf: Array  # a leaf's number; -1 elsewhere
     location: Array  # the posterior mean
-    variance: Array
+    variance: Array  # (nodes, bands)
     pull: Array  # the covariance with the parent's location is this times the parent's variance
     contrasts: Array  # as `collect` gives them
-    parameters: tuple[float, float, float]  # theta, alpha, c
-    noise: float
+    lineages: Lineages  # one draw of the nodes' levels
+    parameters: tuple[float, float, float]
+    bands: Array  # as in State
+    noise: Array  # of each band
+
+    @property
+    def band_sizes(self) -> Array:
+        """The number of directions in each band."""
+        return np.diff(self.bands).astype(np.intp)
 
 
-def locate(
-    parent: Array, g: Array, values: Array, parameters: tuple[float, float, float], noise: float
-) -> LocatedTree:
-    """Pass messages up and down a tree that is numbered as in Tree. O(N D)."""
+def locate(parent: Array, g: Array, values: Array, levels: Array, law: Evolution) -> LocatedTree:
+    """Pass messages up and down a tree that is numbered as in Tree. O(N D^2)."""
     n, n_columns = values.shape
     slot_parent, slot_g = np.full(2 * n, NONE), np.zeros(2 * n)
     slot_parent[: len(parent)], slot_g[: len(g)] = np.append(parent[:-1], 2 * n - 1), g
-    nodes = new_nodes(slot_parent, slot_g)
-    order = postorder(nodes)
-    location, contrasts, variance = np.empty((2 * n, n_columns)), np.empty(values.shape), slot_g
-    location[:n] = values
-    collect(nodes, order, location, noise, contrasts)
-    distribute(nodes, order, location, np.empty((0, 0)), variance)
+    state = State.of(new_nodes(slot_parent, slot_g), n_columns).banded(bands_of(law.noise))
+    order, noise = postorder(state.nodes), law.noise[state.bands[:-1]]
+    state.mean[:n], variance = law.covariance.whiten(values), np.empty(state.messages.shape)
+    collect(state, order, noise)
+    distribute(state, order, np.empty((0, 0)), variance)
+
+    # The seed is fixed, and NumPy never changes a bit generator's stream, so answers repeat.
+    lineages, rng = Lineages.of(levels, law.shares), np.random.Generator(np.random.PCG64(0))
+    redraw_levels(state.nodes, order, lineages, np.array(law.log_rates), rng)
 
     position = np.empty(2 * n, dtype=np.int32)
     position[order] = np.arange(len(order))
-    nodes = nodes.take(order)
+    nodes, messages = state.nodes.take(order), state.messages.take(order, axis=0)
     return LocatedTree(
         parent=np.append(position[nodes["parent"][:-1]], np.int32(-1)),
         g=nodes["g"].copy(),
         size=nodes["size"].copy(),
         leaf=np.where(order < n, order, -1),
-        location=location.take(order, axis=0),
-        variance=variance[order],
-        pull=nodes["weight"] / nodes["precision"],
-        contrasts=contrasts,
-        parameters=parameters,
+        location=law.covariance.colour(state.mean.take(order, axis=0)),
+        variance=variance.take(order, axis=0),
+        pull=messages["weight"] / messages["precision"],
+        contrasts=state.scratch[:n],
+        lineages=lineages._replace(level=lineages.level[order], survival=lineages.survival[order]),
+        parameters=law.parameters,
+        bands=state.bands,
         noise=noise,
     )

@@ -1,6 +1,6 @@
 """One kept tree's density: a mixture behind a warp."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
-from .descent import Queries, Terms, descend
+from .._tree.arrays import totals_below
 from .mixture import Mixture
-from .particles import Particles, propagate
+from .particles import Gaussians, Particles, propagate
+from .summing import Queries, sum_mixture
+from .terms import terms_of
 from .uncoupled import log_uncoupled
 
 GOLDEN = (5**0.5 - 1) / 2  # multiples of it spread evenly modulo 1
@@ -26,54 +28,64 @@ class Request(NamedTuple):
 
 
 class Member:
-    """A mixture, its warp, and the forms of its Sigma that the kernels read."""
+    """A mixture, its warp, and the forms of it that the kernels read."""
 
-    def __init__(self, mixture: Mixture, warp: Warp, numbers: Array) -> None:
+    def __init__(self, mixture: Mixture, warp: Warp, numbers: Array, rarity: Array) -> None:
         self.mixture, self.warp, self.numbers = mixture, warp, numbers
-        block, metric = mixture.covariance.block, mixture.metric.block
-        self.precision = block @ block.T
-        self.terms = Terms(
-            mixture.branches,
-            mixture.components,
-            mixture.points,
-            np.ascontiguousarray(metric),
-            np.ascontiguousarray(np.linalg.inv(metric).T),
-            float(np.linalg.slogdet(metric)[1]),
-            np.ascontiguousarray(mixture.location),
-            mixture.covariance.rest,
+        block, rest = mixture.covariance
+        self.coupled_numbers = numbers[numbers < len(block)]
+        self.terms = terms_of(mixture, self.coupled_numbers, rarity)
+        self.gaussians = Gaussians(
+            mixture.parent,
+            mixture.location,
+            mixture.places,
+            np.exp(np.add.outer(mixture.scales[0], mixture.places.log_variance).ravel() / 2),
+            np.array([shape.block @ shape.block.T for shape in mixture.shapes]),
+            rest,
         )
 
     def weigh(
-        self, warped: Boxes, request: Request, index: int, n_members: int
+        self, warped: Boxes, levels: Array, request: Request, index: int, n_members: int
     ) -> tuple[Array, Particles]:
         """Return warped rows' log densities and their particles, as one of several members."""
         (n_rows, n_columns), n = warped.lower.shape, request.n_particles
-        metric = self.mixture.metric
-        lower = warped.lower.take(self.numbers, axis=1)
-        is_exact = lower == warped.upper.take(self.numbers, axis=1)
-        points = np.ascontiguousarray(metric.whiten(np.where(is_exact, lower, 0.0)))
-        queries = Queries(points, is_exact, *warped, log_uncoupled(self.terms, warped))
+        lower, upper = (bound.take(self.coupled_numbers, axis=1) for bound in warped)
+        uncoupled, log_unit = np.empty((0, 0, 0)), 0.0
+        if len(self.gaussians.rest):
+            uncoupled = log_uncoupled(self.mixture, warped)
+            log_unit = uncoupled.max(axis=(1, 2))
+            uncoupled -= log_unit[:, None, None]
+        queries = Queries(np.where(lower == upper, lower, 0.0), lower == upper, levels, uncoupled)
 
         offsets = (0.5 + index * GOLDEN + request.shifts[:, -1:]) % 1
-        log_density, picks = np.empty(n_rows), np.empty((n_rows, n), dtype=np.int32)
-        descend(self.terms, queries, (np.arange(n) + offsets) / max(n, 1), log_density, picks)
-        log_density += is_exact[:, len(metric.block) :] @ np.log(metric.rest)
+        log_density, picks = np.empty(n_rows), np.zeros((n_rows, n), dtype=np.int32)
+        sum_mixture(self.terms, queries, (np.arange(n) + offsets) / max(n, 1), log_density, picks)
 
         uniforms = _uniforms(min(n_columns, N_UNIFORM_ROWS), n, n_members)[index]
         weights, draws = np.empty((n_rows, n)), np.empty((request.is_wanted.sum(), n))
         particles = Particles(uniforms, request.shifts, picks, weights, draws)
         if n:
-            propagate(
-                self.terms, self.precision, queries, request.is_wanted, particles, log_density
-            )
-        return log_density, particles
+            propagate(self.gaussians, warped, request.is_wanted, particles, log_density)
+        return log_density + log_unit, particles
+
+    def places(self, picks: Array) -> Array:
+        """Return the place of each picked component."""
+        return picks % len(self.mixture.places.node)
 
     def voters(self, picks: Array) -> Array:
         """Return a training row below each pick, spread evenly over the leaves there."""
-        branches = self.mixture.branches
-        node = self.mixture.components["node"][picks]
-        rank = np.arange(picks.shape[1]) * GOLDEN % 1 * branches["n_leaves"][node]
-        return self.mixture.leaf_rows[branches["first_leaf"][node] + rank.astype(np.intp)]
+        first_leaf, n_leaves = self._leaves_below
+        node = self.mixture.places.node[self.places(picks)]
+        rank = np.arange(picks.shape[1]) * GOLDEN % 1 * n_leaves[node]
+        return self.mixture.leaf_rows[first_leaf[node] + rank.astype(np.intp)]
+
+    @cached_property
+    def _leaves_below(self) -> tuple[Array, Array]:
+        """Each node's first leaf in postorder, and its number of leaves."""
+        parent = self.mixture.parent
+        is_leaf = np.bincount(parent[:-1], minlength=len(parent)) == 0
+        n_leaves = totals_below(parent, is_leaf).astype(np.intp)
+        return is_leaf.cumsum() - n_leaves, n_leaves
 
 
 @lru_cache(8)

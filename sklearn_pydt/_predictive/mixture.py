@@ -1,4 +1,9 @@
-"""One tree's predictive distribution, as a mixture of Gaussians that are multiples of Sigma."""
+"""One tree's predictive distribution, as a mixture of Gaussians with chances for the levels.
+
+Each place where a new row can leave the tree gives a mean. The covariance there is a multiple of
+one of a few shapes. Places are stored in blocks of one shape, so that kernels can take a block at
+a time.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,45 +12,21 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import gammaincinv, ndtr
 
-from .._jit import Array, kernel
+from .._inference.inheritance import Lineages, junction, survival_at
+from .._jit import Array, index, kernel
 from .._posterior.covariance import Covariance
 from .._tree.arrays import totals_below
 from .divergences import divergences
 from .locations import LocatedTree
 
+BLOCK = 64  # places; fewer would waste vector registers, and more would loosen a block's bound
+SHAPE_ERROR = 0.02  # nats a row that rounding to a few shapes may cost, if MAX_SHAPES allows
+MAX_SHAPES = 16  # each is factorised anew for every pattern of missing cells
+
 # Student's t gets two more scales for each such step in sqrt(D / dof). Short of one step, a
 # Gaussian is within 0.004 nats of it.
 T_STEP = 0.35
 MAX_T_SCALES = 7
-
-# A node and the edge above it. The bounds cover the components of its whole subtree.
-BRANCH = np.dtype(
-    [
-        ("parent", "i4"),
-        ("n_nodes", "i4"),  # the subtree is this many nodes, ending with this one
-        ("first_component", "i4"),
-        ("n_components", "i4"),
-        ("first_leaf", "i4"),  # in postorder
-        ("n_leaves", "i4"),
-        ("length", "f8"),  # squared distance between this node's mean and its parent's
-        ("radius", "f8"),  # no component's mean is farther from this node's
-        ("narrowest", "f8"),  # variance
-        ("widest", "f8"),
-        ("log_mass", "f8"),  # of the sum of weights
-        ("log_peak", "f8"),  # of the sum of weight / variance^(D/2)
-    ]
-)
-
-COMPONENT = np.dtype(
-    [
-        ("log_weight", "f8"),
-        ("log_variance", "f8"),
-        ("precision", "f8"),
-        ("fraction", "f8"),  # the mean lies this far from the node's towards the parent's
-        ("node", "i4"),
-    ],
-    align=True,
-)
 
 
 class Leaves(NamedTuple):
@@ -55,86 +36,157 @@ class Leaves(NamedTuple):
     weight: Array  # the number of rows
 
 
+class Places(NamedTuple):
+    """Where a new row can leave a tree."""
+
+    node: Array
+    fraction: Array  # the mean lies this far from the node's towards the parent's
+    log_weight: Array
+    log_variance: Array  # as a multiple of the shape
+    shape: Array
+
+    def in_blocks(self) -> tuple["Places", Array]:
+        """Sort into blocks of like places, the widest first; also return where each came from.
+
+        Each shape's last block is filled up with places of no weight.
+        """
+        # Stable, so that places of about one variance stay in the order of the tree.
+        order = np.lexsort((-np.floor(self.log_variance).astype(np.int16), self.shape))
+        counts = np.bincount(self.shape)
+        last = np.repeat(counts.cumsum() - 1, -counts % BLOCK)
+        order = np.insert(order, last + 1, order[last])
+        places = Places(*(field[order] for field in self))
+        places.log_weight[1:][np.diff(order) == 0] = -np.inf
+        return places, order
+
+
 class Mixture(NamedTuple):
-    """The components of one tree, whose nodes are in postorder with the origin last."""
+    """The components of one tree, whose nodes are in postorder with the origin last.
 
-    branches: Array  # BRANCH
-    components: Array  # COMPONENT, node by node
+    A component is a scale of the t at a place, and has the number ``scale * n_places + place``.
+    """
+
+    parent: Array
     location: Array  # (nodes, D) posterior mean of each node's location
-    points: Array  # (nodes, numbers) its numeric coordinates, whitened by `metric`
     leaf_rows: Array  # the training row at each leaf, in postorder
-    covariance: Covariance
-    metric: Covariance  # of the numeric coordinates alone
+    covariance: Covariance  # Sigma
+    shapes: list[Covariance]
+    places: Places  # in blocks
+    scales: Array  # (2, scales) their log variances and log weights
+    # For each inherited column, a place passes on two levels by some chances, and else redraws.
+    sources: Array  # (blocks, J, 2, BLOCK) those levels, numbered as in Lineages
+    keeps: Array  # (blocks, J, 2, BLOCK) and those chances
 
-    @classmethod
-    def assemble(
-        cls,
-        parent: Array,
-        components: Array,
-        location: Array,
-        leaf_rows: Array,
-        covariance: Covariance,
-        numbers: Array,
-    ) -> "Mixture":
-        """Index and bound given components."""
-        metric = covariance.marginal(numbers)
-        points = np.ascontiguousarray(metric.whiten(location[:, numbers]))
-        is_leaf = np.bincount(parent[:-1], minlength=len(parent)) == 0
-        branches = np.zeros(len(parent), dtype=BRANCH)
-        branches["parent"], branches["n_leaves"] = parent, totals_below(parent, is_leaf)
-        branches["first_leaf"] = is_leaf.cumsum() - branches["n_leaves"]
-        branches["n_components"] = np.bincount(components["node"], minlength=len(parent))
-        branches["first_component"] = branches["n_components"].cumsum() - branches["n_components"]
-        _bound(branches, components, points)
-        return cls(branches, components, location, points, leaf_rows, covariance, metric)
+    def centres(self, places: Array) -> Array:
+        """Return the means at some places."""
+        node = self.places.node[places]
+        towards = self.location[self.parent[node]] - self.location[node]
+        return self.location[node] + self.places.fraction[places, None] * towards
 
-    def centres(self, chosen: Array) -> Array:
-        """Return the means of the chosen components."""
-        node = self.components["node"][chosen]
-        towards = self.location[self.branches["parent"][node]] - self.location[node]
-        return self.location[node] + self.components["fraction"][chosen, None] * towards
+    def bequests(self, places: Array, j: int) -> Array:
+        """Return the two levels that each place passes on in a column, and then their chances."""
+        block, lane = np.divmod(places, BLOCK)
+        parts = self.sources[block, j, :, lane], self.keeps[block, j, :, lane]
+        return np.concatenate(parts, axis=-1)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        """Draw warped rows."""
-        chosen = rng.choice(
-            len(self.components), n_samples, p=np.exp(self.components["log_weight"])
-        )
-        shocks = self.covariance.colour(rng.standard_normal((n_samples, self.location.shape[1])))
-        return self.centres(chosen) + shocks / np.sqrt(self.components["precision"][chosen, None])
+        """Draw warped rows, each followed by the `bequests` of every inherited column."""
+        places, (log_scales, log_shares) = self.places, self.scales
+        chosen = rng.choice(len(places.node), n_samples, p=np.exp(places.log_weight))
+        log_variance = places.log_variance[chosen]
+        log_variance += rng.choice(log_scales, n_samples, p=np.exp(log_shares))
+        rows = self.centres(chosen)
+        shocks = rng.standard_normal(rows.shape) * np.exp(log_variance / 2)[:, None]
+        for shape, covariance in enumerate(self.shapes):
+            is_own = places.shape[chosen] == shape
+            rows[is_own] += covariance.colour(shocks[is_own])
+        return np.hstack([rows, *(self.bequests(chosen, j) for j in range(self.keeps.shape[1]))])
 
 
-def mixture_of(
-    tree: LocatedTree, covariance: Covariance, dof: float, numbers: Array, leaves: Leaves
-) -> Mixture:
+def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: Leaves) -> Mixture:
     """Build a tree's mixture. A leaf that stands for several rows gets their weight."""
-    node, s, log_weight = divergences(tree)
+    node, g, log_weight = divergences(tree)
     is_leaf = tree.leaf >= 0
     copies = totals_below(tree.parent, np.where(is_leaf, leaves.weight[tree.leaf], 0)) / tree.size
-    log_weight += np.log(copies[node])
+    log_weight += np.log(copies)[node]
     log_weight -= np.log(np.exp(log_weight).sum())
 
-    # The location at time s is a Brownian bridge between two correlated, uncertain ends.
-    above, left = tree.parent[node], np.exp(tree.g)
-    length = left[above] - left[node]
-    f = np.divide(s - left[node], length, out=np.zeros_like(s), where=length > 0).clip(0, 1)
-    variance = (
-        f * (f + 2 * (1 - f) * tree.pull[node]) * tree.variance[above]
-        + (1 - f) ** 2 * tree.variance[node]
-        + f * (1 - f) * length
-        + s
-        + tree.noise
-    )
+    fraction, variances = np.empty(len(node)), np.empty((len(node), len(tree.noise)))
+    _bridge(tree, node, g, fraction, variances)
+    log_variance, shape, log_shapes = _shapes(np.log(variances), tree.band_sizes, log_weight)
+    places, order = Places(node, fraction, log_weight, log_variance, shape).in_blocks()
+    k, stretches = len(covariance.block), np.repeat(np.exp(-log_shapes / 2), tree.band_sizes, 1)
+    shapes = [Covariance(covariance.block * x[:k], covariance.rest * x[k:]) for x in stretches]
+
+    size = len(order) // BLOCK, len(tree.lineages.rates), 2, BLOCK
+    sources, keeps = np.empty(size, np.int32), np.empty(size, np.float32)
+    if sources.size:
+        _bequeath(tree.lineages, tree.parent, places.node, g[order], sources, keeps)
     # Variances that are estimated one by one, or all as one, share no uncertain scale to speak of.
-    log_scales, log_shares = t_scales(len(covariance.block) * covariance.is_full(), dof)
-    components = np.zeros((len(node), len(log_scales)), dtype=COMPONENT)
-    components["node"], components["fraction"] = node[:, None], f[:, None]
-    components["log_weight"] = log_weight[:, None] + log_shares
-    components["log_variance"] = np.log(variance)[:, None] + log_scales
-    components["precision"] = np.outer(1 / variance, np.exp(-log_scales))
+    scales = np.array(t_scales(k * covariance.is_full(), dof))
     rows = leaves.row[tree.leaf[is_leaf]].astype(np.int32)
-    return Mixture.assemble(
-        tree.parent, components.ravel(), tree.location, rows, covariance, numbers
-    )
+    location = np.ascontiguousarray(tree.location)
+    return Mixture(tree.parent, location, rows, covariance, shapes, places, scales, sources, keeps)
+
+
+@kernel
+def _bridge(tree: LocatedTree, nodes: Array, g: Array, fraction: Array, variances: Array) -> None:
+    """Write how far up its edge each place lies, and a new row's variance there in each band.
+
+    The location at that time is a Brownian bridge between two correlated, uncertain ends.
+    """
+    for k, b in enumerate(nodes):
+        a, s, bottom = tree.parent[b], math.exp(g[k]), math.exp(tree.g[b])
+        length = math.exp(tree.g[a]) - bottom
+        fraction[k] = f = min(max((s - bottom) / length, 0.0), 1.0) if length > 0 else 0.0
+        for band in range(len(tree.noise)):
+            variances[k, band] = (
+                f * (f + 2 * (1 - f) * tree.pull[b, band]) * tree.variance[a, band]
+                + (1 - f) ** 2 * tree.variance[b, band]
+                + f * (1 - f) * length
+                + s
+                + tree.noise[band]
+            )
+
+
+def _shapes(log_variances: Array, sizes: Array, log_weight: Array) -> tuple[Array, Array, Array]:
+    """Round the bands' (places, B) log variances to a number for each place plus one of few shapes.
+
+    Returns that number, each place's shape, and the (shapes, B) logs, with the widest first. A log
+    variance that is off by e costs e^2 / 4 nats in each direction.
+    """
+    mean = log_variances @ sizes / max(sizes.sum(), 1)
+    if len(sizes) < 2:
+        return mean, np.zeros(len(mean), np.int16), np.zeros((1, len(sizes)))
+    shapes, weight = log_variances - mean[:, None], np.exp(log_weight)
+    points = (shapes - weight @ shapes) * np.sqrt(sizes / 4)
+    axis = np.linalg.eigh((points.T * weight) @ points)[1][:, -1]
+    line = points @ axis
+    line *= -1.0 if weight @ (line * mean) > 0 else 1.0
+    step = max(math.sqrt(12 * SHAPE_ERROR), np.ptp(line) / (MAX_SHAPES - 1))
+    cell = ((line - line.min()) / step).astype(np.intp)
+    shape = ((np.bincount(cell) > 0).cumsum() - 1).astype(np.int16)[cell]
+    totals = np.column_stack([np.bincount(shape, weight * band) for band in shapes.T])
+    return mean, shape, totals / np.bincount(shape, weight)[:, None]
+
+
+@kernel
+def _bequeath(
+    lineages: Lineages, parent: Array, nodes: Array, g: Array, sources: Array, keeps: Array
+) -> None:
+    """Write the levels at the ends of each place's edge, and the chances that a new row has them."""
+    for k in range(len(nodes)):
+        b, block, lane = index(nodes[k]), k // BLOCK, k % BLOCK
+        a = index(parent[b])
+        for j in range(len(lineages.rates)):
+            here = survival_at(lineages, j, g[k])
+            ways = junction(lineages, j, a, b, here, index(-1), 0.0)
+            keep = here * math.exp(-lineages.rates[j, 2]) / (ways[0] + ways[1] + ways[3])
+            top, bottom = lineages.level[a, j], lineages.level[b, j]
+            # A missing level has no chance, so any other can stand in.
+            sources[block, j, 0, lane] = top if top >= 0 else bottom
+            sources[block, j, 1, lane] = bottom if bottom >= 0 else top
+            keeps[block, j, 0, lane], keeps[block, j, 1, lane] = keep * ways[0], keep * ways[1]
 
 
 def t_scales(n_coupled: int, dof: float) -> tuple[Array, Array]:
@@ -147,53 +199,3 @@ def t_scales(n_coupled: int, dof: float) -> tuple[Array, Array]:
         return np.zeros(1), np.zeros(1)
     z, weights = hermegauss(n_scales)
     return -np.log(gammaincinv(dof / 2, ndtr(z)) / (dof / 2)), np.log(weights / weights.sum())
-
-
-@kernel
-def _bound(branches: Array, components: Array, mean: Array) -> None:
-    """Fill in each edge's length, and each subtree's size and bounds. O(N depth D)."""
-    n_columns = mean.shape[1]
-    for b in range(len(branches)):
-        branch = branches[b]
-        branch.narrowest, branch.log_mass, branch.log_peak = math.inf, -math.inf, -math.inf
-    for b in range(len(branches) - 1):
-        branch = branches[b]
-        branch.n_nodes += 1
-        for j in range(n_columns):
-            branch.length += (mean[branch.parent, j] - mean[b, j]) ** 2
-        highest, mass, peak = 0.0, 0.0, 0.0
-        for k in range(branch.first_component, branch.first_component + branch.n_components):
-            component = components[k]
-            log_peak = component.log_weight - 0.5 * n_columns * component.log_variance
-            mass += math.exp(component.log_weight)
-            peak = log_peak if k == branch.first_component else max(peak, log_peak)
-            branch.narrowest = min(branch.narrowest, 1 / component.precision)
-            branch.widest = max(branch.widest, 1 / component.precision)
-            highest = max(highest, component.fraction)
-        if branch.n_components > 0:
-            total = 0.0
-            for k in range(branch.first_component, branch.first_component + branch.n_components):
-                component = components[k]
-                log_peak = component.log_weight - 0.5 * n_columns * component.log_variance
-                total += math.exp(log_peak - peak)
-            branch.log_mass = np.logaddexp(branch.log_mass, math.log(mass))
-            branch.log_peak = np.logaddexp(branch.log_peak, peak + math.log(total))
-
-        # The edge's means lie between b's and the highest, which is nearer to b's parent's.
-        a = b
-        while a != len(branches) - 1:
-            squared = 0.0
-            for j in range(n_columns):
-                end = mean[b, j] + (
-                    highest * (mean[branch.parent, j] - mean[b, j]) if a == b else 0
-                )
-                squared += (end - mean[a, j]) ** 2
-            branches[a].radius = max(branches[a].radius, math.sqrt(squared))
-            a = branches[a].parent
-
-        parent = branches[branch.parent]
-        parent.n_nodes += branch.n_nodes
-        parent.log_mass = np.logaddexp(parent.log_mass, branch.log_mass)
-        parent.log_peak = np.logaddexp(parent.log_peak, branch.log_peak)
-        parent.narrowest = min(parent.narrowest, branch.narrowest)
-        parent.widest = max(parent.widest, branch.widest)

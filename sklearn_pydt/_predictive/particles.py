@@ -14,13 +14,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._columns.kind import Boxes
 from .._jit import Array, kernel
 from .._normal import interval_mass, interval_quantile, normal_quantile
-from .descent import Queries, Terms
+from .mixture import Places
 
 # What a coordinate is to a row, in the order in which they are taken.
 EXACT, BOXED, WANTED, IGNORED = range(4)
 LEAST_EFFECTIVE_SHARE = 0.5  # of the particles; below it they are resampled
+
+
+class Gaussians(NamedTuple):
+    """What the particles read of a mixture."""
+
+    parent: Array
+    location: Array
+    places: Places
+    deviation: Array  # of each component, as a multiple of its shape's
+    precision: Array  # (shapes, n_coupled, n_coupled) the inverse of each shape's block
+    rest: Array  # one over the deviation of each coordinate that Sigma does not couple
 
 
 class Particles(NamedTuple):
@@ -35,77 +47,65 @@ class Particles(NamedTuple):
 
 @kernel
 def propagate(
-    terms: Terms,
-    precision: Array,
-    queries: Queries,
-    is_wanted: Array,
-    particles: Particles,
-    log_density: Array,
+    gaussians: Gaussians, boxes: Boxes, is_wanted: Array, particles: Particles, log_density: Array
 ) -> None:
     """Add the log probability of each row's coupled boxes, and draw the wanted coordinates.
 
-    `precision` is the inverse of Sigma's block. O(P D) for each box or wanted cell.
+    O(P D) for each box or wanted cell.
     """
-    lower, upper = queries.lower, queries.upper
-    uniforms, shifts, picks, weights, draws = particles
-    (n_rows, n_columns), n_coupled, n = lower.shape, len(precision), picks.shape[1]
+    (lower, upper), (uniforms, shifts, picks, weights, draws) = boxes, particles
+    parent, location, places, deviations, precision, rest = gaussians
+    (n_rows, n_columns), (n_shapes, n_coupled, _), n = lower.shape, precision.shape, picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
-    regression, slopes = (
-        np.empty((n_coupled, n_coupled)),
-        np.empty((n_coupled, n_coupled), np.float32),
-    )
-    residual = np.empty((n_coupled, n), np.float32)  # from each one's centre, in the order taken
-    pull = np.empty(n, np.float32)
-    # Each particle's deviation and mean at the present coordinate, and its interval's masses.
-    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.uint32), np.empty(n)
-    scale, centre, mean, mass, beyond = work[0], work[1], work[2], work[3], work[4]
+    slopes, is_ready = np.empty(precision.shape), np.empty(n_shapes, np.bool_)
+    # A particle's value less its centre, in the order taken; until then, the centre itself.
+    residual, spare_residual = np.empty((n, n_coupled)), np.empty((n, n_coupled))
+    # Each particle's mean and deviation at the present coordinate, and its interval's masses.
+    work, ancestor, spare = np.empty((6, n)), np.empty(n, np.uint32), np.empty(n)
+    scale, shape, mean, spread, mass, beyond = work[0], work[1], work[2], work[3], work[4], work[5]
     n_exact = n_known = n_drawn = 0
 
     for row in range(n_rows):
         if _assign_roles(lower, upper, is_wanted, row, role) or row == 0:
-            n_exact, n_known = _eliminate(precision, role, order, regression)
-            for step in range(n_exact, n_known):
-                for earlier in range(step):
-                    slopes[step, earlier] = (
-                        regression[step, order[earlier]] / regression[step, order[step]]
-                    )
+            n_exact, n_known = _order_by_role(role, order)
+            for k in range(n_shapes):
+                is_ready[k] = False
         weight, pick = weights[row], picks[row]
         for p in range(n):
-            weight[p], scale[p] = 1.0 / n, 1.0 / math.sqrt(terms.components[pick[p]].precision)
-        n_wanted = 0
-        for j in range(n_columns):
-            n_wanted += is_wanted[row, j]
-        if n_wanted == 0 and n_known == n_exact:
-            continue
+            weight[p], scale[p] = 1.0 / n, deviations[pick[p]]
 
-        for step in range(n_known):
+        for p in range(n if n_known > n_exact else 0):
+            k = np.uint32(pick[p]) % np.uint32(len(places.node))
+            shape[p], b, f = places.shape[k], np.uint32(places.node[k]), places.fraction[k]
+            a = np.uint32(parent[b])
+            if not is_ready[places.shape[k]]:
+                _eliminate(precision[places.shape[k]], order, n_exact, slopes[places.shape[k]])
+                is_ready[places.shape[k]] = True
+            for step in range(n_known):
+                j = np.uint32(order[step])
+                centre = location[b, j] + f * (location[a, j] - location[b, j])
+                residual[p, step] = lower[row, j] - centre if step < n_exact else centre
+
+        for step in range(n_exact, n_known):
             j = order[step]
-            _centres(terms, pick, j, centre)
-            if step < n_exact:
-                for p in range(n):
-                    residual[step, p] = lower[row, j] - centre[p]
-                continue
+            uniform = uniforms[j % len(uniforms)]
             for p in range(n):
-                pull[p] = 0.0
-            for earlier in range(step):
-                slope = slopes[step, earlier]
-                for p in range(n):
-                    pull[p] += slope * residual[earlier, p]
-            for p in range(n):
-                mean[p] = centre[p] - pull[p]
-            deviation, uniform = 1.0 / math.sqrt(regression[step, j]), uniforms[j % len(uniforms)]
+                k, pull = np.uint32(shape[p]), 0.0
+                for earlier in range(step):
+                    pull += slopes[k, step, earlier] * residual[p, earlier]
+                mean[p], spread[p] = residual[p, step] - pull, scale[p] * slopes[k, step, step]
 
             if role[j] == WANTED:
                 for p in range(n):
                     shock = normal_quantile(_wrapped(uniform[p] + shifts[row, j]))
-                    draws[n_drawn, p] = mean[p] + deviation * scale[p] * shock
-                    residual[step, p] = draws[n_drawn, p] - centre[p]
+                    draws[n_drawn, p] = mean[p] + spread[p] * shock
+                    residual[p, step] = draws[n_drawn, p] - residual[p, step]
                 n_drawn += 1
                 continue
 
             low, high, total, squares = lower[row, j], upper[row, j], 0.0, 0.0
             for p in range(n):
-                inverse = 1.0 / (deviation * scale[p])
+                inverse = 1.0 / spread[p]
                 mass[p], beyond[p] = interval_mass(
                     (low - mean[p]) * inverse, (high - mean[p]) * inverse
                 )
@@ -118,24 +118,25 @@ def propagate(
             if squares * n * LEAST_EFFECTIVE_SHARE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
                 _inherit(work, len(work), ancestor, spare)
-                _inherit(residual, step, ancestor, pull)
                 _inherit(picks[row:], 1, ancestor, spare)
-            for p in range(n):
-                spread = deviation * scale[p]
+                for p in range(n):
+                    for each in range(n_known):
+                        spare_residual[p, each] = residual[ancestor[p], each]
+                residual, spare_residual = spare_residual, residual
+            for p in range(n if step + 1 < n_known else 0):
                 share = _wrapped(uniform[p] + shifts[row, j])
-                bounds = (low - mean[p]) / spread, (high - mean[p]) / spread
+                bounds = (low - mean[p]) / spread[p], (high - mean[p]) / spread[p]
                 shock = interval_quantile(bounds[0], bounds[1], mass[p], beyond[p], share)
-                residual[step, p] = mean[p] + spread * shock - centre[p]
+                residual[p, step] = mean[p] + spread[p] * shock - residual[p, step]
 
         for j in range(n_coupled, n_columns):
-            if is_wanted[row, j]:
-                _centres(terms, pick, j, centre)
-                for p in range(n):
-                    shock = normal_quantile(
-                        _wrapped(uniforms[j % len(uniforms), p] + shifts[row, j])
-                    )
-                    draws[n_drawn, p] = centre[p] + scale[p] * shock / terms.rest[j - n_coupled]
-                n_drawn += 1
+            for p in range(n if is_wanted[row, j] else 0):
+                k = np.uint32(pick[p]) % np.uint32(len(places.node))
+                own, above = location[places.node[k], j], location[parent[places.node[k]], j]
+                shock = normal_quantile(_wrapped(uniforms[j % len(uniforms), p] + shifts[row, j]))
+                draws[n_drawn, p] = own + places.fraction[k] * (above - own)
+                draws[n_drawn, p] += scale[p] * shock / rest[j - n_coupled]
+            n_drawn += is_wanted[row, j]
 
 
 @kernel
@@ -157,48 +158,39 @@ def _assign_roles(lower: Array, upper: Array, is_wanted: Array, row: int, role: 
 
 
 @kernel
-def _eliminate(precision: Array, role: Array, order: Array, regression: Array) -> tuple[int, int]:
-    """Order the coordinates by role; return how many are exact, and how many are not ignored.
-
-    Row i of `regression` becomes that of ``order[i]`` in the inverse covariance of the coordinates
-    up to it, by eliminating the later ones. O(D) times the square of the inexact coordinates.
-    """
-    n_coupled, n_placed, n_exact, n_known = len(role), 0, 0, 0
+def _order_by_role(role: Array, order: Array) -> tuple[int, int]:
+    """Order the coordinates by role; return how many are exact, and how many are not ignored."""
+    n_placed = n_exact = n_known = 0
     for wanted_role in range(IGNORED + 1):
-        for j in range(n_coupled):
+        for j in range(len(role)):
             if role[j] == wanted_role:
                 order[n_placed] = j
                 n_placed += 1
         n_exact = n_placed if wanted_role == EXACT else n_exact
         n_known = n_placed if wanted_role == WANTED else n_known
-    if n_known == n_exact:
-        return n_exact, n_known
-
-    for i in range(n_exact, n_coupled):
-        for j in range(n_coupled):
-            regression[i, j] = precision[order[i], j]
-    for last in range(n_coupled - 1, n_exact - 1, -1):
-        pivot = order[last]
-        # Collinear columns can cancel the pivot down to rounding errors.
-        regression[last, pivot] = max(regression[last, pivot], 1e-14 * precision[pivot, pivot])
-        for i in range(n_exact, last):
-            ratio = regression[i, pivot] / regression[last, pivot]
-            for j in range(n_coupled):
-                regression[i, j] -= ratio * regression[last, j]
     return n_exact, n_known
 
 
 @kernel
-def _centres(terms: Terms, pick: Array, j: int, centre: Array) -> None:
-    """Write one coordinate of each particle's component's mean."""
-    for p in range(len(pick)):
-        component = terms.components[np.uint32(pick[p])]
-        node = np.uint32(component.node)
-        own, above = (
-            terms.location[node, j],
-            terms.location[np.uint32(terms.branches[node].parent), j],
-        )
-        centre[p] = own + component.fraction * (above - own)
+def _eliminate(precision: Array, order: Array, n_exact: int, slopes: Array) -> None:
+    """Regress each inexact coordinate on those before it in the order, by eliminating later ones.
+
+    Row i of `slopes` becomes minus the coefficients, and then the deviation that is left. O(D)
+    times the square of the inexact coordinates.
+    """
+    for i in range(n_exact, len(order)):
+        for j in range(len(order)):
+            slopes[i, j] = precision[order[i], order[j]]
+    for last in range(len(order) - 1, n_exact - 1, -1):
+        # Collinear columns can cancel the pivot down to rounding errors.
+        pivot = max(slopes[last, last], 1e-14 * precision[order[last], order[last]])
+        for j in range(last):
+            slopes[last, j] /= pivot
+        slopes[last, last] = 1.0 / math.sqrt(pivot)
+        for i in range(n_exact, last):
+            ratio = slopes[i, last]
+            for j in range(last):
+                slopes[i, j] -= ratio * slopes[last, j]
 
 
 @kernel

@@ -76,11 +76,11 @@ class Predictive:
 
     def has_coupled_boxes(self, boxes: Boxes) -> Array:
         """Mark the rows whose density needs particles."""
-        n_coupled = len(self.members[0].precision)
+        n_coupled = len(self.members[0].mixture.covariance.block)
         return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].sum(axis=1) > 0
 
     def weigh(
-        self, boxes: Boxes, request: Request, monitor: Monitor
+        self, boxes: Boxes, levels: Array, request: Request, monitor: Monitor
     ) -> Iterator[tuple[Array, Particles]]:
         """Yield each tree's log density of the boxes, and its particles."""
         warp = None
@@ -89,20 +89,23 @@ class Predictive:
             if member.warp is not warp:
                 warp = member.warp
                 warped, log_jacobian = warp.boxes_and_jacobian(boxes, member.numbers)
-            log_density, particles = member.weigh(warped, request, index, len(self.members))
+            log_density, particles = member.weigh(warped, levels, request, index, len(self.members))
             yield log_density + log_jacobian, particles
 
     def in_batches(
         self, answer: Answer, cells: Array, n_jobs: int | None, draws_a_row: int = 0
     ) -> Array:
         """Answer the rows in batches, shared among jobs."""
-        # Rows that are alike open the same subtrees, which then stay in the cache.
-        order = np.argsort(cells[:, np.min(self.columns.kinds[0].feature)], kind="stable")
+        # Rows that lack the same numbers share a pass, and rows that are alike open the same blocks.
+        first = cells[:, np.min(self.columns.kinds[0].feature)]
+        order = np.lexsort((first, *np.packbits(self.columns.inexact_numbers(cells), axis=1).T))
         # The batches do not depend on n_jobs, so neither does any rounding.
-        work = min(len(self.members[0].mixture.branches), 2**17) + 8 * self.n_particles
+        mixture = self.members[0].mixture
+        work = min(len(mixture.parent), 2**17) + 8 * self.n_particles
         stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
-        if len(self.members[0].terms.rest):  # uncoupled boxes take a number for each component
-            draws_a_row += len(self.members[0].mixture.components) // 4
+        # A row takes a number for each block, or for each component if some cells are uncoupled.
+        is_uncoupled = len(mixture.covariance.rest) > 0
+        draws_a_row += len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
         stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
         share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]
@@ -131,7 +134,8 @@ def _by_tree(predictive: Predictive, cells: Array, monitor: Monitor) -> Array:
     request = plain_request(
         boxes, predictive.n_particles * bool(predictive.has_coupled_boxes(boxes).any())
     )
-    return np.column_stack([found for found, _ in predictive.weigh(boxes, request, monitor)])
+    found = predictive.weigh(boxes, predictive.columns.levels(cells), request, monitor)
+    return np.column_stack([log_density for log_density, _ in found])
 
 
 def _log_density(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
@@ -154,7 +158,7 @@ def _vote(
             continue
         part = boxes.take(rows)
         log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
-        found = predictive.weigh(part, plain_request(part, n), monitor)
+        found = predictive.weigh(part, predictive.columns.levels(cells[rows]), plain_request(part, n), monitor)
         for member, (log_density, particles) in zip(predictive.members, found, strict=True):
             slot = labels[member.voters(particles.picks)] + n_labels * np.arange(len(mean))[:, None]
             tally = np.bincount(slot.ravel(), particles.weights.ravel(), mean.size)

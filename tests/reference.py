@@ -15,11 +15,13 @@ from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference.chain import Chain, Model
 from sklearn_pydt._inference.covariance import Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior
-from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE, new_state
-from sklearn_pydt._posterior.covariance import Covariance
+from sklearn_pydt._inference.inheritance import Lineages
+from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE, State, new_nodes
 
 # (theta, alpha): any number of children twice, at most three, binary twice.
 FAMILIES = [(1.0, 0.0), (-0.3, 0.4), (1.5, -0.5), (0.0, 0.0), (-0.6, 0.3)]
+NOISES = np.array([0.002, 0.002, 0.05, 0.9])  # of four directions in three bands
+SHARES = (np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.2, 0.6, 0.05, 0.05]))
 
 
 def ancestors(tree, node):
@@ -49,7 +51,45 @@ def row_covariance(tree, noise):
 
 
 def dense_log_likelihood(tree, points, noise):
-    return multivariate_normal(cov=row_covariance(tree, noise)).logpdf(points.T).sum()
+    """Of whitened points, with one noise or with one for each direction."""
+    directions = zip(points.T, np.broadcast_to(noise, points.shape[1]), strict=True)
+    return sum(multivariate_normal(cov=row_covariance(tree, v)).logpdf(x) for x, v in directions)
+
+
+def transitions(tree, shares, rates):
+    """For each node, the matrix of the chances of its level given its parent's."""
+    mu, gamma, epsilon = rates
+    remaining = np.exp(tree.log_remaining)
+    hazard = mu * (remaining[tree.parent] ** gamma - remaining**gamma)
+    hazard[: tree.n_leaves] += epsilon
+    hazard[-1] = np.inf
+    keep = np.exp(-hazard)[:, None, None]
+    return keep * np.eye(len(shares)) + (1 - keep) * shares
+
+
+def dense_log_chance(tree, levels, shares, rates):
+    """The log probability of one column's levels, where -1 is missing, by dense pruning."""
+    steps, total = transitions(tree, shares, rates), 0.0
+    below = np.ones((len(tree.parent), len(shares)))
+    below[: len(levels)] = np.where(levels[:, None] < 0, 1, np.eye(len(shares))[levels])
+    for node, parent in enumerate(tree.parent[:-1]):
+        below[parent] *= steps[node] @ below[node]
+        total += math.log(below[parent].max())
+        below[parent] /= below[parent].max()
+    return total + math.log(shares @ below[-1])
+
+
+def inherited_levels(tree, shares, rates, rng):
+    """Pass one column's level down a tree, and return the leaves'."""
+    steps, level = transitions(tree, shares, rates), np.zeros(len(tree.parent), int)
+    for node in reversed(range(len(level))):
+        level[node] = steps[node, level[tree.parent[node]]].cumsum().searchsorted(rng.random())
+    return level[: tree.n_leaves]
+
+
+def numbered(levels, shares):
+    """Number (rows, J) levels through all the columns, as the kernels do."""
+    return np.where(levels < 0, -1, levels + np.cumsum([0, *map(len, shares)])[:-1])
 
 
 def sequential_log_prior(tree, order, theta, alpha, c):
@@ -74,33 +114,33 @@ def sequential_log_prior(tree, order, theta, alpha, c):
     return total
 
 
-def chain_at(tree, values, hyperprior, rng, *, noise=0.05, structure=None, n_levels=0):
-    """A chain on the given tree, with Sigma the identity and random neighbour lists.
+def chain_at(tree, values, hyperprior, rng, *, structure=None, n_unwarped=0, shares=(), noise=0.05):
+    """A chain on the given tree, with Sigma the identity, and random levels and neighbour lists.
 
-    The last `n_levels` coordinates are not warped.
+    `noise` is one number, or one for each direction.
     """
     n, n_columns = values.shape
     structure = structure or Structure(n_columns, False)
     parent, g = np.full(2 * n, NONE), np.zeros(2 * n)
     parent[: len(tree.parent)] = np.append(tree.parent[:-1], 2 * n - 1)
     g[: len(tree.parent)] = tree.log_remaining
+    levels = rng.integers(-1, np.array([len(each) for each in shares], int), (n, len(shares)))
     chain = Chain(
-        Model(hyperprior, structure, np.arange(n_columns - n_levels), False),
+        Model(hyperprior, structure, np.arange(n_columns - n_unwarped), False, shares=shares),
         rng,
         lambda: None,
         np.arange(n),
-        np.vstack([values, np.zeros_like(values)]),
-        new_state(parent, g, n_columns),
-        hyperprior.mean._replace(log_noise=math.log(noise)),
-        np.ones(structure.n_coupled),
-        Warp.straight(n_columns - n_levels),
+        values.copy(),
+        State.of(new_nodes(parent, g), n_columns),
+        Lineages.of(numbered(levels, shares), shares),
+        hyperprior.mean._replace(log_noise=np.log(noise).max()),
+        Warp.straight(n_columns - n_unwarped),
     )
+    chain.noise_offsets += np.log(noise) - np.log(noise).max()
     chain.set_boxes(Boxes(values.copy(), values.copy()))
-    k = structure.n_coupled
-    chain.covariance = Covariance(np.eye(k), np.ones(n_columns - k))
     chain.neighbours = rng.integers(n, size=(n, 3), dtype=np.int32)
-    chain.reorder()
     chain.rebuild()
+    chain.redraw_levels()
     return chain
 
 
@@ -112,11 +152,22 @@ def random_chain(n, n_columns, theta, alpha, seed, c=1.5, **options):
     )
 
 
-def tree_of(chain):
-    """The chain's present tree, read from the parent links alone."""
+def slots_of(chain):
+    """The chain's slot of each node of `tree_of`."""
     nodes = chain.state.nodes
     used = np.flatnonzero(nodes["parent"][:-1] != NONE)
-    used = used[np.argsort(nodes["g"][used], kind="stable")]
+    return used[np.argsort(nodes["g"][used], kind="stable")]
+
+
+def levels_of(chain):
+    """The level at each node of `tree_of`, numbered within its column."""
+    levels = chain.lineages.level[slots_of(chain)]
+    return np.maximum(levels - numbered(0 * levels, chain.model.shares), -1)
+
+
+def tree_of(chain):
+    """The chain's present tree, read from the parent links alone."""
+    nodes, used = chain.state.nodes, slots_of(chain)
     number = np.full(len(nodes), -1)
     number[used] = np.arange(len(used))
     return Tree(number[nodes["parent"][used]], log_remaining=nodes["g"][used])

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -5,17 +6,21 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
+    NOISES,
+    SHARES,
     common_ancestors,
     dense_log_likelihood,
+    levels_of,
     random_chain,
     row_covariance,
+    transitions,
     tree_of,
 )
 from scipy.integrate import quad
 
 from sklearn_pydt._inference import regraft as moves
 from sklearn_pydt._inference.messages import attach, detach, distribute
-from sklearn_pydt._inference.offers import VISIT, propose_time, weigh_offers
+from sklearn_pydt._inference.offers import BELIEF, VISIT, propose_time, weigh_offers
 from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE
 from sklearn_pydt._inference.sweep import regraft
 from sklearn_pydt._inference.times import update_times
@@ -23,53 +28,69 @@ from sklearn_pydt._inference.times import update_times
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 def test_likelihood_equals_a_dense_gaussians(theta, alpha):
-    chain = random_chain(25, 3, theta, alpha, seed=0)
-    contrasts, log_det = chain.contrasts(chain.values, math.log(0.05))
-    fast = -0.5 * (3 * log_det + (contrasts**2).sum() + 75 * math.log(2 * math.pi))
+    chain = random_chain(25, 4, theta, alpha, seed=0, noise=NOISES)
+    contrasts, log_det = chain.collect(chain.state, chain.noise_offsets[1:])
+    fast = -0.5 * (log_det + (contrasts**2).sum() + 100 * math.log(2 * math.pi))
     tree, rows = tree_of(chain), chain.leaves
-    assert fast == pytest.approx(dense_log_likelihood(tree, rows, 0.05))
-    assert_allclose(
-        contrasts.T @ contrasts, rows.T @ np.linalg.solve(row_covariance(tree, 0.05), rows)
-    )
+    assert fast == pytest.approx(dense_log_likelihood(tree, rows, NOISES))
+    band, covariance = rows[:, :2], row_covariance(tree, NOISES[0])
+    assert_allclose(contrasts.T[:2] @ contrasts[:, :2], band.T @ np.linalg.solve(covariance, band))
 
 
 def test_posterior_locations_equal_gaussian_conditioning():
-    chain = random_chain(12, 2, 2.0, 0.2, seed=1)
+    chain = random_chain(12, 3, 2.0, 0.2, seed=1, noise=NOISES[1:])
     tree, rows = tree_of(chain), chain.leaves
-    root = chain.order[-2]
-    location = chain.state.mean.copy()
-    variance = np.empty(len(location))
-    distribute(chain.state.nodes, chain.order, location, np.empty((0, 0)), variance)
+    variance = np.empty(chain.state.messages.shape)
+    distribute(chain.state, chain.order, np.empty((0, 0)), variance)
 
     with_root = np.full(12, ORIGIN_VARIANCE + tree.time[-1])
     with_leaf = ORIGIN_VARIANCE + tree.time[common_ancestors(tree)[3]]
-    for node, shared in [(root, with_root), (3, with_leaf)]:
-        gain = np.linalg.solve(row_covariance(tree, 0.05), shared)
-        assert_allclose(location[node], gain @ rows)
-        assert variance[node] == pytest.approx(shared.max() - gain @ shared)
+    for node, shared in [(chain.order[-2], with_root), (3, with_leaf)]:
+        for j, noise in enumerate(NOISES[1:]):
+            gain = np.linalg.solve(row_covariance(tree, noise), shared)
+            assert chain.state.mean[node, j] == pytest.approx(gain @ rows[:, j])
+            assert variance[node, j] == pytest.approx(shared.max() - gain @ shared)
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
-def test_messages_kept_up_to_date_equal_rebuilt_ones(theta, alpha):
-    chain = random_chain(60, 3, theta, alpha, seed=2)
-    for move in (regraft, lambda chain: update_times(chain.state, chain.rules(), chain.rng)) * 3:
+def test_what_is_kept_up_to_date_equals_what_is_rebuilt(theta, alpha):
+    chain = random_chain(60, 4, theta, alpha, seed=2, noise=NOISES, shares=SHARES)
+
+    def retime(chain):
+        update_times(chain.state, chain.lineages, chain.rules(), chain.rng)
+
+    def contents():
+        (nodes, _, messages, mean, _), used = chain.state, chain.order
+        weights, precisions = messages["weight"][used[:-1]], messages["precision"][used]
+        return nodes["size"][used], weights, precisions, mean[used], chain.lineages.survival[used]
+
+    for move in (regraft, retime) * 3:
         move(chain)
-        used = chain.order
-        nodes, mean = chain.state.nodes[used], chain.state.mean[used]
+        updated = contents()
         chain.rebuild()
-        assert_allclose(mean, chain.state.mean[used], atol=1e-10)
-        for field in ("size", "precision"):
-            assert_allclose(nodes[field], chain.state.nodes[field][used])
-        assert_allclose(nodes["weight"][:-1], chain.state.nodes["weight"][used[:-1]])
+        chain.redraw_levels()
+        for one, other in zip(updated, contents(), strict=True):
+            assert_allclose(one, other, atol=1e-9)
+
+
+def log_chance_of_levels(chain, new):
+    """Multiply the chances on all edges, and sum over the levels of the node `new`, if any."""
+    tree, total = tree_of(chain), 0.0
+    for levels, shares, rates in zip(levels_of(chain).T, SHARES, chain.lineages.rates, strict=True):
+        steps, chance = transitions(tree, shares, rates), 0.0
+        for choice in itertools.product(range(len(shares)), repeat=len(new)):
+            levels[new] = choice
+            chance += steps[range(len(levels)), levels[tree.parent], levels][levels >= 0].prod()
+        total += math.log(chance)
+    return total
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
-@pytest.mark.parametrize("subtree", ["leaf", "clade"])
-def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, subtree):
-    chain = random_chain(14, 2, theta, alpha, seed=3)
+@pytest.mark.parametrize("moved", [5, 15], ids=["leaf", "clade"])
+def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, moved):
+    chain = random_chain(14, 4, theta, alpha, seed=3, noise=NOISES, shares=SHARES)
     state, nodes = chain.state, chain.state.nodes
-    moved = 5 if subtree == "leaf" else 15
-    old_node, old_g = detach(state, moved)
+    old_place = detach(state, moved)
 
     region = np.zeros(len(nodes), dtype=VISIT)
     region["node"][0], nodes["visit"][-1], n_visits = len(nodes) - 1, 0, 1
@@ -77,22 +98,23 @@ def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, subtree):
     for node in chain.order[:-1]:
         if nodes["g"][nodes["parent"][node]] > nodes["g"][moved]:
             n_visits = moves._mark_path(nodes, region, n_visits, int(node))
-    weigh_offers(state, chain.rules(), region, n_visits, moved, old_node, old_g, chain.rng)
+    region, beliefs = region[:n_visits], np.empty(state.messages.shape, BELIEF)
+    weigh_offers(state, chain.lineages, chain.rules(), region, beliefs, moved, old_place, chain.rng)
     nodes["visit"] = NONE
 
     differences = []
-    for visit in region[1:n_visits]:
+    for visit in region[1:]:
         for g, log_weight in [(visit["g"], visit["log_edge"]), (math.nan, visit["log_node"])]:
             if log_weight > -np.inf:
                 attach(state, moved, int(visit["node"]), g)
                 tree = tree_of(chain)
                 log_joint = tree.log_prior(theta, alpha, 1.5)
-                differences.append(
-                    log_joint + dense_log_likelihood(tree, chain.leaves, 0.05) - log_weight
-                )
+                log_joint += dense_log_likelihood(tree, chain.leaves, NOISES)
+                log_joint += log_chance_of_levels(chain, np.flatnonzero(tree.log_remaining == g))
+                differences.append(log_joint - log_weight)
                 detach(state, moved)
     assert len(differences) > 2
-    assert np.ptp(differences) < 1e-7
+    assert np.ptp(differences) < 1e-6
 
 
 @pytest.mark.parametrize("low", [-np.inf, -4.0])

@@ -1,19 +1,22 @@
 """Each move must leave a known distribution alone."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pytest
-from reference import FAMILIES, ancestors, chain_at, random_chain, row_covariance, tree_of, z_scores
-from scipy.stats import invwishart
+from reference import FAMILIES, SHARES, ancestors, chain_at, dense_log_chance, inherited_levels, numbered, random_chain, row_covariance, tree_of, z_scores
+from scipy.stats import invwishart, ortho_group
 
-from sklearn_pydt import priors
+from sklearn_pydt import Tree, priors
 from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
 from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._inference import chain as chain_module
-from sklearn_pydt._inference import latent
+from sklearn_pydt._inference import latent, noise
+from sklearn_pydt._inference import sweep as sweep_module
 from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
-from sklearn_pydt._inference.hyperparameters import Hyperprior, Scalars
+from sklearn_pydt._inference.hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
+from sklearn_pydt._inference.rates import RATE_DEVIATION, RATE_MEAN, log_rate_prior
 from sklearn_pydt._inference.regraft import CROWD
 from sklearn_pydt._inference.sweep import regraft, sweep
 from sklearn_pydt._inference.times import update_times
@@ -44,7 +47,7 @@ def prior_z_scores(n, theta, alpha, n_draws, *, with_times=True):
     for _ in range(n_draws):
         regraft(chain)
         if with_times:
-            update_times(chain.state, chain.rules(), chain.rng)
+            update_times(chain.state, chain.lineages, chain.rules(), chain.rng)
         sampled.append(shape_statistics(tree_of(chain)))
         forward = priors.pydt(n, theta=theta, alpha=alpha, c=1.5, random_state=chain.rng)
         simulated.append(shape_statistics(forward))
@@ -65,18 +68,33 @@ def test_crowded_nodes_do_not_bias_the_sampler():
     assert prior_z_scores(90, 1.0, 0.85, 2500).max() < LIMIT
 
 
+class Unknowns(NamedTuple):
+    """All but the rows. The fields after the tree are named as a chain's are."""
+
+    tree: Tree
+    scalars: Scalars
+    ratios: np.ndarray
+    covariance: Covariance
+    noise_offsets: np.ndarray
+    log_rates: np.ndarray
+
+    def row_covariances(self):
+        noises = np.exp(self.scalars.log_noise + self.noise_offsets)
+        return row_covariance(self.tree, noises[:, None, None])
+
+
 class JointModel:
-    """Five rows with every kind of cell, and a missing one in each column.
+    """Five rows with every kind of cell, and a missing one in most columns.
 
     The coordinates are a number, a number with a pile, a binary column, an ordered one, and two for
-    three unordered levels.
+    a one-hot block of three. Two more columns are inherited.
     """
 
     n, width = 5, 6
     forks = (
-        (slice(2, 3), grow_forks(np.array([2, 1]), ordered=True)),
-        (slice(3, 4), grow_forks(np.array([1, 1, 1]), ordered=True)),
-        (slice(4, 6), grow_forks(np.array([1, 2, 2]), ordered=False)),
+        (slice(2, 3), grow_forks(np.array([2, 1]))),
+        (slice(3, 4), grow_forks(np.array([1, 1, 1]))),
+        (slice(4, 6), grow_forks(np.array([1, 2, 2]))),
     )
 
     def observe(self, rows):
@@ -96,7 +114,7 @@ class JointModel:
         self.hyperprior, self.structure = Hyperprior(*fixed, mean, deviation), structure
         self.rng = np.random.default_rng(0)
 
-    def draw_parameters(self):
+    def draw_unknowns(self):
         rng, (k, pooled) = self.rng, self.structure
         scalars = Scalars(*rng.normal(self.hyperprior.mean, self.hyperprior.deviation))
         theta, alpha, c = self.hyperprior.parameters(scalars)
@@ -108,61 +126,76 @@ class JointModel:
             sigma = invwishart.rvs(
                 k - 1 + strength, np.diag(strength * scale * ratios), random_state=rng
             )
-            block = np.linalg.cholesky(np.linalg.inv(sigma))
+            block = np.linalg.cholesky(np.linalg.inv(sigma)) @ ortho_group.rvs(k, random_state=rng)
         rest = np.sqrt(
             rng.chisquare(strength, 1 if pooled else self.width - k) / (strength * scale)
         )
-        return tree, scalars, ratios, Covariance(block, rest * np.ones(self.width - k))
+        covariance = Covariance(block, rest * np.ones(self.width - k))
 
-    def draw_rows(self, tree, scalars, covariance):
-        factor = np.linalg.cholesky(row_covariance(tree, math.exp(scalars.log_noise)))
-        return covariance.colour(factor @ self.rng.normal(size=(self.n, self.width)))
+        bands = np.r_[0, rng.normal(0, OFFSET_DEVIATION, noise.N_BANDS - 1)] * (k == self.width)
+        shares = rng.dirichlet(np.r_[1, np.full(noise.N_BANDS - 1, noise.CONCENTRATION)])
+        offsets = np.sort(rng.choice(bands, self.width, p=shares))
+        while log_rate_prior(log_rates := rng.normal([RATE_MEAN] * 2, RATE_DEVIATION)) == -np.inf:
+            pass
+        return Unknowns(tree, scalars, ratios, covariance, offsets, log_rates)
 
-    def statistics(self, tree, scalars, ratios, covariance, rows):
-        scatter = rows.T @ np.linalg.solve(row_covariance(tree, math.exp(scalars.log_noise)), rows)
-        factor = covariance.colour(np.eye(self.width))
+    def draw_rows(self, unknowns):
+        shocks = self.rng.normal(size=(self.width, self.n, 1))
+        points = (np.linalg.cholesky(unknowns.row_covariances()) @ shocks)[..., 0].T
+        columns = zip(SHARES, np.exp(unknowns.log_rates), strict=True)
+        levels = np.column_stack([inherited_levels(unknowns.tree, *j, self.rng) for j in columns])
+        levels[2, 1] = -1
+        return unknowns.covariance.colour(points), levels
+
+    def statistics(self, unknowns, rows, levels):
+        tree, scalars, ratios, covariance, offsets, log_rates = unknowns
+        factor, points = covariance.colour(np.eye(self.width)), covariance.whiten(rows).T
+        shocks = np.linalg.solve(np.linalg.cholesky(unknowns.row_covariances()), points[..., None])
         sigma = factor.T @ factor
+        columns = zip(levels.T, SHARES, np.exp(log_rates), strict=True)
         return [
             *shape_statistics(tree),
             *scalars,
             *(np.array(scalars) - self.hyperprior.mean) ** 2,
             *np.log(ratios),
             *np.log(sigma.diagonal()),
-            *scatter.diagonal() / sigma.diagonal(),
-            np.linalg.solve(sigma, scatter).trace(),
+            *np.log(np.exp(offsets) @ factor**2),
+            *(len(set(offsets)), np.mean(offsets == 0), offsets.min(), offsets.max()),
+            *((shocks[..., 0].T @ factor) ** 2).sum(axis=0) / sigma.diagonal(),
+            *(shocks**2).sum(axis=(1, 2)),
+            (shocks**2).sum(),
             *np.log((rows[0] - rows[1]) ** 2),
             *np.tanh(np.linalg.inv(sigma)[0, 1:]),
+            *log_rates.ravel(),
+            *((log_rates - RATE_MEAN) ** 2).ravel(),
+            *(dense_log_chance(tree, *column) for column in columns),
         ]
 
     def geweke_z_scores(self, n_draws):
         """Compare independent draws with a chain that in turn sweeps and redraws its rows."""
-        tree, scalars, ratios, covariance = self.draw_parameters()
-        chain = chain_at(
-            tree,
-            np.zeros((self.n, self.width)),
-            self.hyperprior,
-            self.rng,
-            structure=self.structure,
-            n_levels=4,
-        )
+        unknowns, rows = self.draw_unknowns(), np.zeros((self.n, self.width))
+        options = {"structure": self.structure, "n_unwarped": 4, "shares": SHARES}
+        chain = chain_at(unknowns.tree, rows, self.hyperprior, self.rng, **options)
         chain.model = chain.model._replace(n_latent_passes=2)
-        chain.scalars, chain.ratios, chain.covariance = scalars, ratios, covariance
+        for name in Unknowns._fields[1:]:
+            setattr(chain, name, getattr(unknowns, name))
         free = [True] * 6
         free[:3] = [name in self.hyperprior.free_tree_coordinates() for name in Scalars._fields[:3]]
         sampled, simulated = [], []
         for _ in range(n_draws):
-            chain.leaves[:] = rows = self.draw_rows(tree_of(chain), chain.scalars, chain.covariance)
-            chain.set_boxes(boxes := self.observe(rows))
+            chain.leaves[:], levels = self.draw_rows(unknowns)
+            chain.lineages.level[: self.n] = numbered(levels, SHARES)
+            chain.set_boxes(boxes := self.observe(chain.leaves))
             chain.rebuild()
+            chain.redraw_levels()
             sweep(chain)
             assert (
                 (boxes.lower <= chain.leaves + 1e-9) & (chain.leaves <= boxes.upper + 1e-9)
             ).all()
-            state = (tree_of(chain), chain.scalars, chain.ratios, chain.covariance, chain.leaves)
-            sampled.append(self.statistics(*state))
-            tree, scalars, ratios, covariance = self.draw_parameters()
-            rows = self.draw_rows(tree, scalars, covariance)
-            simulated.append(self.statistics(tree, scalars, ratios, covariance, rows))
+            unknowns = Unknowns(tree_of(chain), *(getattr(chain, f) for f in Unknowns._fields[1:]))
+            sampled.append(self.statistics(unknowns, chain.leaves, levels))
+            independent = self.draw_unknowns()
+            simulated.append(self.statistics(independent, *self.draw_rows(independent)))
         z = np.abs(z_scores(sampled, simulated))
         unused = 8 + np.flatnonzero(np.logical_not(free * 2))
         return np.delete(z, unused)
@@ -194,12 +227,35 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
     assert JointModel((None, None, None), Structure(2, False)).geweke_z_scores(1000).max() > LIMIT
 
 
-def test_the_geweke_test_catches_latent_values_that_ignore_the_coupling(monkeypatch):
-    redraw = latent.redraw_in_boxes
+def without_coupling(redraw):
+    def faulty(values, boxes, residual, variances, covariance, rng):
+        scales = np.linalg.norm(covariance.inverse().block, axis=0) ** -1
+        residual = covariance.colour(residual) * scales
+        redraw(values, boxes, residual, variances, covariance._replace(block=np.diag(scales)), rng)
 
-    def uncoupled(values, lower, upper, centre, variance, precision, rest, rng):
-        diagonal = np.diag(1 / np.linalg.inv(precision).diagonal())
-        redraw(values, lower, upper, centre, variance, diagonal, rest, rng)
+    return faulty
 
-    monkeypatch.setattr(latent, "redraw_in_boxes", uncoupled)
+
+def without_band_weights(redraw):
+    def faulty(directions, band, bands, *others):
+        redraw(directions, band, (bands[0], 0 * bands[1], bands[2]), *others)
+
+    return faulty
+
+
+def with_rates_left_behind(_):
+    return lambda log_rates, factor, offset: log_rates + np.array([offset, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "fault"),
+    [
+        (latent, "redraw_in_boxes", without_coupling),
+        (noise, "redraw_directions", without_band_weights),
+        (sweep_module, "retimed", with_rates_left_behind),
+    ],
+    ids=["latent values", "noise", "levels"],
+)
+def test_the_geweke_test_catches_a_fault_in_each_part(module, name, fault, monkeypatch):
+    monkeypatch.setattr(module, name, fault(getattr(module, name)))
     assert JointModel((None, None, None), Structure(6, False)).geweke_z_scores(2000).max() > LIMIT

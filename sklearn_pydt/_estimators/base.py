@@ -157,7 +157,7 @@ class BasePYDT(BaseEstimator):
             least_chains=len(problem.models),
         )
         probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
-        schedules = plan(len(problem.leaves.first), problem.columns.inexact_share(probes), effort)
+        schedules = plan(problem.shape, problem.columns.inexact_share(probes), effort)
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         kept, complaint = select(
             restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()

@@ -16,7 +16,7 @@ from .chain import Model, Observations
 from .convergence import are_stuck
 from .run import Run
 from .schedule import Schedule
-from .start import STARTS, Start
+from .start import Start
 
 SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
@@ -28,6 +28,11 @@ class Problem(NamedTuple):
     columns: Columns
     cells: Array
     leaves: Groups  # the rows that each leaf stands for
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """As `Observations.shape`."""
+        return len(self.leaves.first), self.columns.n_coordinates + len(self.columns.inherited)
 
 
 class Restart(NamedTuple):
@@ -48,7 +53,7 @@ def run_restarts(
     verbose: bool,
 ) -> list[Restart]:
     """Run one chain a schedule, each with a generator of its own."""
-    turns = zip(cycle(problem.models), cycle(STARTS), schedules, rng.spawn(len(schedules)))
+    turns = zip(cycle(problem.models), cycle(Start), schedules, rng.spawn(len(schedules)))
     jobs = [(problem, *turn) for turn in turns]
     total_work = sum(schedule.work() for schedule in schedules) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
@@ -94,8 +99,7 @@ def _select(
         best = max(restarts, key=lambda restart: restart.trace[-1, 0])
         return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."
 
-    shape = (len(problem.leaves.first), problem.columns.n_coordinates + len(problem.columns.inherited))
-    stuck = are_stuck([restart.trace[:, 0] for restart in restarts], shape)
+    stuck = are_stuck([restart.trace[:, 0] for restart in restarts], problem.shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
         scores = np.array([score(posterior_of(problem, [r], greedy)) for r in restarts])

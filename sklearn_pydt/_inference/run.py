@@ -38,7 +38,7 @@ class Run:
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
-        self.table, self.start, self.schedule, self.monitor = table, start, schedule, monitor
+        self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table.levels))
         rows = self.arrivals[: schedule.stages[0][0]]
         self.search = None
@@ -48,7 +48,7 @@ class Run:
                 np.where(lower == upper, lower, np.nan), model.power_warps_only
             )
         warp = Warp.straight(len(model.warped), model.tail_limit)
-        if self.search and start.warps:
+        if self.search and start is Start.SHARP:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), shares=())
             numbers = table._replace(levels=table.levels[:, :0])
             warp = self.search.sketch(
@@ -68,9 +68,9 @@ class Run:
             self._burn_in(n_sweeps)
         yield from self._climb() if self.schedule.n_climbs else self._sample()
 
-    def _iterate(self, *, climbs: bool = False) -> None:
+    def _iterate(self) -> None:
         chain = self.chain
-        log_joint = sweep(chain, climbs=climbs)
+        log_joint = sweep(chain)
         parameters = chain.model.hyperprior.parameters(chain.scalars)
         self.trace.append((log_joint, *parameters, typical_noise(chain.scalars.log_noise, chain.noise_offsets)))
         self.monitor.advance(len(chain.rows))
@@ -79,7 +79,7 @@ class Run:
         """Sweep, while adapting the warps and the neighbour lists, which later stay fixed."""
         chain = self.chain
         for iteration in range(1, n_sweeps + 1):
-            self._iterate(climbs=iteration < self.start.climbing_share * n_sweeps)
+            self._iterate()
             if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
                 self.search.step(chain)
             # Lists are stale soon after the start, which had no Sigma, and then only slowly.

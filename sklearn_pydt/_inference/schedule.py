@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 Auto = Literal["auto"]
 
 # These trade time against held-out score; the effort benchmark holds them.
-MOST_SWEEPS = float(os.environ.get("MS", 80))  # of a small table of numbers, in all its restarts
-HALVING_ROWS = 700  # the sweeps are half that here, and fall as one over the rows beyond
-LATENT_EFFORT = 3  # extra, for a table without one exact number; such cells mix slowly
+MOST_SWEEPS = float(os.environ.get("MS", 100))  # of a small table of numbers, in all its restarts
+HALVING_ROWS = float(os.environ.get("HR", 350))  # the sweeps are half that here, and fall as one over the rows beyond
+SLOW_EFFORT = float(os.environ.get("LE", 6))  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
 LENGTH_A_CHAIN = float(os.environ.get("CD", 6))  # k restarts are made only if each can have k times so many sweeps a stage
 SWEEPS_A_TREE = float(os.environ.get("SP", 3))  # on all the rows, burn-in included
@@ -44,11 +44,14 @@ class Schedule(NamedTuple):
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(n_rows: int, latent_share: float, effort: Effort) -> list[Schedule]:
+def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart, given the share of cells that are not exact numbers."""
     max_iter, n_trees, n_init, greedy, n_chains_factor, least_chains = effort
+    n_rows, n_columns = shape
+    # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
+    slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
     # Work is counted in sweeps of all the rows.
-    budget = MOST_SWEEPS * (1 + LATENT_EFFORT * latent_share**0.5) / (1 + n_rows / HALVING_ROWS)
+    budget = MOST_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
     n_doublings = max(0.0, math.log2(n_rows / FIRST_STAGE))
     budget /= 1 + n_doublings  # for each stage
     usual_chains = max(least_chains, int(n_chains_factor * math.sqrt(budget / LENGTH_A_CHAIN)))

@@ -5,9 +5,8 @@ the other rows are brought in by the regraft move.
 """
 
 import math
-import os
 from collections.abc import Callable
-from typing import NamedTuple
+from enum import Enum
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -25,20 +24,14 @@ from .sweep import regraft, update_covariance
 
 COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
 # Ward's tree fits its rows too closely. Noise at this quantile of its times shakes that loose.
-NOISE_QUANTILE = float(os.environ.get("Q", 0.75))
+NOISE_QUANTILE = 0.75
 
 
-class Start(NamedTuple):
-    """How a chain begins. It remembers that, and no way is best on all tables."""
+class Start(Enum):
+    """How a chain begins. It remembers that, and neither way is best, so restarts take turns."""
 
-    warps: bool  # whether the columns are first warped to fit one Gaussian
-    focuses: bool  # whether Ward's method favours the columns that are tied to another
-    climbing_share: float  # of each burn-in, in which subtrees go to the best place offered
-
-
-SHARP = Start(warps=True, focuses=bool(int(os.environ.get("PW", 1))), climbing_share=float(os.environ.get("GF", 0.25)))
-PLAIN = Start(warps=False, focuses=False, climbing_share=0.0)
-STARTS = (SHARP, PLAIN)  # the restarts take them in turn
+    SHARP = "from columns that are warped to fit one Gaussian, and weighed by `focus_weights`"
+    PLAIN = "from the columns as they are"
 
 
 def start_chain(
@@ -55,7 +48,7 @@ def start_chain(
     values = _first_values(model, boxes, warp, rng)
     n, n_columns = values.shape
     points = values * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
-    if start.focuses and (k := model.structure.n_coupled) > 1:
+    if start is Start.SHARP and (k := model.structure.n_coupled) > 1:
         points[:, :k] *= focus_weights(values[:, :k])
     lineages = Lineages.of(levels, model.shares)
     points = np.c_[points, level_points(levels, np.ones(len(lineages.rarity)), rng)]

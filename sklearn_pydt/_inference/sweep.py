@@ -25,14 +25,11 @@ LEAST_CHANCE = 0.3
 RATE_CHANCE = 0.5  # beside a scalar's; each inherited column has three rates
 
 
-def sweep(chain: Chain, *, climbs: bool = False) -> float:
-    """Update everything once, and return the log joint.
-
-    With `climbs`, each subtree goes to the best place offered, though the rest is still sampled.
-    """
+def sweep(chain: Chain) -> float:
+    """Update everything once, and return the log joint."""
     if not chain.model.is_star:
         rules = chain.rules()
-        regraft(chain, rules._replace(greedy=True) if climbs else rules)
+        regraft(chain, rules)
         update_times(chain.state, chain.lineages, rules, chain.rng)
     if not chain.greedy and chain.is_partly_latent:
         redraw_latent_values(chain)

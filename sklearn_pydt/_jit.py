@@ -16,6 +16,8 @@ Record = Any  # one element of a structured array; kernels read its fields as at
 
 # Widens a 32-bit field or a literal, so that the kernel it is passed to is compiled only once.
 index = cast(Callable[[Any], int], np.int64)
+# An index that is known not to be negative, which spares a kernel the test for one that wraps.
+unsigned = cast(Callable[[Any], int], np.uint32)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -22,6 +22,7 @@ from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE, State, new_node
 FAMILIES = [(1.0, 0.0), (-0.3, 0.4), (1.5, -0.5), (0.0, 0.0), (-0.6, 0.3)]
 NOISES = np.array([0.002, 0.002, 0.05, 0.9])  # of four directions in three bands
 SHARES = (np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.2, 0.6, 0.05, 0.05]))
+RATES = np.array([[1.0, 0.6, 0.05], [0.5, 1.3, 0.2]])  # mu, gamma and epsilon of those columns
 
 
 def ancestors(tree, node):

@@ -12,11 +12,10 @@ from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
 from sklearn_pydt._columns.grid import find_grid
 
 
-@pytest.mark.parametrize("ordered", [False, True])
 @pytest.mark.parametrize("n_groups", [1, 2, 5, 40])
-def test_forks_divide_a_standard_normal_by_the_weights(n_groups, ordered, rng):
+def test_forks_divide_a_standard_normal_by_the_weights(n_groups, rng):
     weights = rng.gamma(1, size=n_groups)
-    forks = grow_forks(weights, ordered=ordered)
+    forks = grow_forks(weights)
     lower, upper = boxes_of_groups(forks)
     masses = (norm.cdf(upper) - norm.cdf(lower)).prod(axis=1)
     assert_allclose(masses, [*weights / weights.sum(), 1])
@@ -79,7 +78,7 @@ def test_hundreds_of_levels_keep_their_shares_and_their_meaning(rng):
     level = np.minimum(rng.geometric(0.015, 700) * (rng.random(700) < 0.8), 250)
     frame = pd.DataFrame({"sku": [f"s{i}" for i in level], "x": rng.normal(5.0 * (level == 0))})
     model = quick(PYDTDensity, frame, max_iter=40)
-    assert model._fitted.columns.n_coordinates < 12
+    assert model._fitted.columns.n_coordinates == 1
     drawn = model.sample(3000, random_state=0, as_frame=True)
     assert np.mean(drawn.sku == "s0") == pytest.approx(np.mean(level == 0), abs=0.04)
     assert drawn.x[drawn.sku == "s0"].median() > 4

@@ -4,28 +4,58 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import FAMILIES, quick, row_covariance
+from reference import (
+    FAMILIES,
+    NOISES,
+    RATES,
+    SHARES,
+    chain_at,
+    common_ancestors,
+    dense_log_chance,
+    inherited_levels,
+    numbered,
+    quick,
+    row_covariance,
+    z_scores,
+)
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 from scipy.special import logsumexp
 from scipy.stats import kstest, multivariate_normal, multivariate_t, norm
 
-from sklearn_pydt import PYDTDensity, make_pydt
+from sklearn_pydt import PYDTDensity, Tree, make_pydt
 from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference import warping
+from sklearn_pydt._inference.hyperparameters import Hyperprior
 from sklearn_pydt._normal import interval_mass, interval_quantile
 from sklearn_pydt._posterior.covariance import Covariance
+from sklearn_pydt._predictive import mixture as mixture_module
 from sklearn_pydt._predictive.divergences import divergences
-from sklearn_pydt._predictive.locations import locate
+from sklearn_pydt._predictive.locations import Evolution, locate
 from sklearn_pydt._predictive.member import Member
 from sklearn_pydt._predictive.mixture import Leaves, mixture_of, t_scales
 from sklearn_pydt._predictive.predictive import plain_request
+from sklearn_pydt._tree.arrays import parents_of_linkage
 
 
-def member_of(tree, X, parameters, noise, covariance, n_numbers):
-    located = locate(tree.parent.copy(), tree.log_remaining, X, parameters, noise)
-    leaves, numbers = Leaves(np.arange(len(X)), np.ones(len(X))), np.arange(n_numbers)
-    mixture = mixture_of(located, covariance, np.inf, numbers, leaves)
-    return Member(mixture, Warp.straight(n_numbers), numbers)
+def located(tree, X, parameters, noise, covariance, levels=None):
+    """With `levels`, the two columns of SHARES are inherited too."""
+    shares = () if levels is None else SHARES
+    levels = np.empty((len(X), 0), int) if levels is None else numbered(levels, shares)
+    noise, log_rates = noise * np.ones(X.shape[1]), np.log(RATES[: len(shares)])
+    law = Evolution(parameters, covariance, noise, log_rates, shares)
+    return locate(tree.parent.copy(), tree.log_remaining, X, levels, law)
+
+
+def member_of(tree, X, parameters, noise, covariance, n_numbers, levels=None):
+    found = located(tree, X, parameters, noise, covariance, levels)
+    mixture = mixture_of(found, covariance, np.inf, Leaves(np.arange(len(X)), np.ones(len(X))))
+    return Member(mixture, Warp.straight(n_numbers), np.arange(n_numbers), found.lineages.rarity)
+
+
+def identity(n_columns):
+    return Covariance(np.eye(n_columns), np.empty(0))
 
 
 def random_covariance(n_columns, n_coupled, rng):
@@ -33,18 +63,32 @@ def random_covariance(n_columns, n_coupled, rng):
     return Covariance(block, rng.uniform(0.5, 2, n_columns - n_coupled))
 
 
-def log_density(member, lower, upper, n_particles=0):
+def log_density(member, lower, upper, n_particles=0, levels=None):
     boxes = Boxes(np.array(lower), np.array(upper))
-    return member.weigh(boxes, plain_request(boxes, n_particles), 0, 1)[0]
+    levels = np.empty((len(lower), 0)) if levels is None else numbered(levels, SHARES)
+    return member.weigh(boxes, levels.astype(np.int32), plain_request(boxes, n_particles), 0, 1)[0]
 
 
-def exact_log_density(member, lower, upper):
-    """Every component as a dense Gaussian: a density at the exact cells, times the box's mass."""
-    components = member.mixture.components
-    factor = member.mixture.covariance.colour(np.eye(len(lower)))
-    sigma, deviation = factor.T @ factor, components["precision"][:, None] ** -0.5
-    centres = member.mixture.centres(np.arange(len(components)))
-    terms = components["log_weight"].copy()
+def exact_log_density(member, lower, upper, levels=()):
+    """Sum every component, with each level's chance taken over its share."""
+    mixture, terms = member.mixture, []
+    for shape, covariance in enumerate(mixture.shapes):
+        places = np.flatnonzero(mixture.places.shape == shape)
+        factor = covariance.colour(np.eye(len(lower)))
+        deviation = np.exp(mixture.places.log_variance[places, None] / 2)
+        own = log_gaussians(mixture.centres(places), factor.T @ factor, deviation, lower, upper)
+        for j, level in enumerate(levels):
+            sources, keeps = np.hsplit(mixture.bequests(places, j), 2)
+            if level >= 0:
+                kept = (keeps * (sources == numbered(levels, SHARES)[j])).sum(axis=1)
+                own += np.log(1 - keeps.sum(axis=1) + kept / SHARES[j][level])
+        terms.append(own + mixture.places.log_weight[places])
+    return logsumexp(np.concatenate(terms))
+
+
+def log_gaussians(centres, sigma, deviation, lower, upper):
+    """For each dense Gaussian, the density at the exact cells times the box's mass."""
+    terms = np.zeros(len(centres))
     seen = np.flatnonzero(lower == upper)
     boxed = np.flatnonzero((lower < upper) & (np.isfinite(lower) | np.isfinite(upper)))
     mean, spread = centres[:, boxed], sigma[np.ix_(boxed, boxed)]
@@ -66,14 +110,15 @@ def exact_log_density(member, lower, upper):
             gaussian.cdf(b.clip(-99, 99), lower_limit=a.clip(-99, 99))
             for a, b in zip(low, high, strict=True)
         ]
-    return logsumexp(terms, b=np.maximum(mass, 0))
+    with np.errstate(divide="ignore"):
+        return terms + np.log(np.maximum(mass, 0))
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 def test_the_ways_to_leave_a_tree_sum_to_one(theta, alpha):
     X, tree = make_pydt(50, 2, theta=theta, alpha=alpha, c=1.5, random_state=0)
-    located = locate(tree.parent.copy(), tree.log_remaining, X, (theta, alpha, 1.5), 0.05)
-    assert np.exp(divergences(located)[2]).sum() == pytest.approx(1)
+    found = located(tree, X, (theta, alpha, 1.5), 0.05, identity(2))
+    assert np.exp(divergences(found)[2]).sum() == pytest.approx(1)
 
 
 def test_the_tabulated_normal_agrees_with_scipy(rng):
@@ -117,29 +162,96 @@ def with_one_more_row(tree, theta, alpha, c, rng):
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES[:4])
-def test_the_density_agrees_with_simulating_one_more_row(theta, alpha, rng):
-    X, tree = make_pydt(7, 1, theta=theta, alpha=alpha, c=1.5, random_state=3)
-    member = member_of(tree, X, (theta, alpha, 1.5), 0.02, Covariance(np.eye(1), np.empty(0)), 1)
+@pytest.mark.parametrize("noises", [[0.02], [0.02, 0.6]], ids=["one band", "two"])
+def test_the_density_agrees_with_simulating_one_more_row(theta, alpha, noises, rng, monkeypatch):
+    monkeypatch.setattr(mixture_module, "SHAPE_ERROR", 0.0)
+    X, tree = make_pydt(7, len(noises), theta=theta, alpha=alpha, c=1.5, random_state=3)
+    member = member_of(tree, X, (theta, alpha, 1.5), noises, identity(len(noises)), len(noises))
     shared = 1 + np.array([with_one_more_row(tree, theta, alpha, 1.5, rng) for _ in range(4000)])
-    gain = np.linalg.solve(row_covariance(tree, 0.02), shared.T).T
-    deviation = np.sqrt(2.02 - (gain * shared).sum(axis=1))
+    points, simulated = X[rng.integers(7, size=30)] + 0.5 * rng.normal(size=(30, len(noises))), 1
+    for noise, x, new in zip(noises, X.T, points.T, strict=True):
+        gain = np.linalg.solve(row_covariance(tree, noise), shared.T).T
+        deviation = np.sqrt(2 + noise - (gain * shared).sum(axis=1))
+        simulated = simulated * norm.pdf(new[:, None], gain @ x, deviation)
 
-    grid = np.linspace(X.min() - 1, X.max() + 1, 30)[:, None]
-    simulated = norm.pdf(grid, gain @ X[:, 0], deviation)
-    density = np.exp(log_density(member, grid, grid))
+    density = np.exp(log_density(member, points, points))
     error = simulated.std(axis=1) / np.sqrt(4000)
-    assert (np.abs(density - simulated.mean(axis=1)) < 4 * error + 0.01 * density).all()
+    assert (np.abs(density - simulated.mean(axis=1)) < 4 * error + 0.02 * density).all()
+
+
+def test_rounding_to_a_few_shapes_costs_no_more_than_is_stated(rng, monkeypatch):
+    X, tree = make_pydt(200, 4, theta=0.5, random_state=0)
+    X += rng.normal(size=X.shape) * np.sqrt(NOISES)
+    rounded = member_of(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
+    stated = mixture_module.SHAPE_ERROR
+    monkeypatch.setattr(mixture_module, "SHAPE_ERROR", 0.0)
+    monkeypatch.setattr(mixture_module, "MAX_SHAPES", 500)
+    fine = member_of(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
+    assert 1 < len(rounded.mixture.shapes) < len(fine.mixture.shapes) / 10
+    rows = fine.mixture.sample(3000, rng)
+    assert 0 < np.mean(log_density(fine, rows, rows) - log_density(rounded, rows, rows)) < stated
+
+
+def test_a_new_rows_levels_have_the_chances_of_a_tree_that_holds_it(rng):
+    """The nodes' levels are drawn, so this holds on average over their draws."""
+    _, tree = make_pydt(6, 1, theta=1.0, c=1.5, random_state=1)
+    levels = np.array([[0, 2], [0, 2], [1, -1], [2, 0], [-1, 4], [0, 2]])
+    chain = chain_at(tree, np.empty((6, 0)), Hyperprior(1.0, 0.0, 1.5), rng, shares=SHARES)
+    chain.lineages.level[:6], chain.log_rates = numbered(levels, SHARES), np.log(RATES)
+    found = located(tree, np.empty((6, 0)), (1.0, 0.0, 1.5), 1.0, identity(0), levels)
+    leaves, nothing = Leaves(np.arange(6), np.ones(6)), np.empty((3, 0))
+    new, ratios = np.array([[0, -1], [1, -1], [-1, 2]]), []
+    for _ in range(400):
+        chain.redraw_levels()
+        drawn = found.lineages._replace(level=chain.lineages.level[chain.order])
+        mixture = mixture_of(found._replace(lineages=drawn), identity(0), np.inf, leaves)
+        member = Member(mixture, Warp.straight(0), np.arange(0), drawn.rarity)
+        ratios.append(np.exp(log_density(member, nothing, nothing, levels=new)))
+
+    simulated = []
+    for _ in range(1500):
+        grown = with_leaf(tree, with_one_more_row(tree, 1.0, 0.0, 1.5, rng))
+        simulated.append([])
+        for j, level in zip(new.argmax(axis=1), new.max(axis=1), strict=True):
+            after = dense_log_chance(grown, np.append(levels[:, j], level), SHARES[j], RATES[j])
+            before = dense_log_chance(tree, levels[:, j], SHARES[j], RATES[j])
+            simulated[-1].append(math.exp(after - before) / SHARES[j][level])
+    assert np.abs(z_scores(ratios, simulated)).max() < 4
+    assert np.abs(np.mean(simulated, axis=0) - 1).max() > 0.1
+
+
+def with_leaf(tree, shared):
+    """Add a leaf that shares the given times with the others, by way of their ultrametric."""
+    times = tree.time[common_ancestors(tree)]
+    remaining = 1 - np.block([[times, shared[:, None]], [shared, 1.0]])
+    merges = linkage(squareform(remaining, checks=False), "single")
+    heights = merges[:, 2] * (1 + 1e-9 * np.arange(len(merges)))
+    g = np.r_[np.full(len(remaining), -np.inf), np.log(heights)]
+    return Tree(parents_of_linkage(merges), log_remaining=g)
 
 
 @pytest.mark.parametrize(
-    ("n_columns", "n_coupled", "n_binary"),
-    [(2, 2, 0), (64, 64, 0), (5, 3, 2), (4, 0, 0), (3, 0, 3)],
+    ("n_columns", "n_coupled", "n_binary", "noise", "has_levels"),
+    [
+        (2, 2, 0, 1e-3, False),
+        (64, 64, 0, 1e-3, False),
+        (4, 4, 0, NOISES, False),
+        (4, 4, 0, NOISES, True),
+        (5, 3, 2, 1e-3, True),
+        (4, 0, 0, 1e-3, False),
+        (3, 0, 3, 1e-3, False),
+    ],
 )
-def test_pruning_stays_within_its_stated_error(n_columns, n_coupled, n_binary, rng):
+def test_skipping_blocks_stays_within_its_stated_error(
+    n_columns, n_coupled, n_binary, noise, has_levels, rng
+):
     X, tree = make_pydt(700, n_columns, theta=0.5, alpha=0.1, random_state=0)
     covariance, n_numbers = random_covariance(n_columns, n_coupled, rng), n_columns - n_binary
-    X = covariance.colour(X)
-    member = member_of(tree, X, (0.5, 0.1, 1.0), 1e-3, covariance, n_numbers)
+    X, levels, new = covariance.colour(X), None, None
+    if has_levels:
+        levels = np.c_[*(inherited_levels(tree, *j, rng) for j in zip(SHARES, RATES, strict=True))]
+        new = np.where(rng.random((60, 2)) < 0.5, levels[:60], rng.integers(-1, 3, (60, 2)))
+    member = member_of(tree, X, (0.5, 0.1, 1.0), noise, covariance, n_numbers, levels)
     lower = X[:60] + rng.normal(size=(60, n_columns)) * np.geomspace(1e-3, 1e3, 60)[:, None]
     upper, is_one = lower.copy(), lower[:, n_numbers:] > 0
     lower[:, n_numbers:], upper[:, n_numbers:] = (
@@ -149,16 +261,18 @@ def test_pruning_stays_within_its_stated_error(n_columns, n_coupled, n_binary, r
     is_missing = rng.random(lower.shape) < np.tile([0, 0.3, 0.8], 20)[:, None]
     lower[is_missing], upper[is_missing] = -np.inf, np.inf
 
-    exact = np.array([exact_log_density(member, *row) for row in zip(lower, upper, strict=True)])
-    shortfall = exact - log_density(member, lower, upper)
-    rounding = 1e-8 * (1 + np.abs(exact)) + 2e-5 * n_binary
+    rows = zip(lower, upper, *[new] * has_levels, strict=True)
+    exact = np.array([exact_log_density(member, *row) for row in rows])
+    shortfall = exact - log_density(member, lower, upper, levels=new)
+    rounding = 1e-6 * (1 + np.abs(exact)) + 2e-5 * n_binary
     assert (shortfall > -rounding).all()
     assert (shortfall < 1e-3 + rounding).all()
 
 
-def test_particles_find_the_probabilities_of_coupled_boxes(rng):
+@pytest.mark.parametrize("noise", [0.3, [0.02, 0.02, 1.0, 1.0]], ids=["one band", "two"])
+def test_particles_find_the_probabilities_of_coupled_boxes(noise, rng):
     X, tree = make_pydt(6, 4, random_state=0)
-    member = member_of(tree, X, (0.0, 0.0, 1.0), 0.3, random_covariance(4, 4, rng), 2)
+    member = member_of(tree, X, (0.0, 0.0, 1.0), noise, random_covariance(4, 4, rng), 2)
     # An exact number and a missing one, then an ordered column and a binary one.
     intervals = [list(itertools.pairwise([-np.inf, *cuts, np.inf])) for cuts in ([-0.5, 0.4], [0])]
     rows = np.array(

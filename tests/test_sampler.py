@@ -5,7 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from reference import FAMILIES, SHARES, ancestors, chain_at, dense_log_chance, inherited_levels, numbered, random_chain, row_covariance, tree_of, z_scores
+from reference import (
+    FAMILIES,
+    SHARES,
+    ancestors,
+    chain_at,
+    dense_log_chance,
+    inherited_levels,
+    numbered,
+    random_chain,
+    row_covariance,
+    tree_of,
+    z_scores,
+)
 from scipy.stats import invwishart, ortho_group
 
 from sklearn_pydt import Tree, priors

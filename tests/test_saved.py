@@ -20,6 +20,10 @@ FIXTURES = [
     f"{name}-format-1" for name in ("PYDTDensity", "PYDTClustering", "em", "binary-with-gaps")
 ]
 FIXTURES += [f"{estimator.__name__}-format-2" for estimator in ESTIMATORS]
+FIXTURES += [
+    f"{name}-release-0.2"
+    for name in (*(estimator.__name__ for estimator in ESTIMATORS), "em", "repeated-measures")
+]
 # Format 1 took means by a five-point rule, which was off by up to a few percent.
 TOLERANCES = {"imputed": 0.06, "scores": 1e-4}
 
@@ -88,6 +92,11 @@ def test_unfitted_estimators_of_format_1_gain_the_new_parameters(iris):
     assert density.get_params() == PYDTDensity(theta=1.0, n_trees=3).get_params()
     assert clustering.get_params() == PYDTClustering(4, levels=(2, 4), warp=None).get_params()
     assert len(density.fit(iris).trees_) == 3
+
+
+def test_unfitted_estimators_of_release_0_2_gain_the_new_parameters():
+    for estimator in load("unfitted-release-0.2"):
+        assert estimator.get_params() == type(estimator)(theta=1.0).get_params()
 
 
 def test_a_bare_tree_of_format_1_opens():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import random_chain
+from reference import NOISES, random_chain
 from scipy.integrate import cumulative_trapezoid
 
 from sklearn_pydt._columns.heaps import propose_levellings
@@ -37,9 +37,10 @@ def test_only_heaped_columns_get_a_levelling(rng):
     assert {proposal.column for proposal in propose_levellings(columns)} == {1}
 
 
-@pytest.mark.parametrize("n_levels", [0, 1])
-def test_the_gradient_equals_finite_differences(n_levels, rng):
-    chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_levels=n_levels)
+@pytest.mark.parametrize("noise", [0.05, NOISES[1:]], ids=["one band", "three"])
+@pytest.mark.parametrize("n_unwarped", [0, 1])
+def test_the_gradient_equals_finite_differences(n_unwarped, noise, rng):
+    chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_unwarped=n_unwarped, noise=noise)
     lower, upper = chain.leaves.copy(), chain.leaves.copy()
     is_piled = lower[:, 0] < -0.5
     lower[is_piled, 0], upper[is_piled, 0] = -np.inf, -0.5

@@ -95,7 +95,6 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     _power_warps_only = True
     _censors_piles = False
 
-
     def __init__(
         self,
         n_clusters: int | None = None,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, kernel, unsigned
 
 MOST_KEPT = 1 - 1e-12  # so that no edge is too short for a change
 
@@ -99,7 +99,7 @@ def log_joining_node(lineages: Lineages, a: int, b: int) -> float:
     log_total, product = 0.0, 1.0
     for j in range(level.shape[1]):
         keep = kept(survival[a, j], survival[b, j])
-        product *= _edge(keep, level[a, j] == level[b, j], rarity[np.uint32(max(level[b, j], 0))])
+        product *= _edge(keep, level[a, j] == level[b, j], rarity[unsigned(max(level[b, j], 0))])
         log_total, product = folded(log_total, product)
     return log_total + math.log(product)
 

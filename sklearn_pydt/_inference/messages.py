@@ -8,7 +8,7 @@ prior.
 import math
 
 from .._jit import Array, index, kernel
-from .state import NONE, ORIGIN_VARIANCE, State, claim, link, release, unlink
+from .state import ORIGIN_VARIANCE, State, claim, link, release, unlink
 
 
 @kernel

@@ -61,7 +61,7 @@ def redraw_levels(
     heights = np.empty(len(log_rates))
     for j in range(len(log_rates)):
         log_density(j, log_rates[j].copy(), 0, 0.0)
-        for which in np.flatnonzero(rng.random(3) < chance):
+        for which in np.flatnonzero(rng.random(3) < chance).tolist():
             line = partial(log_density, j, log_rates[j].copy(), which)
             if slice_step(line, heights[j], WIDTHS[which] / n_rows**0.25, False, rng) == 0:
                 line(0.0)

@@ -61,7 +61,12 @@ def run_restarts(
 
 
 def _restart(
-    problem: Problem, model: Model, start: Start, schedule: Schedule, rng: np.random.Generator, monitor: Monitor
+    problem: Problem,
+    model: Model,
+    start: Start,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    monitor: Monitor,
 ) -> Restart:
     _, columns, cells, leaves = problem
     seed = int(rng.integers(2**32))

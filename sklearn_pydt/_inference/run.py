@@ -72,7 +72,9 @@ class Run:
         chain = self.chain
         log_joint = sweep(chain)
         parameters = chain.model.hyperprior.parameters(chain.scalars)
-        self.trace.append((log_joint, *parameters, typical_noise(chain.scalars.log_noise, chain.noise_offsets)))
+        self.trace.append(
+            (log_joint, *parameters, typical_noise(chain.scalars.log_noise, chain.noise_offsets))
+        )
         self.monitor.advance(len(chain.rows))
 
     def _burn_in(self, n_sweeps: int) -> None:

@@ -4,18 +4,17 @@ The manual's page on speed has the formulas, and what a larger budget buys.
 """
 
 import math
-import os
 from typing import Literal, NamedTuple
 
 Auto = Literal["auto"]
 
 # These trade time against held-out score; the effort benchmark holds them.
-MOST_SWEEPS = float(os.environ.get("MS", 100))  # of a small table of numbers, in all its restarts
-HALVING_ROWS = float(os.environ.get("HR", 350))  # the sweeps are half that here, and fall as one over the rows beyond
-SLOW_EFFORT = float(os.environ.get("LE", 6))  # extra, for a table whose chains mix slowest
+MOST_SWEEPS = 100  # of a small table of numbers, in all its restarts
+HALVING_ROWS = 350  # the sweeps are half that here, and fall as one over the rows beyond
+SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
-LENGTH_A_CHAIN = float(os.environ.get("CD", 6))  # k restarts are made only if each can have k times so many sweeps a stage
-SWEEPS_A_TREE = float(os.environ.get("SP", 3))  # on all the rows, burn-in included
+LENGTH_A_CHAIN = 20  # k restarts are made only if each can have k times so many sweeps a stage
+SWEEPS_A_TREE = 3  # on all the rows, burn-in included
 LEAST_SWEEPS = 2  # on all the rows
 MOST_CLIMBS = 100
 

@@ -4,7 +4,6 @@ Large clades hardly move in a large tree. So they are found on a sample, where m
 the other rows are brought in by the regraft move.
 """
 
-import math
 from collections.abc import Callable
 from enum import Enum
 
@@ -14,6 +13,7 @@ from scipy.cluster.hierarchy import linkage
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
+from .._posterior.metric import level_lengths, level_points, sibling_points
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
 from .chain import Chain, Model, Observations
 from .inheritance import Lineages
@@ -51,7 +51,7 @@ def start_chain(
     if start is Start.SHARP and (k := model.structure.n_coupled) > 1:
         points[:, :k] *= focus_weights(values[:, :k])
     lineages = Lineages.of(levels, model.shares)
-    points = np.c_[points, level_points(levels, np.ones(len(lineages.rarity)), rng)]
+    points = np.c_[points, level_points(levels, np.ones(len(lineages.reached)), rng)]
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0
     else:
@@ -87,23 +87,13 @@ def find_neighbours(chain: Chain) -> None:
 
 
 def _points(chain: Chain, values: Array, levels: Array) -> Array:
-    """Place rows so that a squared distance is about the log probability that it costs siblings."""
+    """Place rows by the present metric, at the median time of the tree."""
     g = float(np.median(chain.state.nodes["g"][chain.internal()]))
-    points = chain.covariance.whiten(values) / np.sqrt(4 * (math.exp(g) + chain.noise))
+    points = sibling_points(chain.covariance.whiten(values), chain.noise, g)
     if not levels.size:
         return points
-    mu, gamma, epsilon = np.exp(chain.log_rates).T
-    odds = 1 / np.expm1(2 * (mu * np.exp(gamma * g) + epsilon).clip(1e-9, 50))
-    gains = [np.log1p(each / shares) for each, shares in zip(odds, chain.model.shares, strict=True)]
-    return np.c_[points, level_points(levels, np.sqrt(np.concatenate([*gains, [0]]) / 2), chain.rng)]
-
-
-def level_points(levels: Array, lengths: Array, rng: np.random.Generator) -> Array:
-    """Give each level a random vector of some length, and each row the sum of its levels'."""
-    vectors = rng.standard_normal((len(lengths), min(8 * levels.shape[1], 24)))
-    vectors *= lengths[:, None] / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300)
-    vectors[-1] = 0.0  # of a missing cell
-    return sum((vectors[column] for column in levels.T), np.zeros((len(levels), vectors.shape[1])))
+    lengths = level_lengths(chain.log_rates, chain.model.shares, g)
+    return np.c_[points, level_points(levels, lengths, chain.rng)]
 
 
 def grow(chain: Chain, table: Observations, new_rows: Array) -> None:

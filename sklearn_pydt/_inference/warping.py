@@ -128,7 +128,9 @@ class WarpSearch:
         chain.covariance = chain.posterior().expected_precision()
         chain.whiten()
         offsets, (n_coupled, _) = chain.noise_offsets, chain.model.structure
-        whitener = chain.covariance.whiten(1.0 * np.equal.outer(chain.model.warped, range(len(offsets))))
+        whitener = chain.covariance.whiten(
+            1.0 * np.equal.outer(chain.model.warped, range(len(offsets)))
+        )
         pull, curvature = np.zeros(self.coefficients.shape), np.zeros(self.coefficients.shape * 2)
         for start, stop in pairwise(bands_of(offsets).tolist()):
             moved, own = chain.collect(moves, offsets[[start]])[0], whitener[:, start:stop]

@@ -72,7 +72,7 @@ def predictive_of_frozen(columns: Columns, frozen: list[dict[str, Any]]) -> Pred
         location = covariance.colour(np.array(saved["mean"]))
         names = "node", "fraction", "log_weight", "log_variance"
         fields = [np.array(saved["components"][name]) for name in names]
-        places = Places(*fields, np.zeros(len(fields[0]), np.int16)).in_blocks()[0]
+        places = Places._make([*fields, np.zeros(len(fields[0]), np.int16)]).in_blocks()[0]
         no_levels = len(places.node) // BLOCK, 0, 2, BLOCK
         mixture = Mixture(
             np.array(saved["parent"]),

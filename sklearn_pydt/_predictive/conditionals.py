@@ -146,7 +146,9 @@ def _draws_by_kind(
 def _bequests(predictive: Predictive, picks: list[Array], rows: Array | slice, j: int) -> Array:
     """Return what each particle of some rows passes on in an inherited column."""
     pairs = zip(predictive.members, picks, strict=True)
-    return np.hstack([member.mixture.bequests(member.places(own[rows]), j) for member, own in pairs])
+    return np.hstack(
+        [member.mixture.bequests(member.places(own[rows]), j) for member, own in pairs]
+    )
 
 
 def _is_asked(asked: Array, kind: Kind) -> Array:

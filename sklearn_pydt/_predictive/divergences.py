@@ -56,7 +56,9 @@ def _bins(tree: LocatedTree, rate: Array) -> tuple[Array, Array, Array]:
     noises, sizes = (tree.noise, tree.band_sizes) if len(tree.noise) else (np.ones(1), np.ones(1))
     noise = noises.min()
     change = (s_top + noise)[:, None] / (s_top[:, None] + noises)
-    step = np.minimum(MAX_BIN * sizes.sum() / (change @ sizes), 1.5 * np.sqrt(2 / (change**2 @ sizes)))
+    step = np.minimum(
+        MAX_BIN * sizes.sum() / (change @ sizes), 1.5 * np.sqrt(2 / (change**2 @ sizes))
+    )
     span = np.log((s_top + noise) / (np.exp(g) + noise))
     span = np.where(is_leaf, np.minimum(span, MAX_LEAF_BINS * step), span)
     n_bins = np.clip(np.ceil(span / step), 1, MAX_BINS).astype(np.intp)

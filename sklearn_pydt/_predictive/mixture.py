@@ -174,7 +174,7 @@ def _shapes(log_variances: Array, sizes: Array, log_weight: Array) -> tuple[Arra
 def _bequeath(
     lineages: Lineages, parent: Array, nodes: Array, g: Array, sources: Array, keeps: Array
 ) -> None:
-    """Write the levels at the ends of each place's edge, and the chances that a new row has them."""
+    """Write the levels at the ends of each place's edge, and a new row's chances of them."""
     for k in range(len(nodes)):
         b, block, lane = index(nodes[k]), k // BLOCK, k % BLOCK
         a = index(parent[b])

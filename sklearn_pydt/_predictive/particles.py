@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._columns.kind import Boxes
-from .._jit import Array, kernel
+from .._jit import Array, kernel, unsigned
 from .._normal import interval_mass, interval_quantile, normal_quantile
 from .mixture import Places
 
@@ -75,14 +75,14 @@ def propagate(
             weight[p], scale[p] = 1.0 / n, deviations[pick[p]]
 
         for p in range(n if n_known > n_exact else 0):
-            k = np.uint32(pick[p]) % np.uint32(len(places.node))
-            shape[p], b, f = places.shape[k], np.uint32(places.node[k]), places.fraction[k]
-            a = np.uint32(parent[b])
+            k = unsigned(pick[p]) % unsigned(len(places.node))
+            shape[p], b, f = places.shape[k], unsigned(places.node[k]), places.fraction[k]
+            a = unsigned(parent[b])
             if not is_ready[places.shape[k]]:
                 _eliminate(precision[places.shape[k]], order, n_exact, slopes[places.shape[k]])
                 is_ready[places.shape[k]] = True
             for step in range(n_known):
-                j = np.uint32(order[step])
+                j = unsigned(order[step])
                 centre = location[b, j] + f * (location[a, j] - location[b, j])
                 residual[p, step] = lower[row, j] - centre if step < n_exact else centre
 
@@ -90,7 +90,7 @@ def propagate(
             j = order[step]
             uniform = uniforms[j % len(uniforms)]
             for p in range(n):
-                k, pull = np.uint32(shape[p]), 0.0
+                k, pull = unsigned(shape[p]), 0.0
                 for earlier in range(step):
                     pull += slopes[k, step, earlier] * residual[p, earlier]
                 mean[p], spread[p] = residual[p, step] - pull, scale[p] * slopes[k, step, step]
@@ -131,7 +131,7 @@ def propagate(
 
         for j in range(n_coupled, n_columns):
             for p in range(n if is_wanted[row, j] else 0):
-                k = np.uint32(pick[p]) % np.uint32(len(places.node))
+                k = unsigned(pick[p]) % unsigned(len(places.node))
                 own, above = location[places.node[k], j], location[parent[places.node[k]], j]
                 shock = normal_quantile(_wrapped(uniforms[j % len(uniforms), p] + shifts[row, j]))
                 draws[n_drawn, p] = own + places.fraction[k] * (above - own)

@@ -96,7 +96,7 @@ class Predictive:
         self, answer: Answer, cells: Array, n_jobs: int | None, draws_a_row: int = 0
     ) -> Array:
         """Answer the rows in batches, shared among jobs."""
-        # Rows that lack the same numbers share a pass, and rows that are alike open the same blocks.
+        # Rows that lack the same numbers share a pass, and like rows open the same blocks.
         first = cells[:, np.min(self.columns.kinds[0].feature)]
         order = np.lexsort((first, *np.packbits(self.columns.inexact_numbers(cells), axis=1).T))
         # The batches do not depend on n_jobs, so neither does any rounding.
@@ -105,7 +105,9 @@ class Predictive:
         stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
         # A row takes a number for each block, or for each component if some cells are uncoupled.
         is_uncoupled = len(mixture.covariance.rest) > 0
-        draws_a_row += len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
+        draws_a_row += (
+            len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
+        )
         stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
         share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]
@@ -158,7 +160,9 @@ def _vote(
             continue
         part = boxes.take(rows)
         log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
-        found = predictive.weigh(part, predictive.columns.levels(cells[rows]), plain_request(part, n), monitor)
+        found = predictive.weigh(
+            part, predictive.columns.levels(cells[rows]), plain_request(part, n), monitor
+        )
         for member, (log_density, particles) in zip(predictive.members, found, strict=True):
             slot = labels[member.voters(particles.picks)] + n_labels * np.arange(len(mean))[:, None]
             tally = np.bincount(slot.ravel(), particles.weights.ravel(), mean.size)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, kernel, unsigned
 from .mixture import BLOCK
 from .terms import N_BUCKETS, Terms, redrawn
 
@@ -185,7 +185,7 @@ def _log_bound(terms: Terms, block: int, queries: Queries, row: int, metric: Met
     total = _log_peak(terms, block, metric.n_seen) - 0.5 * clearance**2 * bound.least_precision
     for j in range(queries.levels.shape[1]):
         if queries.levels[row, j] >= 0:
-            total += terms.log_most[block, j, np.uint32(queries.levels[row, j]) % N_BUCKETS]
+            total += terms.log_most[block, j, unsigned(queries.levels[row, j]) % N_BUCKETS]
     return total
 
 
@@ -236,8 +236,14 @@ def _weigh(
         if level >= 0:
             rarity = np.float32(terms.rarity[level])
             for lane in range(n_lanes):
-                kept = np.float32(terms.sources[block, j, 0, lane] == level) * terms.keeps[block, j, 0, lane]
-                kept += np.float32(terms.sources[block, j, 1, lane] == level) * terms.keeps[block, j, 1, lane]
+                kept = (
+                    np.float32(terms.sources[block, j, 0, lane] == level)
+                    * terms.keeps[block, j, 0, lane]
+                )
+                kept += (
+                    np.float32(terms.sources[block, j, 1, lane] == level)
+                    * terms.keeps[block, j, 1, lane]
+                )
                 work[1, lane] *= redrawn(terms.keeps, block, j, lane) + rarity * kept
         if j % LEVELS_A_LOG == LEVELS_A_LOG - 1:
             log_unit += 300.0  # more than such a product's log, so the depths stay positive

@@ -96,7 +96,9 @@ def _place_means(
     for k in range(len(node)):
         for i, j in enumerate(numbers):
             own = location[node[k], j]
-            points[k // BLOCK, i, k % BLOCK] = own + fraction[k] * (location[parent[node[k]], j] - own)
+            points[k // BLOCK, i, k % BLOCK] = own + fraction[k] * (
+                location[parent[node[k]], j] - own
+            )
 
 
 @kernel
@@ -123,13 +125,15 @@ def _bound_levels(sources: Array, keeps: Array, rarity: Array, most: Array) -> N
         for j in range(keeps.shape[1]):
             floor = 0.0
             for lane in range(BLOCK):
-                rest = redrawn(keeps, block, j, lane)
+                rest = float(redrawn(keeps, block, j, lane))
                 floor = max(floor, rest)
                 is_same = sources[block, j, 0, lane] == sources[block, j, 1, lane]
                 for end in range(2):
                     level = sources[block, j, end, lane]
                     keep = keeps[block, j, end, lane] + is_same * keeps[block, j, 1 - end, lane]
                     bucket = level % N_BUCKETS
-                    most[block, j, bucket] = max(most[block, j, bucket], rest + keep * rarity[level])
+                    most[block, j, bucket] = max(
+                        most[block, j, bucket], rest + keep * rarity[level]
+                    )
             for bucket in range(N_BUCKETS):
                 most[block, j, bucket] = max(most[block, j, bucket], floor)

@@ -29,7 +29,9 @@ def log_uncoupled(mixture: Mixture, boxes: Boxes) -> Array:
         _distances(values, 1.0 * is_exact, location, mixture.parent, squared, length)
         node, f = places.node, places.fraction
         above = squared[:, mixture.parent[node]]
-        squared = f * above + (1 - f) * (squared[:, node] - f * length[:, node])  # Stewart's theorem
+        squared = f * above + (1 - f) * (
+            squared[:, node] - f * length[:, node]
+        )  # Stewart's theorem
         total -= np.multiply.outer(is_exact.sum(axis=1), log_variance + math.log(2 * math.pi)) / 2
         total += (is_exact @ np.log(rest))[:, None, None]
         total -= squared[:, None] * np.exp(-log_variance) / 2

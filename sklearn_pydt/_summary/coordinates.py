@@ -1,8 +1,11 @@
 """Where the leaves lie under the learned metric."""
 
+import os
+
 import numpy as np
 
 from .._jit import Array
+from .._posterior.metric import level_lengths, level_points, sibling_points
 from .._posterior.posterior import Posterior
 
 
@@ -29,7 +32,18 @@ def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
             np.ptp(np.quantile(x, [0.05, 0.95], axis=0), axis=0) for x in (learned, unsqueezed)
         )
         values[:, numbers] = unsqueezed * np.divide(before, after, out=after + 1, where=after > 0)
-    return posterior.covariance(draw).whiten(values)
+    g = posterior.shape_and_times(draw)[1]
+    middle = float(np.quantile(g[g > -np.inf], float(os.environ.get("Q", 0.5))))
+    noise = posterior.scalars[draw, 3] * np.exp(posterior.noise_offsets[draw])
+    points = sibling_points(posterior.covariance(draw).whiten(values), noise, middle)
+    rng = np.random.default_rng(draw)
+    lengths = level_lengths(posterior.log_rates[draw], posterior.columns.shares, middle)
+    levels = level_points(
+        posterior.leaf_levels[leaves], lengths * float(os.environ.get("L", 1)), rng
+    )
+    return np.c_[
+        points, levels + float(os.environ.get("NZ", 0.5)) * rng.standard_normal(levels.shape)
+    ]
 
 
 def filled(slopes: Array) -> Array:

@@ -31,7 +31,6 @@ def assert_pruning_is_dense_pruning(chain):
     columns = levels_of(chain)[:n].T, chain.model.shares, np.exp(chain.log_rates)
     for levels, shares, rates in zip(*columns, strict=True):
         expected += dense_log_chance(tree, levels, shares, rates)
-        expected -= np.log(shares[levels[levels >= 0]]).sum()
     assert found == pytest.approx(expected)
 
 

@@ -1,5 +1,6 @@
 """All the columns of a table: from the user's values to cells and boxes, and back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,12 @@ class Columns:
     def saved(self) -> dict[str, Any]:
         """Return plain values."""
         return {"kinds": [kind.saved() for kind in self.kinds], "labels": self.labels}
+
+    def with_shares(self, shares: list[Array]) -> "Columns":
+        """Return these columns, with other shares for the inherited levels."""
+        pairs = zip(self.inherited, shares, strict=True)
+        changed = {id(kind): replace(kind, counts=own.tolist()) for kind, own in pairs}
+        return Columns([changed.get(id(kind), kind) for kind in self.kinds], self.labels)
 
     def parts(self) -> list[tuple[Kind, slice]]:
         """Return each kind with its coordinates."""

@@ -26,7 +26,7 @@ class Category(Kind):
     """
 
     levels: list[Any]
-    counts: list[float]  # of training cells
+    counts: list[float]  # of training cells; if inherited, in proportion to the redraws on the tree
     groups: list[int]  # of each level
     forks: list[Fork]
     unseen: float  # the chance of a level that is not listed

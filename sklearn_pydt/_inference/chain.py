@@ -17,7 +17,7 @@ from .hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
 from .inheritance import Lineages
 from .messages import collect
 from .offers import Rules, tabulate
-from .rates import RATE_MEAN, log_rate_prior, redraw_levels
+from .rates import RATE_MEAN, log_rate_prior, redraw_counts, redraw_levels
 from .state import State, bands_of, postorder
 
 
@@ -31,7 +31,7 @@ class Model(NamedTuple):
     tail_limit: float = math.inf
     power_warps_only: bool = False  # the other terms can close the valley between two clusters
     n_latent_passes: int = 1  # in each sweep
-    shares: tuple[Array, ...] = ()  # of the levels of each inherited column
+    shares: tuple[Array, ...] = ()  # of each inherited column's levels among the rows
 
     @property
     def is_star(self) -> bool:
@@ -92,6 +92,7 @@ class Chain:
         self.covariance, self.ratios = Covariance(np.eye(k), np.ones(n_columns - k)), np.ones(k)
         self.noise_offsets = np.zeros(n_columns)  # log(noise / psi) of each direction, in bands
         self.log_rates = np.tile(RATE_MEAN, (len(self.model.shares), 1))
+        self.shares = self.model.shares  # that a level is redrawn from
         self.reorder()
 
     @property
@@ -162,9 +163,18 @@ class Chain:
         self.collect(state, self.noise_offsets[state.bands[:-1]])
 
     def redraw_levels(self, chance: float = 0.0) -> float:
-        """Run `redraw_levels` on the present tree."""
-        tree = self.state.nodes, self.order
-        return redraw_levels(*tree, self.lineages, self.log_rates, self.rng, chance)
+        """Run `redraw_levels` on the present tree; return the log probability of the levels."""
+        tree, levels = (self.state.nodes, self.order), self.lineages.level[: len(self.rows)]
+        gain = redraw_levels(*tree, self.lineages, self.log_rates, self.rng, chance)
+        return gain - float(np.log(self.lineages.rarity)[levels].sum())
+
+    def adapt_shares(self) -> None:
+        """Take a step of EM on the shares that levels are redrawn from."""
+        counts = redraw_counts(self.state.nodes, self.order, self.lineages)
+        parts = np.split(counts, np.cumsum([len(own) for own in self.shares]))[:-1]
+        self.shares = tuple(part / part.sum() for part in parts)
+        fresh = Lineages.of(self.lineages.level[:0], self.shares)
+        self.lineages = self.lineages._replace(rarity=fresh.rarity, reached=fresh.reached)
 
     def posterior(self, scatter: Scatter | None = None) -> CovariancePosterior:
         """Return the distribution of Sigma, by default given the present leaves and tree."""

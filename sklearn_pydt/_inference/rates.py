@@ -1,4 +1,4 @@
-"""Learn how fast each inherited column changes, with the nodes' levels summed out."""
+"""Learn how fast each inherited column changes, and which levels it changes to."""
 
 import math
 from functools import partial
@@ -7,13 +7,14 @@ import numpy as np
 
 from .._jit import Array
 from .hyperparameters import slice_step
-from .inheritance import Lineages
+from .inheritance import MOST_KEPT, Lineages
 from .pruning import Pruning, draw_levels, sum_levels
 
 # The normal prior of log mu, log gamma and log epsilon. It stops where a survival would overflow.
 RATE_MEAN, RATE_DEVIATION = np.array([1.0, -0.5, -2.0]), np.array([2.0, 1.0, 2.0])
 LOG_HIGHEST = math.log(300.0)
 WIDTHS = (8.0, 6.0, 12.0)  # of their slices, times the fourth root of the number of rows
+PSEUDO_REDRAWS = 0.5  # of each level; Jeffreys' prior
 
 
 def log_rate_prior(log_rates: Array) -> float:
@@ -28,6 +29,20 @@ def retimed(log_rates: Array, factor: float, offset: float) -> Array:
     moved = log_rates - [0.0, math.log(factor), 0.0]
     moved[:, 0] -= np.exp(moved[:, 1]) * offset
     return moved
+
+
+def redraw_counts(nodes: Array, order: Array, lineages: Lineages) -> Array:
+    """Return how often each level was drawn afresh on an edge, as expected given the nodes'.
+
+    These are not in proportion to the leaves' levels: one draw can fill a large clade.
+    """
+    below, above = order[:-1], nodes["parent"][order[:-1]]
+    level = lineages.level[below]
+    keep = np.minimum(lineages.survival[above] / lineages.survival[below], MOST_KEPT)
+    odds = keep / (1 - keep) * lineages.rarity[level] * (level == lineages.level[above])
+    is_seen = level >= 0
+    counts = np.bincount(level[is_seen], 1 / (1 + odds[is_seen]), len(lineages.reached))
+    return counts + PSEUDO_REDRAWS
 
 
 def redraw_levels(

@@ -41,6 +41,7 @@ class Restart(NamedTuple):
     draws: list[Draw]
     warp: Warp
     jitter_seed: int
+    shares: tuple[Array, ...]
     trace: Array  # (iterations, TRACED)
     settled: bool
 
@@ -74,13 +75,15 @@ def _restart(
     table = Observations(columns.jittered(columns.boxes(rows), seed), columns.levels(rows))
     run = Run(model, table, start, schedule, rng, monitor)
     draws = list(run.draws())
-    return Restart(draws, run.chain.warp, seed, np.array(run.trace), run.settled)
+    return Restart(draws, run.chain.warp, seed, run.chain.shares, np.array(run.trace), run.settled)
 
 
 def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
-    """Stack the restarts' draws."""
+    """Stack the restarts' draws, and average the shares that they redraw levels from."""
     chains = [(restart.draws, restart.warp, restart.jitter_seed) for restart in restarts]
-    return Posterior.stack(problem.columns, problem.cells, problem.leaves, chains, greedy)
+    by_column = zip(*(restart.shares for restart in restarts), strict=True)
+    columns = problem.columns.with_shares([np.mean(own, axis=0) for own in by_column])
+    return Posterior.stack(columns, problem.cells, problem.leaves, chains, greedy)
 
 
 def select(

@@ -78,10 +78,12 @@ class Run:
         self.monitor.advance(len(chain.rows))
 
     def _burn_in(self, n_sweeps: int) -> None:
-        """Sweep, while adapting the warps and the neighbour lists, which later stay fixed."""
+        """Sweep, while adapting the warps, the shares and the neighbours, which later stay fixed."""
         chain = self.chain
         for iteration in range(1, n_sweeps + 1):
             self._iterate()
+            if chain.shares:
+                chain.adapt_shares()
             if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
                 self.search.step(chain)
             # Lists are stale soon after the start, which had no Sigma, and then only slowly.

@@ -92,7 +92,7 @@ def _points(chain: Chain, values: Array, levels: Array) -> Array:
     points = sibling_points(chain.covariance.whiten(values), chain.noise, g)
     if not levels.size:
         return points
-    lengths = level_lengths(chain.log_rates, chain.model.shares, g)
+    lengths = level_lengths(chain.log_rates, chain.shares, g)
     return np.c_[points, level_points(levels, lengths, chain.rng)]
 
 
@@ -107,7 +107,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
     chain.set_boxes(table.boxes.take(chain.rows))
-    chain.lineages = Lineages.of(table.levels[chain.rows], chain.model.shares)
+    chain.lineages = Lineages.of(table.levels[chain.rows], chain.shares)
     chain.neighbours = nearest_neighbours(points[order], chain.rng, chain.check_cancelled)
     del values, points
 

@@ -51,7 +51,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
     # Work is counted in sweeps of all the rows.
     budget = MOST_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
-    n_doublings = max(0.0, math.log2(n_rows / FIRST_STAGE))
+    n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
     budget /= 1 + n_doublings  # for each stage
     usual_chains = max(least_chains, int(n_chains_factor * math.sqrt(budget / LENGTH_A_CHAIN)))
     stage_work = n_chains_factor * budget / usual_chains
@@ -59,8 +59,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     if max_iter != "auto" and not greedy:
         n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
     stages = [
-        (math.ceil(n_rows / 2**k), round(stage_work * 2**k))
-        for k in range(round(n_doublings), 0, -1)
+        (math.ceil(n_rows / 2**k), round(stage_work * 2**k)) for k in range(n_doublings, 0, -1)
     ]
     n_chains = usual_chains if n_init == "auto" else n_init
     if greedy:

@@ -9,6 +9,7 @@ from enum import Enum
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
+from scipy.stats import iqr
 
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
@@ -47,7 +48,9 @@ def start_chain(
     boxes, levels = table.take(rows)
     values = _first_values(model, boxes, warp, rng)
     n, n_columns = values.shape
-    points = values * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
+    # The jitter of a nearly constant column can be far wider than its standard unit.
+    spread = iqr(values, axis=0, scale="normal").clip(1.0)
+    points = values / spread * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if start is Start.SHARP and (k := model.structure.n_coupled) > 1:
         points[:, :k] *= focus_weights(values[:, :k])
     lineages = Lineages.of(levels, model.shares)

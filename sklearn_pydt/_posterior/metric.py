@@ -7,12 +7,13 @@ import numpy as np
 
 from .._jit import Array
 
+SIBLING_DEVIATION = 0.5  # of each from their parent; it makes the two lie d^2 = -log density apart
 LEVEL_COORDINATES = 24  # more levels than this share them, and their distances become rough
 
 
 def sibling_points(whitened: Array, noise: Array, g: float) -> Array:
     """Scale values that Sigma has whitened, for siblings that part at the time g."""
-    return whitened / np.sqrt(4 * (math.exp(g) + noise))
+    return whitened * (SIBLING_DEVIATION / np.sqrt(math.exp(g) + noise))
 
 
 def level_lengths(log_rates: Array, shares: Sequence[Array], g: float) -> Array:

@@ -1,11 +1,9 @@
 """Where the leaves lie under the learned metric."""
 
-import os
-
 import numpy as np
 
 from .._jit import Array
-from .._posterior.metric import level_lengths, level_points, sibling_points
+from .._posterior.metric import SIBLING_DEVIATION, level_lengths, level_points, sibling_points
 from .._posterior.posterior import Posterior
 
 
@@ -16,10 +14,10 @@ def spaced(n_items: int, most: int) -> Array:
 
 
 def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
-    """Return some leaves' values in one draw, whitened by its Sigma.
+    """Return some leaves' places under one draw's metric, at its tree's median time.
 
-    Missing cells, levels and rounded numbers take the draw's latent values, so the steps between
-    their possible values do not pass for gaps between clusters.
+    Missing cells, boxes and rounded numbers take the draw's latent values, and inherited levels
+    scatter as siblings do. So the steps between possible values do not pass for gaps.
     """
     values, numbers = posterior.leaf_values(draw)[leaves], posterior.columns.numbers
     warp = posterior.warps[posterior.chain[draw]]
@@ -33,17 +31,13 @@ def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
         )
         values[:, numbers] = unsqueezed * np.divide(before, after, out=after + 1, where=after > 0)
     g = posterior.shape_and_times(draw)[1]
-    middle = float(np.quantile(g[g > -np.inf], float(os.environ.get("Q", 0.5))))
+    middle = float(np.median(g[g > -np.inf]))
     noise = posterior.scalars[draw, 3] * np.exp(posterior.noise_offsets[draw])
     points = sibling_points(posterior.covariance(draw).whiten(values), noise, middle)
     rng = np.random.default_rng(draw)
     lengths = level_lengths(posterior.log_rates[draw], posterior.columns.shares, middle)
-    levels = level_points(
-        posterior.leaf_levels[leaves], lengths * float(os.environ.get("L", 1)), rng
-    )
-    return np.c_[
-        points, levels + float(os.environ.get("NZ", 0.5)) * rng.standard_normal(levels.shape)
-    ]
+    levels = level_points(posterior.leaf_levels[leaves], lengths, rng)
+    return np.c_[points, rng.normal(levels, SIBLING_DEVIATION)]
 
 
 def filled(slopes: Array) -> Array:

@@ -15,7 +15,7 @@ SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
 LENGTH_A_CHAIN = 20  # k restarts are made only if each can have k times so many sweeps a stage
 SWEEPS_A_TREE = 3  # on all the rows, burn-in included
-LEAST_SWEEPS = 2  # on all the rows
+MOST_TREES = 48  # in all; each costs time in every answer
 MOST_CLIMBS = 100
 
 
@@ -55,7 +55,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     budget /= 1 + n_doublings  # for each stage
     usual_chains = max(least_chains, int(n_chains_factor * math.sqrt(budget / LENGTH_A_CHAIN)))
     stage_work = n_chains_factor * budget / usual_chains
-    n_sweeps = usual_sweeps = max(LEAST_SWEEPS, round(stage_work))
+    n_sweeps = usual_sweeps = 1 + round(stage_work)
     if max_iter != "auto" and not greedy:
         n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
     stages = [
@@ -67,7 +67,8 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
         return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
 
     if n_trees == "auto":
-        n_trees = n_chains * max(1, min(round(usual_sweeps / SWEEPS_A_TREE), n_sweeps // 2))
+        usual_trees = max(round(usual_sweeps / SWEEPS_A_TREE), n_chains_factor)
+        n_trees = n_chains * max(1, min(usual_trees, MOST_TREES // usual_chains, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
     n_chains = min(n_chains, n_trees) if n_init == "auto" else n_chains
     counts = [max(1, len(range(chain, n_trees, n_chains))) for chain in range(n_chains)]

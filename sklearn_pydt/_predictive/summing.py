@@ -62,7 +62,7 @@ def sum_mixture(
         for j in range(n):
             n_seen += queries.is_exact[start, j]
         m = min(n_seen, n - n_seen)
-        metric = Metric(2 * n_seen < n, n_seen, directions[:m], rows, centre, along)
+        metric = Metric(2 * n_seen < n, n_seen, directions[:m], rows, centre, along[:m])
         _sum_pattern(terms, queries, (start, stop), metric, masses, quantiles, log_density, picks)
         start = stop
 
@@ -92,7 +92,7 @@ def _sum_pattern(
             if terms.bounds[block].shape != shape:
                 shape = terms.bounds[block].shape
                 log_factor = _project(terms, shape, queries, rows, metric)
-            is_placed = False
+            is_placed = len(metric.directions) == 0
             for i in range(len(metric.directions)):
                 metric.centre[i] = 0.0
                 for j in range(metric.directions.shape[1]):
@@ -109,7 +109,7 @@ def _sum_pattern(
                     masses[block, row] = -math.inf
                     continue
                 if not is_placed:
-                    _place(terms.points, block, metric)
+                    np.dot(metric.directions, terms.points[block], metric.along)
                     is_placed = True
                 log_unit, total = _weigh(terms, block, queries, row, metric, work, weights, bits)
                 if is_picking:
@@ -314,16 +314,3 @@ def _project(
                 total += directions[i, j] * metric.rows[row, j]
             metric.rows[row, n + i] = total
     return log_whitening - 0.5 * metric.n_seen * math.log(2 * math.pi)
-
-
-@kernel
-def _place(points: Array, block: int, metric: Metric) -> None:
-    """Note where a block's places lie along each direction."""
-    along = metric.along
-    for i in range(len(metric.directions)):
-        for lane in range(along.shape[1]):
-            along[i, lane] = 0.0
-        for j in range(points.shape[1]):
-            x = metric.directions[i, j]
-            for lane in range(along.shape[1]):
-                along[i, lane] += x * points[block, j, lane]

@@ -58,11 +58,11 @@ def propagate(
     (n_rows, n_columns), (n_shapes, n_coupled, _), n = lower.shape, precision.shape, picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
     slopes, is_ready = np.empty(precision.shape), np.empty(n_shapes, np.bool_)
-    # A particle's value less its centre, in the order taken; until then, the centre itself.
-    residual, spare_residual = np.empty((n, n_coupled)), np.empty((n, n_coupled))
-    # Each particle's mean and deviation at the present coordinate, and its interval's masses.
-    work, ancestor, spare = np.empty((6, n)), np.empty(n, np.uint32), np.empty(n)
-    scale, shape, mean, spread, mass, beyond = work[0], work[1], work[2], work[3], work[4], work[5]
+    # Each particle's mean at the coordinates to come, in their order, given its values so far.
+    means, spare_means = np.empty((n, n_coupled)), np.empty((n, n_coupled))
+    # Each particle's deviation at the present coordinate, and its interval's masses.
+    work, ancestor, spare = np.empty((5, n)), np.empty(n, np.uint32), np.empty(n)
+    scale, shape, spread, mass, beyond = work[0], work[1], work[2], work[3], work[4]
     n_exact = n_known = n_drawn = 0
 
     for row in range(n_rows):
@@ -78,28 +78,33 @@ def propagate(
             k = unsigned(pick[p]) % unsigned(len(places.node))
             shape[p], b, f = places.shape[k], unsigned(places.node[k]), places.fraction[k]
             a = unsigned(parent[b])
-            if not is_ready[places.shape[k]]:
-                _eliminate(precision[places.shape[k]], order, n_exact, slopes[places.shape[k]])
-                is_ready[places.shape[k]] = True
+            own = unsigned(places.shape[k])
+            if not is_ready[own]:
+                _eliminate(precision[own], order, n_exact, slopes[own])
+                _substitute(slopes[own], n_exact, n_known)
+                is_ready[own] = True
             for step in range(n_known):
                 j = unsigned(order[step])
-                centre = location[b, j] + f * (location[a, j] - location[b, j])
-                residual[p, step] = lower[row, j] - centre if step < n_exact else centre
+                means[p, step] = location[b, j] + f * (location[a, j] - location[b, j])
+                if step < n_exact:
+                    means[p, step] -= lower[row, j]
+            for step in range(n_exact, n_known):
+                pull = 0.0
+                for earlier in range(n_exact):
+                    pull += slopes[own, step, earlier] * means[p, earlier]
+                means[p, step] += pull
 
         for step in range(n_exact, n_known):
             j = order[step]
             uniform = uniforms[j % len(uniforms)]
             for p in range(n):
-                k, pull = unsigned(shape[p]), 0.0
-                for earlier in range(step):
-                    pull += slopes[k, step, earlier] * residual[p, earlier]
-                mean[p], spread[p] = residual[p, step] - pull, scale[p] * slopes[k, step, step]
+                spread[p] = scale[p] * slopes[unsigned(shape[p]), step, step]
 
             if role[j] == WANTED:
                 for p in range(n):
-                    shock = normal_quantile(_wrapped(uniform[p] + shifts[row, j]))
-                    draws[n_drawn, p] = mean[p] + spread[p] * shock
-                    residual[p, step] = draws[n_drawn, p] - residual[p, step]
+                    spare[p] = spread[p] * normal_quantile(_wrapped(uniform[p] + shifts[row, j]))
+                    draws[n_drawn, p] = means[p, step] + spare[p]
+                _pass_on(spare, shape, slopes, (step, n_known), means)
                 n_drawn += 1
                 continue
 
@@ -107,7 +112,7 @@ def propagate(
             for p in range(n):
                 inverse = 1.0 / spread[p]
                 mass[p], beyond[p] = interval_mass(
-                    (low - mean[p]) * inverse, (high - mean[p]) * inverse
+                    (low - means[p, step]) * inverse, (high - means[p, step]) * inverse
                 )
                 weight[p] *= mass[p]
                 total += weight[p]
@@ -120,23 +125,36 @@ def propagate(
                 _inherit(work, len(work), ancestor, spare)
                 _inherit(picks[row:], 1, ancestor, spare)
                 for p in range(n):
-                    for each in range(n_known):
-                        spare_residual[p, each] = residual[ancestor[p], each]
-                residual, spare_residual = spare_residual, residual
+                    for later in range(unsigned(step), unsigned(n_known)):
+                        spare_means[p, later] = means[ancestor[p], later]
+                means, spare_means = spare_means, means
             for p in range(n if step + 1 < n_known else 0):
-                share = _wrapped(uniform[p] + shifts[row, j])
-                bounds = (low - mean[p]) / spread[p], (high - mean[p]) / spread[p]
+                share, mean = _wrapped(uniform[p] + shifts[row, j]), means[p, step]
+                bounds = (low - mean) / spread[p], (high - mean) / spread[p]
                 shock = interval_quantile(bounds[0], bounds[1], mass[p], beyond[p], share)
-                residual[p, step] = mean[p] + spread[p] * shock - residual[p, step]
+                spare[p] = spread[p] * shock
+            _pass_on(spare, shape, slopes, (step, n_known), means)
 
         for j in range(n_coupled, n_columns):
             for p in range(n if is_wanted[row, j] else 0):
                 k = unsigned(pick[p]) % unsigned(len(places.node))
-                own, above = location[places.node[k], j], location[parent[places.node[k]], j]
+                below, above = location[places.node[k], j], location[parent[places.node[k]], j]
                 shock = normal_quantile(_wrapped(uniforms[j % len(uniforms), p] + shifts[row, j]))
-                draws[n_drawn, p] = own + places.fraction[k] * (above - own)
+                draws[n_drawn, p] = below + places.fraction[k] * (above - below)
                 draws[n_drawn, p] += scale[p] * shock / rest[j - n_coupled]
             n_drawn += is_wanted[row, j]
+
+
+@kernel
+def _pass_on(
+    surprises: Array, shape: Array, slopes: Array, steps: tuple[int, int], means: Array
+) -> None:
+    """Move each particle's later means by how far its value fell from the present one."""
+    step, stop = steps
+    for p in range(len(surprises)):
+        own, surprise = unsigned(shape[p]), surprises[p]
+        for later in range(unsigned(step + 1), unsigned(stop)):
+            means[p, later] -= slopes[own, step, later] * surprise
 
 
 @kernel
@@ -191,6 +209,21 @@ def _eliminate(precision: Array, order: Array, n_exact: int, slopes: Array) -> N
             ratio = slopes[i, last]
             for j in range(last):
                 slopes[i, j] -= ratio * slopes[last, j]
+
+
+@kernel
+def _substitute(slopes: Array, n_exact: int, n_known: int) -> None:
+    """Restate `_eliminate`'s slopes on inexact coordinates as ones on their surprises.
+
+    Those go above the diagonal, so that a row holds one surprise's effects.
+    """
+    for i in range(n_exact, n_known):
+        for earlier in range(n_exact, i):
+            slope = slopes[i, earlier]
+            for j in range(earlier):
+                slopes[i, j] -= slope * slopes[earlier, j]
+        for earlier in range(n_exact, i):
+            slopes[earlier, i] = slopes[i, earlier]
 
 
 @kernel

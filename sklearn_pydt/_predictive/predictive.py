@@ -18,7 +18,6 @@ from .member import Member, Request
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
-VECTOR = 16  # each tree's particles are a multiple of this, which fills the vector registers
 N_VOTERS = 128  # the fewest particles in each tree that vote
 MAX_BATCH = 512  # rows
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
@@ -30,7 +29,7 @@ Answer = Callable[["Predictive", Array, Array, Monitor], Array]
 
 def particles_a_tree(n_trees: int) -> int:
     """Share out a row's particles."""
-    return math.ceil(N_PARTICLES / n_trees / VECTOR) * VECTOR
+    return math.ceil(N_PARTICLES / n_trees)
 
 
 class Predictive:

@@ -262,12 +262,13 @@ def test_repeated_measures_do_not_inflate_the_column_that_varies():
     assert model.impute(np.c_[normal(100, 5, seed=2), np.full(100, np.nan)])[:, 5].std() < 0.6
 
 
-def test_repeated_measures_of_a_level_do_not_make_samples_copy_the_numbers():
+def test_a_further_measure_of_a_known_subject_is_likely():
     subjects = normal(100, 4)
-    X = np.c_[np.repeat(subjects, 3, axis=0), np.arange(300) % 3]
-    drawn = PYDTDensity(ordinal_features=[4], random_state=0).fit(X).sample(1000, random_state=0)
-    assert np.mean(KDTree(subjects).query(drawn[:, :4])[0] < 0.1) < 0.03
-    assert np.mean(drawn[:, 4] == 1) == pytest.approx(1 / 3, abs=0.07)
+    X = np.c_[np.repeat(subjects, 3, axis=0), normal(300, seed=1)]
+    model, measures = PYDTDensity(random_state=0).fit(X), normal(100, seed=2)
+    known, unknown = (model.score(np.c_[x, measures]) for x in (subjects, normal(100, 4, seed=3)))
+    assert known > unknown + 2
+    assert unknown > -10  # a standard normal scores -7.1
 
 
 def test_a_missing_cell_beside_a_nearly_equal_column_is_filled_from_it():

@@ -1,6 +1,5 @@
 """Decide each column's kind from a training table."""
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from .kind import Kind, unseen_chance
 from .levels import Binary, Category, OneHot, Ordinal, read_binary
 from .numbers import LARGEST, Constant, Number, rounding_error
 from .reading import Column, is_number
-from .repeats import spread_of_partial_copies
 from .selection import Declared
 from .text import check_is_category, spells_numbers, warn_of_spellings
 
@@ -62,16 +60,12 @@ def learn_columns(
 
     # Numbers come first: in a very wide table, only they are coupled by Sigma.
     kinds.sort(key=lambda kind: (not isinstance(kind, Number), np.min(kind.feature)))
-    columns = Columns(kinds, [column.label for column in table])
-    cells = columns.encode(table)
-    numbers = [kind for kind in kinds if isinstance(kind, Number)]
-    for number, spread in zip(numbers, spread_of_partial_copies(cells, columns), strict=True):
-        number.spread = float(spread) * int(os.environ.get("JIT", 1))
     n_inherited = 0  # levels
     for kind in kinds:
         if isinstance(kind, Category) and len(kind.levels) > 2 and not kind.forks:
             kind.first_level, n_inherited = n_inherited, n_inherited + len(kind.levels)
-    return Columns(kinds, columns.labels), cells
+    columns = Columns(kinds, [column.label for column in table])
+    return columns, columns.encode(table)
 
 
 def _number(feature: int, column: Column, treatment: Treatment) -> Kind:

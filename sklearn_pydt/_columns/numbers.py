@@ -40,7 +40,7 @@ class Number(Kind):
     piles: tuple[tuple[int, float, float, int], ...] = ()
     least_positive: float | None = None  # replaces draws below 0; None if the column has such cells
     grid: tuple[float, float, int | None] = (0.0, 0.0, None)  # see find_grid
-    spread: float = 0.0  # standardised width of the jitter, where that is more than the step
+    spread: float = 0.0  # a jitter wider than the step, which only a model of format 2 has
 
     @classmethod
     def learn(cls, feature: int, column: Column, seen: Array, takes_logs: bool) -> "Number":

@@ -1,10 +1,9 @@
-"""Rows that repeat others: exactly, nearly, or in most of their columns.
+"""Rows that repeat others: exactly or nearly.
 
 Left as they are, they would teach the model that new rows land on old ones. The density would turn
 into spikes, and samples would reproduce real rows.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +19,7 @@ from .numbers import TIE, Number
 ADJACENT = 1.5  # in steps of each column
 HEAP = 8  # a row that is this many times as frequent as most is a real peak, not a copy
 NEAR_COPY_RATIO = 20  # how many times further off than a near copy the next row lies
-LEAST_SHARE = 0.15  # of the rows; fewer near or partial copies do not sway the model
-MOST_COLUMNS = 0.65  # the share that partial copies have in common; fewer tie by chance
-MOST_SPREAD = 1.0  # standardised; a wider jitter would add over a twelfth to a column's variance
+LEAST_SHARE = 0.15  # of the rows; fewer near copies do not sway the model
 FEWEST_PROBES, MOST_PROBES = 20, 100  # rows that are compared with all the others
 
 
@@ -64,45 +61,6 @@ def leaves_of(cells: Array, columns: Columns) -> Groups:
     row, rank = np.nonzero(nearest < len(points))
     links = coo_array((np.ones(len(row)), (row, nearest[row, rank])), shape=(len(points),) * 2)
     return Groups.of(connected_components(links, directed=False)[1][equal.group])
-
-
-def spread_of_partial_copies(cells: Array, columns: Columns) -> Array:
-    """Return how widely to jitter each numeric column, if many rows are equal in most of them.
-
-    Such rows, as of one subject at several times, differ along a few axes only. Sigma has one shape
-    at all scales, and would stretch along those without limit. The jitter sets them as far apart,
-    in the columns that they share, as unrelated neighbours are.
-    """
-    spread = np.zeros(len(columns.numbers))
-    if np.count_nonzero(columns.step) < max(2, MOST_COLUMNS * len(spread)):
-        return spread
-    cells = cells[equal_rows(cells).first]
-    standard, probes = _standard_numbers(cells, columns), _probes(cells)
-    distances, votes = [], np.zeros(len(spread))
-    for probe in probes:
-        is_seen = ~np.isnan(cells[probe])
-        is_other = (cells != cells[probe])[:, is_seen].sum(axis=1) > 0
-        shared = _columns_of_twin(standard, probe, is_other)
-        offsets = np.abs(standard[:, shared] - standard[probe, shared])
-        offsets = offsets[offsets.sum(axis=1) > 0]
-        # Rounding explains the tie if some other row is only a few steps away.
-        if len(offsets) and (offsets > 2 * ADJACENT * columns.step[shared]).any(axis=1).all():
-            distances.append(np.sqrt((offsets**2).mean(axis=1).min()))
-            votes += np.where(shared, 1, -1) * ~np.isnan(standard[probe])
-    if len(distances) > LEAST_SHARE * len(probes):
-        # Two uniform jitters differ by their width over the root of 6.
-        spread[votes > 0] = min(math.sqrt(6) * np.median(distances), MOST_SPREAD)
-    return spread
-
-
-def _columns_of_twin(standard: Array, row: int, is_other: Array) -> Array:
-    """Mark the columns in which some other row equals this one, if they are most and no chance."""
-    is_tied = standard == standard[row]
-    surprisal = (is_tied @ -np.log(is_tied.mean(axis=0).clip(1e-300))) * is_other
-    shared = is_tied[surprisal.argmax()]
-    n_trials = len(standard) * math.comb(len(shared), int(shared.sum()))
-    is_most = shared.sum() >= max(2, MOST_COLUMNS * len(shared))
-    return shared & (is_most and surprisal.max() > math.log(n_trials))
 
 
 def _standard_numbers(cells: Array, columns: Columns) -> Array:

@@ -56,6 +56,7 @@ class Run:
             )
         self.chain = start_chain(model, table, rows, start, warp, rng, monitor.check_cancelled)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
+        self.n_sweeps = 0  # in all the stages
         self.settled = True
 
     def draws(self) -> Iterator[Draw]:
@@ -71,6 +72,7 @@ class Run:
     def _iterate(self) -> None:
         chain = self.chain
         log_joint = sweep(chain)
+        self.n_sweeps += 1
         parameters = chain.model.hyperprior.parameters(chain.scalars)
         self.trace.append(
             (log_joint, *parameters, typical_noise(chain.scalars.log_noise, chain.noise_offsets))
@@ -84,11 +86,11 @@ class Run:
             self._iterate()
             if chain.shares:
                 chain.adapt_shares()
-            if self.search and iteration % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS:
+            is_due = self.n_sweeps % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS
+            if self.search and is_due:
                 self.search.step(chain)
             # Lists are stale soon after the start, which had no Sigma, and then only slowly.
-            is_start = iteration == 2 and len(chain.rows) == self.schedule.stages[0][0]
-            if is_start or (iteration > 2 and iteration % NEIGHBOURS_EVERY == 2):
+            if self.n_sweeps == 2 or (iteration > 2 and iteration % NEIGHBOURS_EVERY == 2):
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Draw]:
@@ -96,12 +98,11 @@ class Run:
             for _ in range(spacing):
                 self._iterate()
             yield take_draw(self.chain)
-        n_sweeps = sum(n for _, n in self.schedule.stages) + sum(self.schedule.kept)
         # Latent values can go on tightening, which raises the log joint and changes no prediction.
         n_margins = 3 if self.chain.is_partly_latent else 1
         log_joint = np.array([entry[0] for entry in self.trace])
         is_unsettled = is_climbing(log_joint, self.table.shape, n_margins)
-        self.settled = n_sweeps >= LEAST_TO_SETTLE and not is_unsettled
+        self.settled = self.n_sweeps >= LEAST_TO_SETTLE and not is_unsettled
 
     def _climb(self) -> Iterator[Draw]:
         """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""

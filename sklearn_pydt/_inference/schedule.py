@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 
 Auto = Literal["auto"]
 
-# These trade time against held-out score; the effort benchmark holds them.
+# These trade time against held-out score; the benchmark's `effort` suite shows the trade.
 MOST_SWEEPS = 100  # of a small table of numbers, in all its restarts
 HALVING_ROWS = 350  # the sweeps are half that here, and fall as one over the rows beyond
 SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
+MOST_SHARES = 3  # further stages add to the budget, as the first needs its share to fit the warps
 LENGTH_A_CHAIN = 20  # k restarts are made only if each can have k times so many sweeps a stage
+EXTRA_CHAIN_ROWS = 10_000  # an estimator that wants more restarts gets half of them here
 SWEEPS_A_TREE = 3  # on all the rows, burn-in included
 MOST_TREES = 48  # in all; each costs time in every answer
 MOST_CLIMBS = 100
@@ -52,9 +54,10 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     # Work is counted in sweeps of all the rows.
     budget = MOST_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
     n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
-    budget /= 1 + n_doublings  # for each stage
-    usual_chains = max(least_chains, int(n_chains_factor * math.sqrt(budget / LENGTH_A_CHAIN)))
-    stage_work = n_chains_factor * budget / usual_chains
+    budget /= min(1 + n_doublings, MOST_SHARES)  # for each stage
+    factor = 1 + (n_chains_factor - 1) / (1 + n_rows / EXTRA_CHAIN_ROWS)
+    usual_chains = max(least_chains, round(factor), int(factor * (budget / LENGTH_A_CHAIN) ** 0.5))
+    stage_work = factor * budget / usual_chains
     n_sweeps = usual_sweeps = 1 + round(stage_work)
     if max_iter != "auto" and not greedy:
         n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
@@ -67,8 +70,8 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
         return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
 
     if n_trees == "auto":
-        usual_trees = max(round(usual_sweeps / SWEEPS_A_TREE), n_chains_factor)
-        n_trees = n_chains * max(1, min(usual_trees, MOST_TREES // usual_chains, n_sweeps // 2))
+        usual_trees = min(round(usual_sweeps / SWEEPS_A_TREE), MOST_TREES // usual_chains)
+        n_trees = n_chains * max(1, min(usual_trees, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
     n_chains = min(n_chains, n_trees) if n_init == "auto" else n_chains
     counts = [max(1, len(range(chain, n_trees, n_chains))) for chain in range(n_chains)]

@@ -13,11 +13,7 @@ from .._tree.arrays import prune
 from .locations import Evolution, LocatedTree, locate
 from .member import Member
 from .mixture import BLOCK, Leaves, Mixture, Places, mixture_of
-from .predictive import Predictive
-
-# Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
-# weighing every component. Beyond, particles would be too few.
-MAX_PARTICLE_COORDINATES = 200
+from .predictive import MAX_PARTICLE_COORDINATES, Predictive
 
 
 def predictive_of(posterior: Posterior, row_weights: Array | None = None) -> Predictive:

@@ -42,10 +42,11 @@ def _score_folds(
 ) -> Array:
     cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
     whole, fold_of_leaf = _whole(posterior, draw), _folds(posterior, draw, largest_clade)
+    n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
     for fold in np.unique(fold_of_leaf):
         monitor.check_cancelled()
         member = _member_without(posterior, draw, whole, (fold_of_leaf == fold) | is_unused)
-        predictive = Predictive(posterior.columns, [member], particles_a_tree(posterior.n_draws))
+        predictive = Predictive(posterior.columns, [member], n_particles)
         rows = (fold_of_leaf == fold)[posterior.leaf_of_row]
         scores[rows] = predictive.mean_log_density(cells[rows], n_jobs=1)
     return scores

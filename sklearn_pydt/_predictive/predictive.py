@@ -18,6 +18,10 @@ from .member import Member, Request
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
+MOST_STEPS = 100_000  # particles times coordinates, for each row; bounds its time in a wide table
+# Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
+# weighing every component. Beyond, particles would be too few.
+MAX_PARTICLE_COORDINATES = 200
 N_VOTERS = 128  # the fewest particles in each tree that vote
 MAX_BATCH = 512  # rows
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
@@ -27,9 +31,10 @@ BATCH_DRAWS = 2**23  # bounds the memory
 Answer = Callable[["Predictive", Array, Array, Monitor], Array]
 
 
-def particles_a_tree(n_trees: int) -> int:
+def particles_a_tree(n_trees: int, columns: Columns) -> int:
     """Share out a row's particles."""
-    return math.ceil(N_PARTICLES / n_trees)
+    affordable = MOST_STEPS / min(max(columns.n_coordinates, 1), MAX_PARTICLE_COORDINATES)
+    return math.ceil(min(N_PARTICLES, affordable) / n_trees)
 
 
 class Predictive:
@@ -37,7 +42,7 @@ class Predictive:
 
     def __init__(self, columns: Columns, members: list[Member], n_particles: int = 0) -> None:
         self.columns, self.members = columns, members
-        self.n_particles = n_particles or particles_a_tree(len(members))
+        self.n_particles = n_particles or particles_a_tree(len(members), columns)
 
     def log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
         """Return the log predictive density of each row's seen cells, in the user's units."""

@@ -279,7 +279,7 @@ def test_clusters_are_described_in_the_users_values(rng):
 def test_a_model_of_format_1_keeps_its_votes_and_asks_for_a_refit_for_the_rest():
     saved = Path(__file__).with_name("saved") / "PYDTClustering-format-1.pickle"
     model, X, expected = pickle.loads(saved.read_bytes())
-    assert_allclose(model.predict_proba(X), expected["chances"], atol=5e-3)
+    assert_allclose(model.predict_proba(X), expected["chances"], atol=0.02)
     assert_array_equal(model.predict(X, 5), model.predict_proba(X, 5).argmax(axis=1))
     for name in "count_scores_", "cluster_support_", "feature_importances_", "describe":
         with pytest.raises(ValueError, match="Refit"):

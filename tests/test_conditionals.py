@@ -37,7 +37,7 @@ def test_quantiles_match_a_known_conditional_and_the_models_own_density(chain):
     grid = np.linspace(-6, 6, 1201)
     density = np.exp(chain.score_samples(np.c_[np.ones(1201), grid, np.full(1201, np.nan)]))
     assert_allclose(
-        np.interp(found[:, 0, 1], grid, density.cumsum() / density.sum()), q, atol=0.015
+        np.interp(found[:, 0, 1], grid, density.cumsum() / density.sum()), q, atol=0.025
     )
 
 

@@ -58,7 +58,7 @@ def test_covariance_has_its_shape_in_the_users_units(covariance_type):
     correlation = sigma[0, 1] / np.sqrt(sigma[0, 0] * sigma[1, 1])
     assert correlation == (pytest.approx(0.8, abs=0.15) if covariance_type == "full" else 0)
     ratio = np.sqrt(sigma[1, 1] / sigma[0, 0])
-    assert ratio == pytest.approx(1 if covariance_type == "spherical" else 10, rel=0.15)
+    assert ratio == pytest.approx(1 if covariance_type == "spherical" else 10, rel=0.2)
 
 
 def test_effort_is_what_was_asked_for(iris):

@@ -42,9 +42,9 @@ def test_a_grid_is_found_where_there_is_one(values, spacing, decimals):
 def test_a_density_with_piles_integrates_to_one(rng):
     model = quick(PYDTDensity, rng.normal(size=(300, 1)).clip(-0.2, 1).round(1), max_iter=20)
     assert len(model._fitted.columns.kinds[0].piles) == 2
-    grid = np.sinh(np.linspace(-9, 9, 30001))
+    grid = np.sinh(np.linspace(-9, 9, 10001))
     density = np.exp(model.score_samples(grid[:, None]))
-    assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
+    assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.02)  # piles go by particles
 
 
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.97])

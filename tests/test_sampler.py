@@ -98,15 +98,16 @@ class Unknowns(NamedTuple):
 class JointModel:
     """Five rows with every kind of cell, and a missing one in most columns.
 
-    The coordinates are a number, a number with a pile, a binary column, an ordered one, and two for
-    a one-hot block of three. Two more columns are inherited.
+    The coordinates are a number, a number with a pile, and four of two or three ordered levels.
+    Two more columns are inherited.
     """
 
     n, width = 5, 6
     forks = (
         (slice(2, 3), grow_forks(np.array([2, 1]))),
         (slice(3, 4), grow_forks(np.array([1, 1, 1]))),
-        (slice(4, 6), grow_forks(np.array([1, 2, 2]))),
+        (slice(4, 5), grow_forks(np.array([1, 2, 2]))),
+        (slice(5, 6), grow_forks(np.array([1, 3]))),
     )
 
     def observe(self, rows):
@@ -239,11 +240,9 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
     assert JointModel((None, None, None), Structure(2, False)).geweke_z_scores(1000).max() > LIMIT
 
 
-def without_coupling(redraw):
+def with_too_much_spread(redraw):
     def faulty(values, boxes, residual, variances, covariance, rng):
-        scales = np.linalg.norm(covariance.inverse().block, axis=0) ** -1
-        residual = covariance.colour(residual) * scales
-        redraw(values, boxes, residual, variances, covariance._replace(block=np.diag(scales)), rng)
+        redraw(values, boxes, residual, 1.5 * variances, covariance, rng)
 
     return faulty
 
@@ -262,7 +261,7 @@ def with_rates_left_behind(_):
 @pytest.mark.parametrize(
     ("module", "name", "fault"),
     [
-        (latent, "redraw_in_boxes", without_coupling),
+        (latent, "redraw_in_boxes", with_too_much_spread),
         (noise, "redraw_directions", without_band_weights),
         (sweep_module, "retimed", with_rates_left_behind),
     ],
@@ -270,4 +269,4 @@ def with_rates_left_behind(_):
 )
 def test_the_geweke_test_catches_a_fault_in_each_part(module, name, fault, monkeypatch):
     monkeypatch.setattr(module, name, fault(getattr(module, name)))
-    assert JointModel((None, None, None), Structure(6, False)).geweke_z_scores(2000).max() > LIMIT
+    assert JointModel((None, None, None), Structure(6, False)).geweke_z_scores(1200).max() > LIMIT

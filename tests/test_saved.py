@@ -24,8 +24,9 @@ FIXTURES += [
     f"{name}-release-0.2"
     for name in (*(estimator.__name__ for estimator in ESTIMATORS), "em", "repeated-measures")
 ]
-# Format 1 took means by a five-point rule, which was off by up to a few percent.
-TOLERANCES = {"imputed": 0.06, "scores": 1e-4}
+# These answers come from particles, so they may differ by a simulation error. All else is exact.
+SIMULATED = {"scores": 0.15, "chances": 0.05}
+IMPUTED = 0.2  # of a column's spread
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -73,8 +74,21 @@ def test_a_model_of_every_format_gives_its_old_answers(name):
     for each in (model, pickle.loads(pickle.dumps(model))):
         found = answers(each, X)
         for key, values in expected.items():
-            assert_allclose(found[key], values, atol=TOLERANCES.get(key, 5e-3), err_msg=key)
+            if key == "imputed":
+                assert (np.abs(found[key] - values) <= IMPUTED * values.std(axis=0) + 1e-9).all()
+            else:
+                assert_allclose(found[key], values, atol=SIMULATED.get(key, 1e-6), err_msg=key)
+        if "scores" in expected:
+            assert abs(np.mean(found["scores"] - expected["scores"])) < 0.02
     assert repr(clone(model)) == repr(model)
+
+
+def test_scores_without_particles_are_kept_closely():
+    model, X, expected = load("repeated-measures-release-0.2")
+    boxes = model._fitted.columns.boxes(model._read(X)[1])
+    is_exact = ~model._fitted.predictive.has_coupled_boxes(boxes)
+    assert is_exact.any()
+    assert_allclose(model.score_samples(X)[is_exact], expected["scores"][is_exact], atol=1e-4)
 
 
 def test_a_format_1_model_gives_new_answers_or_says_to_refit():

@@ -8,7 +8,7 @@ os.environ.update(NUMBA_NUM_THREADS="1", NUMBA_THREADING_LAYER="workqueue")
 
 import numpy as np
 import pandas as pd
-from costs import cores, frame, scaling
+from costs import cores, effort, frame, levels, scaling, tall_frames
 from density import density, mixed
 from hierarchies import clustering, count
 from imputation import imputation
@@ -20,7 +20,8 @@ from synthetic import synthetic
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, count)
-SUITES = {suite.__name__: suite for suite in (*QUALITY, frame, scaling, cores)}
+COSTS = (effort, frame, levels, tall_frames, scaling, cores)
+SUITES = {suite.__name__: suite for suite in (*QUALITY, *COSTS)}
 
 
 def compile_kernels() -> None:

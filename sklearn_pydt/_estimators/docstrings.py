@@ -30,7 +30,7 @@ algorithm : {"mcmc", "em"}, default="mcmc"
     "mcmc" averages over sampled trees. "em" climbs to one best tree.
 max_iter : int or "auto", default="auto"
     Sweeps over all the rows in each restart. MCMC keeps trees from the second half, and EM stops
-    sooner if it converges. "auto" follows the number of rows and how the chain settles.
+    sooner if it converges. "auto" follows the table; see :doc:`/speed`.
 n_trees : int or "auto", default="auto"
     Trees that MCMC keeps, over all restarts. Scoring time and model size grow with it.
 n_init : int or "auto", default="auto"
@@ -50,9 +50,10 @@ theta_, alpha_, c_ : float
     them: see :ref:`convergence <convergence>` before you interpret them.
 covariance_ : ndarray of shape (n_features, n_features)
     The diffusion's covariance, in the table's units at the median of each numeric column. For a
-    column of levels, that of its first latent coordinate.
+    binary or ordered column, that of its latent coordinate. Inherited levels have none, and get 0.
 noise_ : float
-    The variance of a row around its leaf, as a multiple of `covariance_`.
+    The variance of a row around its leaf, as a multiple of `covariance_`. It may differ by
+    direction, and this is the geometric mean.
 n_iter_ : int
     Sweeps over all the rows in the longest restart, or under EM in the best one.
 trace_ : dict of ndarray of shape (n_restarts, n_sweeps)

@@ -80,7 +80,7 @@ class Run:
         self.monitor.advance(len(chain.rows))
 
     def _burn_in(self, n_sweeps: int) -> None:
-        """Sweep, while adapting the warps, the shares and the neighbours, which later stay fixed."""
+        """Sweep, and adapt the warps, the shares and the neighbours, which later stay fixed."""
         chain = self.chain
         for iteration in range(1, n_sweeps + 1):
             self._iterate()

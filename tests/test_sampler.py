@@ -24,8 +24,7 @@ from sklearn_pydt import Tree, priors
 from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
 from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._inference import chain as chain_module
-from sklearn_pydt._inference import latent, noise
-from sklearn_pydt._inference import sweep as sweep_module
+from sklearn_pydt._inference import latent, noise, rates
 from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
 from sklearn_pydt._inference.hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
 from sklearn_pydt._inference.rates import RATE_DEVIATION, RATE_MEAN, log_rate_prior
@@ -240,9 +239,9 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
     assert JointModel((None, None, None), Structure(2, False)).geweke_z_scores(1000).max() > LIMIT
 
 
-def with_too_much_spread(redraw):
+def around_the_old_values(redraw):
     def faulty(values, boxes, residual, variances, covariance, rng):
-        redraw(values, boxes, residual, 1.5 * variances, covariance, rng)
+        redraw(values, boxes, 0 * residual, variances, covariance, rng)
 
     return faulty
 
@@ -254,16 +253,16 @@ def without_band_weights(redraw):
     return faulty
 
 
-def with_rates_left_behind(_):
-    return lambda log_rates, factor, offset: log_rates + np.array([offset, 0, 0])
+def with_thrice_the_evidence(sum_levels):
+    return lambda *arguments: 3 * sum_levels(*arguments)
 
 
 @pytest.mark.parametrize(
     ("module", "name", "fault"),
     [
-        (latent, "redraw_in_boxes", with_too_much_spread),
+        (latent, "redraw_in_boxes", around_the_old_values),
         (noise, "redraw_directions", without_band_weights),
-        (sweep_module, "retimed", with_rates_left_behind),
+        (rates, "sum_levels", with_thrice_the_evidence),
     ],
     ids=["latent values", "noise", "levels"],
 )

@@ -24,7 +24,7 @@ _TAIL_QUANTILES = ndtri_exp(-0.5 * (np.arange(38 * _PER_ROOT) / _PER_ROOT).clip(
 @kernel
 def normal_cdf(z: float) -> float:
     """Return the probability below z."""
-    if z < -_REACH:
+    if not z >= -_REACH:  # NaN must not become an index
         return 0.0 if z < -38.0 else 0.5 * math.erfc(-z * math.sqrt(0.5))
     place = (min(z, _REACH) + _REACH) * _PER_UNIT
     i = np.uint32(place)
@@ -37,7 +37,8 @@ def normal_quantile(p: float) -> float:
     if _TAIL < p < 1 - _TAIL:
         i = np.uint32(p * _N_LEVELS)
         return _QUANTILES[i] + (p * _N_LEVELS - i) * (_QUANTILES[i + np.uint32(1)] - _QUANTILES[i])
-    place = _PER_ROOT * math.sqrt(-2.0 * math.log(max(min(p, 1 - p), TINY)))
+    tail = min(p, 1 - p)
+    place = _PER_ROOT * math.sqrt(-2.0 * math.log(tail if tail > TINY else TINY))
     i = np.uint32(place)
     z = _TAIL_QUANTILES[i] + (place - i) * (_TAIL_QUANTILES[i + np.uint32(1)] - _TAIL_QUANTILES[i])
     return z if p < 0.5 else -z

@@ -1,21 +1,30 @@
 """All the columns of a table: from the user's values to cells and boxes, and back."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._jit import Array
+from .._table.reading import Column, is_number
+from .._table.writing import Result
+from .format_2 import UnstretchedNumber
 from .kind import Boxes, Kind
 from .levels import BEQUEST, Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
-from .reading import Column
 
-_KINDS = {kind.__name__: kind for kind in (Number, Constant, Category, Ordinal, Binary, OneHot)}
+_KINDS = {
+    kind.__name__: kind
+    for kind in (Number, UnstretchedNumber, Constant, Category, Ordinal, Binary, OneHot)
+}
 
 
 class Columns:
     """The kinds of a training table's columns, and the latent coordinates that each one owns.
+
+    Cells are a (rows, columns) array. If any is censored, as many columns again follow, with each
+    cell's side: -1 if its value lies below the number, 1 if above, and else 0.
 
     Attributes
     ----------
@@ -31,8 +40,6 @@ class Columns:
         Each of the user's columns' name or index.
     numbers : ndarray
         The coordinates that hold numbers. They are warped, and only they can be exact.
-    step : ndarray
-        The distance between the rounded values of each of those.
     """
 
     def __init__(self, kinds: list[Kind], labels: list[Any]) -> None:
@@ -50,7 +57,7 @@ class Columns:
         numeric = [(k, span) for k, span in self.parts() if isinstance(k, Number)]
         self.numbers = np.array([span.start for _, span in numeric], dtype=np.intp)
         self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
-        self.step = np.array([kind.step for kind, _ in numeric])
+        self._numeric = [kind for kind, _ in numeric]
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Columns":
@@ -79,18 +86,51 @@ class Columns:
 
     def categories(self) -> dict[Any, Array]:
         """Return the levels of each column that has levels, by its label."""
+        found = (kind.column_levels() for kind in self.kind_of_features())
         return {
-            label: np.array([0, 1]) if isinstance(kind, OneHot) else kind.level_array()
-            for label, kind in zip(self.labels, self.kind_of_features(), strict=True)
-            if isinstance(kind, Category)
+            label: np.array(levels) if all(map(is_number, levels)) else np.fromiter(levels, object)
+            for label, levels in zip(self.labels, found, strict=True)
+            if levels is not None
         }
 
     def encode(self, table: list[Column]) -> Array:
-        """Return (rows, columns) cells."""
+        """Return the cells."""
         cells = np.empty((len(table[0].values), len(table)), order="F")
         for j, kind in enumerate(self.kind_of_features()):
-            cells[:, j] = kind.read(table[j])
+            cells[:, j], sides = kind.read(table[j])
+            if sides is not None:
+                cells = self.with_sides(cells)
+                cells[:, len(table) + j] = np.nan_to_num(sides)
         return cells
+
+    def with_sides(self, cells: Array) -> Array:
+        """Return the cells with their sides, even if none is censored."""
+        return cells if cells.shape[1] > len(self.labels) else np.c_[cells, np.zeros(cells.shape)]
+
+    def known(self, cells: Array) -> Array:
+        """Return one number a cell, which is NaN if it is missing or censored. Do not change it."""
+        values, sides = np.hsplit(cells, [len(self.labels)])
+        return np.where(sides, np.nan, values) if sides.size else values
+
+    def replaced(self, cells: Array, kind: Kind, values: Array | float) -> Array:
+        """Return a copy of the cells, with other values for one kind's."""
+        cells = cells.copy()
+        cells[:, kind.feature] = values
+        if cells.shape[1] > len(self.labels):
+            cells[:, np.add(kind.feature, len(self.labels))] = 0.0
+        return cells
+
+    def within_bounds(self, filled: Array, cells: Array) -> Array:
+        """Keep what fills a censored cell on its side, which the column's limits may not."""
+        values, sides = np.hsplit(cells, [len(self.labels)])
+        return np.where(sides * (filled - values) < 0, values, filled) if sides.size else filled
+
+    def completions(self, cells: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield each kind's `completions`, as rows and all their cells."""
+        for kind in self.kinds:
+            rows, choices = kind.completions(cells[:, kind.feature])
+            if len(rows):
+                yield rows, self.replaced(cells[rows], kind, choices)
 
     def decode(self, cells: Array, table: list[Column] | None = None) -> list[Array]:
         """Return each column in the user's values. Unseen levels are looked up in `table`."""
@@ -103,12 +143,42 @@ class Columns:
                 decoded[j][is_unseen] = originals
         return decoded
 
-    def boxes(self, cells: Array) -> Boxes:
-        """Return the bounds of every coordinate, before any warp."""
+    def results(self, decoded: list[Array]) -> list[Result]:
+        """Return what `decode` gave, ready for a frame."""
+        parts = zip(self.labels, decoded, self.kind_of_features(), strict=True)
+        return [Result(label, values, kind.is_boolean) for label, values, kind in parts]
+
+    def boxes(self, cells: Array, seed: int | None = None) -> Boxes:
+        """Return the bounds of every coordinate, before any warp.
+
+        With a seed, each exact cell of a tied column lies anywhere in its step. Saved models keep
+        only the seed, so this uses the one generator that NumPy never changes.
+        """
         lower, upper = np.empty((2, len(cells), self.n_coordinates))
         for kind, span in self.parts():
             lower[:, span], upper[:, span] = kind.bounds(cells[:, kind.feature])
+        numeric = list(zip(self._numeric, self.numbers, strict=True))
+        if seed is not None:
+            tied = [(kind, j) for kind, j in numeric if kind.step]
+            uniforms = np.random.RandomState(seed).random_sample((len(cells), len(tied)))
+            for (kind, j), uniform in zip(tied, uniforms.T, strict=True):
+                rows = lower[:, j] == upper[:, j]
+                lower[rows, j] = upper[rows, j] = kind.coordinates(
+                    cells[rows, kind.feature], uniform[rows]
+                )
+        for kind, j in numeric if cells.shape[1] > len(self.labels) else ():
+            rows = np.flatnonzero(sides := cells[:, len(self.labels) + kind.feature])
+            ends = kind.coordinates(cells[rows, kind.feature]), sides[rows] * np.inf
+            lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
+
+    def coordinates_asked(self, is_asked: Array, boxes: Boxes) -> Array:
+        """Mark the coordinates to draw for the marked cells. Seen ones may settle a level."""
+        is_wanted = boxes.is_unbounded()
+        is_wanted[:, self.numbers] = True
+        for kind, span in self.parts():
+            is_wanted[:, span] &= is_asked[:, np.atleast_1d(kind.feature)].any(axis=1)[:, None]
+        return is_wanted
 
     def levels(self, cells: Array) -> Array:
         """Return the inherited columns' levels, numbered through them all; -1 if not known."""
@@ -119,10 +189,10 @@ class Columns:
         return levels
 
     def inexact_numbers(self, cells: Array) -> Array:
-        """Mark the numeric cells that are missing or piled."""
-        numbers = [kind for kind in self.kinds if isinstance(kind, Number)]
-        marks = (kind.bounds(cells[:, kind.feature]).is_latent() for kind in numbers)
-        return np.hstack([np.empty((len(cells), 0), bool), *marks])
+        """Mark the numeric cells that are missing, censored or piled."""
+        known = self.known(cells)
+        marks = (kind.is_inexact(known[:, kind.feature]) for kind in self._numeric)
+        return np.column_stack([np.empty((len(cells), 0), bool), *marks])
 
     def inexact_share(self, cells: Array) -> float:
         """Return the share of the cells that are levels, piled or missing, constants aside."""
@@ -132,30 +202,15 @@ class Columns:
 
     def log_factor(self, cells: Array) -> Array:
         """Return what each row's log density gains on the way from its boxes to its cells."""
-        return np.sum([kind.log_factor(cells[:, kind.feature]) for kind in self.kinds], axis=0)
+        known = self.known(cells)
+        return np.sum([kind.log_factor(known[:, kind.feature]) for kind in self.kinds], axis=0)
 
-    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         """Turn unwarped latent rows into valid cells."""
         cells = np.empty((len(latent), len(self.labels)))
         for kind, span in self.parts():
-            cells[:, kind.feature] = kind.draw(
-                latent[:, span], training_cells[:, kind.feature], rng
-            )
+            cells[:, kind.feature] = kind.draw(latent[:, span], rng)
         return cells
-
-    def jittered(self, boxes: Boxes, seed: int) -> Boxes:
-        """Return the boxes with each exact, rounded cell moved uniformly within its step.
-
-        Saved models keep only the seed, so this uses the one generator that NumPy never changes.
-        """
-        width = np.array([max(k.step, k.spread) for k in self.kinds if isinstance(k, Number)])
-        if not width.any():
-            return boxes
-        shift = np.zeros(boxes.lower.shape)
-        uniform = np.random.RandomState(seed).random_sample((len(shift), np.count_nonzero(width)))
-        shift[:, self.numbers[width > 0]] = width[width > 0] * (uniform - 0.5)
-        shift[boxes.is_latent()] = 0.0
-        return Boxes(boxes.lower + shift, boxes.upper + shift)
 
     def decode_covariance(self, covariance: Array) -> Array:
         """Return a covariance of the coordinates by column, with each category's first one."""
@@ -163,7 +218,7 @@ class Columns:
         for kind, span in self.parts():
             if kind.n_coordinates:
                 coordinate[kind.feature] = span.start
-                unit[kind.feature] = kind.unit if isinstance(kind, Number) else 1.0
+                unit[kind.feature] = kind.unit
         if not covariance.size:
             return np.zeros((len(unit), len(unit)))
         return unit[:, None] * covariance[np.ix_(coordinate, coordinate)] * unit

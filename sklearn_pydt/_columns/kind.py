@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Array
-from .reading import Column
+from .._table.reading import Column
+from .._table.writing import Room
 
 
 class Boxes(NamedTuple):
@@ -54,9 +55,36 @@ class Kind(ABC):
     def n_coordinates(self) -> int:
         """The number of latent coordinates."""
 
-    def read(self, column: Column) -> Array:
-        """Return a user's column as cells."""
-        return column.as_numbers()
+    @property
+    def unit(self) -> float:
+        """The user's units in one unit of the first coordinate, at the centre."""
+        return 1.0
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the cells of each of its columns have an order."""
+        return True
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether the user gave its cells of 0 and 1 as booleans."""
+        return False
+
+    def column_levels(self) -> list[Any] | None:
+        """Return what the cells of each of its columns stand for, unless they are numbers."""
+        return None
+
+    def column_chances(self, draws: Draws, feature: int) -> Array:
+        """Return the (rows, levels) probabilities of one column's `column_levels`."""
+        raise NotImplementedError
+
+    def read(self, column: Column) -> tuple[Array, Array | None]:
+        """Return a user's column as cells, and their sides if any is censored."""
+        return column.as_bounds()
+
+    def completions(self, cells: Array) -> tuple[Array, Array]:
+        """Return the rows whose cells leave several choices, once for each, with that choice."""
+        return np.empty(0, np.intp), cells[:0]
 
     def write(self, cells: Array) -> Array:
         """Return cells as the user's values: floats if those are numbers, and otherwise objects."""
@@ -71,16 +99,12 @@ class Kind(ABC):
         """Return what each cell adds to the log density of its box, such as a Jacobian."""
 
     @abstractmethod
-    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         """Turn (rows, coordinates) latent values into valid cells."""
 
     @abstractmethod
-    def mean(self, draws: Draws) -> Array:
-        """Return each row's mean cell, or its likeliest where a mean has no meaning."""
-
-    def rounded_mean(self, draws: Draws) -> Array:
-        """Return what stands for the mean in a column that cannot hold fractions."""
-        return np.rint(self.mean(draws))
+    def mean(self, draws: Draws, room: Room) -> Array:
+        """Return each row's mean cell, or what stands for it where there is no room for that."""
 
     @abstractmethod
     def quantiles(self, draws: Draws, q: Array) -> Array:

@@ -1,18 +1,19 @@
 """Decide each column's kind from a training table."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._jit import Array
+from .._table.reading import Column, is_number
+from .._table.selection import Declared
+from .._table.text import check_is_category, spells_numbers, warn_of_markers, warn_of_spellings
 from .columns import Columns
 from .forks import grow_forks
 from .kind import Kind, unseen_chance
+from .leaves import Leaves, leaves_of
 from .levels import Binary, Category, OneHot, Ordinal, read_binary
 from .numbers import LARGEST, Constant, Number, rounding_error
-from .reading import Column, is_number
-from .selection import Declared
-from .text import check_is_category, spells_numbers, warn_of_spellings
 
 PSEUDO_COUNT = 0.5  # keeps a box for an ordered level that no training cell has
 LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
@@ -22,34 +23,40 @@ class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
 
     takes_logs: bool  # of a column that spans many decades
-    censors_piles: bool
+    finds_atoms: bool
+    makes_piles: bool
     common_scale: bool
 
 
 def learn_columns(
-    table: list[Column], declared: Declared, treatment: Treatment
-) -> tuple[Columns, Array]:
-    """Classify and measure the columns; also return the table's cells."""
+    table: list[Column], weights: Array, declared: Declared, treatment: Treatment
+) -> tuple[Columns, Leaves]:
+    """Classify the columns, give the rows their leaves, and measure the columns on those."""
+    roles = [_role(j, column, declared) for j, column in enumerate(table)]
+    numbers, others = [np.empty((len(weights), 0))], [np.empty((len(weights), 0))]
+    for column, role in zip(table, roles, strict=True):
+        values, sides = _bounded(column) if role == "number" else (None, column.as_levels().values)
+        numbers += [] if values is None else [values]
+        others += [] if sides is None else [sides]
+    leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights)
+    table = [column._replace(values=column.values[leaves.row]) for column in table]
+
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}
-    for j, column in enumerate(table):
+    for j, (column, role) in enumerate(zip(table, roles, strict=True)):
         if np.isnan(column.values).all():
-            column.refuse("has no values. Drop it.")
-        if declared.binary[j] or (column.dtype == "boolean" and not declared.categorical[j]):
+            column.refuse("has values only in rows of no weight. Drop it.")
+        if role == "binary":
             flags[j] = read_binary(column)
-        elif declared.ordinal[j] or (column.dtype == "ordered" and not declared.categorical[j]):
+        elif role == "ordinal":
             kinds.append(_ordinal(j, column))
-        elif declared.categorical[j]:
-            kinds.append(_category(j, column))
-        elif spells_numbers(column) and not (
-            column.dtype == "category" and declared.text_is_categorical
-        ):
+        elif role == "number":
             kinds.append(_number(j, column, treatment))
-        elif declared.text_is_categorical:
-            check_is_category(column)
-            kinds.append(_category(j, column))
         else:
-            column.refuse("holds text, but is not in categorical_features.")
+            if role == "text":
+                check_is_category(column)
+                warn_of_markers(column)
+            kinds.append(_category(j, column))
     kinds += _binary_kinds(flags)
     for kind in kinds:
         if isinstance(kind, Binary) and table[kind.feature].dtype == "boolean":
@@ -64,21 +71,48 @@ def learn_columns(
     for kind in kinds:
         if isinstance(kind, Category) and len(kind.levels) > 2 and not kind.forks:
             kind.first_level, n_inherited = n_inherited, n_inherited + len(kind.levels)
-    columns = Columns(kinds, [column.label for column in table])
-    return columns, columns.encode(table)
+    return Columns(kinds, [column.label for column in table]), leaves
+
+
+def _role(
+    j: int, column: Column, declared: Declared
+) -> Literal["binary", "ordinal", "category", "number", "text"]:
+    if np.isnan(column.values).all():
+        column.refuse("has no values. Drop it.")
+    if declared.binary[j] or (column.dtype == "boolean" and not declared.categorical[j]):
+        return "binary"
+    if declared.ordinal[j] or (column.dtype == "ordered" and not declared.categorical[j]):
+        return "ordinal"
+    if declared.categorical[j]:
+        return "category"
+    if spells_numbers(column) and not (column.dtype == "category" and declared.text_is_categorical):
+        return "number"
+    if not declared.text_is_categorical:
+        column.refuse("holds text, but is not in categorical_features.")
+    return "text"
+
+
+def _bounded(column: Column) -> tuple[Array, Array | None]:
+    """Return `Column.as_bounds`, if sums of the numbers stay finite."""
+    numbers, sides = column.as_bounds()
+    if (size := np.fmax.reduce(np.abs(numbers))) >= LARGEST:
+        column.refuse(f"holds a value of size {size:g}. If that marks a missing value, use NaN.")
+    return numbers, sides
 
 
 def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
-    numbers = column.as_numbers()
+    numbers, sides = column.as_bounds()
     seen = np.sort(numbers[~np.isnan(numbers)])
     if not len(seen):
         column.refuse("has no values. Drop it.")
-    if (size := max(-seen[0], seen[-1])) >= LARGEST:
-        column.refuse(f"holds a value of size {size:g}. If that marks a missing value, use NaN.")
     if seen[-1] <= seen[0] + rounding_error(seen[0]):
         return Constant(feature, float(seen[0]), float(np.log(unseen_chance(len(seen)))))
     kind = Number.learn(feature, column, seen, treatment.takes_logs)
-    return kind.with_piles(seen) if treatment.censors_piles else kind
+    if not treatment.finds_atoms:
+        return kind
+    if sides is None:
+        return kind.with_atoms(seen, np.empty(0), treatment.makes_piles)
+    return kind.with_atoms(np.sort(numbers[sides == 0]), np.unique(sides), treatment.makes_piles)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
@@ -114,12 +148,12 @@ def _ordinal(feature: int, column: Column) -> Ordinal:
     column = column.as_levels()
     levels, counts = list(column.levels or ()), column.counts()
     if column.dtype != "ordered":
-        if not spells_numbers(column):
+        if not spells_numbers(column, may_be_censored=False):
             column.refuse(
                 f"is in ordinal_features, but its levels, such as {levels[0]!r}, have no order. "
                 "Give it an ordered categorical dtype."
             )
-        order = np.argsort([float(level) for level in levels])
+        order = sorted(range(len(levels)), key=lambda i: float(levels[i]))
         levels, counts = [levels[i] for i in order], counts[order]
     return Ordinal(feature, levels, *_ordered_fields(counts), unseen_chance(int(counts.sum())))
 

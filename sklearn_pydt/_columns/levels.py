@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._jit import Array
+from .._table.reading import EXACT_INTEGERS, Column, is_number
+from .._table.text import warn_of_spellings
+from .._table.writing import Room
 from .forks import Fork, boxes_of_groups, group_at
 from .kind import Boxes, Draws, Kind
-from .reading import Column, is_number
 
 UNSEEN = -1  # the cell of a level that the training rows did not have
 BEQUEST = 4  # numbers: two levels and their chances
@@ -56,19 +58,27 @@ class Category(Kind):
     def _is_unseen(self, cells: Array) -> Array:
         return cells == UNSEEN
 
-    def level_array(self) -> Array:
-        """Return the levels, as objects unless they are all numbers."""
-        is_numeric = all(map(is_number, self.levels))
-        return np.array(self.levels) if is_numeric else np.fromiter(self.levels, object)
+    @property
+    def is_ordered(self) -> bool:
+        return False
 
-    def read(self, column: Column) -> Array:
+    def column_levels(self) -> list[Any]:
+        return self.levels
+
+    def column_chances(self, draws: Draws, feature: int) -> Array:
+        return self.chances(draws)
+
+    def read(self, column: Column) -> tuple[Array, None]:
         column = column.as_levels()
         code = {level: code for code, level in enumerate(self.levels)}
-        return column.mapped([code.get(level, UNSEEN) for level in column.levels or ()])
+        codes = [code.get(level, UNSEEN) for level in column.levels or ()]
+        if UNSEEN in codes:
+            warn_of_spellings(column, self.levels)
+        return column.mapped(codes), None
 
     def write(self, cells: Array) -> Array:
-        dtype = float if all(map(is_number, self.levels)) else object
-        return np.fromiter([*self.levels, np.nan], dtype)[self.codes(cells)]
+        is_float = all(is_number(level) and abs(level) <= EXACT_INTEGERS for level in self.levels)
+        return np.fromiter([*self.levels, np.nan], float if is_float else object)[self.codes(cells)]
 
     def bounds(self, cells: Array) -> Boxes:
         return self._boxes.take(self.codes(cells))
@@ -79,7 +89,7 @@ class Category(Kind):
             total[self._is_unseen(cells)] = math.log(self.unseen)
         return total
 
-    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         # In order of group, the levels' cumulative shares pass from g to g + 1 within group g.
         order = np.argsort(self.groups, kind="stable")
         place = group_at(self.forks, latent) + rng.uniform(1e-9, 1 - 1e-9, len(latent))
@@ -101,22 +111,27 @@ class Category(Kind):
         chances = by_group[:, self.groups] * self.shares
         return (n_draws * chances + self.counts / np.sum(self.counts)) / (n_draws + 1)
 
-    def rounded_mean(self, draws: Draws) -> Array:
+    def mode(self, draws: Draws) -> Array:
+        """Return each row's likeliest cell."""
         return self._cells(self.chances(draws).argmax(axis=1))
 
-    def mean(self, draws: Draws) -> Array:
-        return self.rounded_mean(draws)
+    def mean(self, draws: Draws, room: Room) -> Array:
+        return self.mode(draws)
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         return np.full((len(q), len(draws.weights), *np.shape(self.feature)), np.nan)
 
     def median(self, draws: Draws) -> Array:
-        return self.rounded_mean(draws)
+        return self.mode(draws)
 
 
 @dataclass
 class Ordinal(Category):
     """Ordered levels, as intervals of one coordinate."""
+
+    @property
+    def is_ordered(self) -> bool:
+        return True
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         reached = self.chances(draws).cumsum(axis=1)[:, :-1]
@@ -130,14 +145,18 @@ class Ordinal(Category):
 class Binary(Ordinal):
     """The levels 0 and 1. Their mean is the probability of 1."""
 
-    def read(self, column: Column) -> Array:
-        return read_binary(column)
+    @property
+    def is_boolean(self) -> bool:
+        return self.levels[1] is True
+
+    def read(self, column: Column) -> tuple[Array, None]:
+        return read_binary(column), None
 
     def write(self, cells: Array) -> Array:
         return cells
 
-    def mean(self, draws: Draws) -> Array:
-        return self.chances(draws)[:, 1]
+    def mean(self, draws: Draws, room: Room) -> Array:
+        return self.chances(draws)[:, 1] if room == "float" else self.mode(draws)
 
 
 @dataclass
@@ -164,14 +183,31 @@ class OneHot(Category):
     def _is_unseen(self, cells: Array) -> Array:
         return self.possible(cells).sum(axis=1) == 0
 
-    def read(self, column: Column) -> Array:
-        return read_binary(column)
+    @property
+    def is_ordered(self) -> bool:
+        return True
+
+    def column_levels(self) -> list[Any]:
+        return [0, 1]
+
+    def column_chances(self, draws: Draws, feature: int) -> Array:
+        ones = self.chances(draws)[:, self.feature.index(feature)]
+        return np.c_[1 - ones, ones]
+
+    def read(self, column: Column) -> tuple[Array, None]:
+        return read_binary(column), None
+
+    def completions(self, cells: Array) -> tuple[Array, Array]:
+        possible = self.possible(cells)
+        n_possible = possible.sum(axis=1, keepdims=True)
+        rows, codes = np.nonzero(possible & (n_possible > 1) & (n_possible < len(self.levels)))
+        return rows, self._cells(codes)
 
     def write(self, cells: Array) -> Array:
         return cells
 
-    def mean(self, draws: Draws) -> Array:
-        return self.chances(draws) @ self._patterns
+    def mean(self, draws: Draws, room: Room) -> Array:
+        return self.chances(draws) @ self._patterns if room == "float" else self.mode(draws)
 
     def fill(self, cells: Array, guesses: Array) -> Array:
         """Keep to the levels that the seen cells leave; the commonest, if the guess is not one."""

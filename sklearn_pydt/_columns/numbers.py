@@ -1,46 +1,47 @@
 """Numeric and constant columns."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._jit import Array
-from .grid import find_grid, snap_to_seen
+from .._table.reading import Column
+from .._table.writing import Room
+from .atoms import FEWEST_CELLS, excess_counts, stretching
+from .grid import TIE, find_grid
 from .kind import Boxes, Draws, Kind
-from .reading import Column
+from .warp import interpolate, interpolation_slopes
 
 FARTHEST = 1e50  # in units of a column's scale; products of such variances still fit in float64
 LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
-
-# Computed columns carry rounding errors, which must not hide that their values are equal.
-ULPS = 8
-TIE = 1e-11  # of a column's scale
-
+FINEST = 1e-6  # of a column's scale: the step of an atom that has no wider one
+ULPS = 8  # a computed column's rounding errors, which must not hide that it is constant
 # Scales from the median. A mean ignores draws beyond, or one typing error would swamp it.
 WILD = 100.0
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
-LEAST_PILE = 5  # cells
-RARE_PILE, COMMON_PILE = 0.02, 0.15  # shares; between them, a pile must stand out from the rest
+PILE_SHARE = 0.15  # an end that holds this much is a box, which couples better and costs particles
 
 
 @dataclass
 class Number(Kind):
-    """One coordinate, which holds the standardised value.
+    """One increasing map from a coordinate to a cell. It is flat at each atom and at the limits.
 
-    A pile at either end is censored: its cells lie anywhere beyond an edge.
+    From a cell, it takes a logarithm if need be, standardises, and stretches the atoms' steps.
     """
 
     centre: float
     scale: float
-    step: float = 0.0  # standardised distance between a rounded column's values; 0 without ties
+    step: float = 0.0  # the usual standardised distance between values; 0 without ties
     log_unit: float = 0.0  # if positive, asinh(x / log_unit) is what is standardised
-    # For each pile: -1 or 1 for its end, its value, its standardised edge, and its number of cells.
-    piles: tuple[tuple[int, float, float, int], ...] = ()
-    least_positive: float | None = None  # replaces draws below 0; None if the column has such cells
     grid: tuple[float, float, int | None] = (0.0, 0.0, None)  # see find_grid
-    spread: float = 0.0  # a jitter wider than the step, which only a model of format 2 has
+    limits: tuple[float, float] = (-LARGEST, LARGEST)
+    atoms: list[list[float]] = field(default_factory=list)  # values, and their standardised steps
+    corners: list[list[float]] = field(default_factory=list)  # standardised, and stretched
+    # For each pile: -1 or 1 for its end, its value, its standardised edge, and its number of cells.
+    piles: list[tuple[int, float, float, int]] = field(default_factory=list)
+    is_text: bool = False
 
     @classmethod
     def learn(cls, feature: int, column: Column, seen: Array, takes_logs: bool) -> "Number":
@@ -52,39 +53,62 @@ class Number(Kind):
                 f"holds a value over {FARTHEST:g} times its spread from the rest. If that marks a "
                 "missing value, use NaN."
             )
-        least = float(seen[0]) if seen[0] >= 0 else None
-        grid = find_grid(np.unique(seen))
-        return cls(feature, centre, scale, step / scale, log_unit, (), least, grid)
-
-    def with_piles(self, seen: Array) -> "Number":
-        """Return the kind with any pile at an end of the sorted values censored."""
-        distinct, counts = np.unique(seen, return_counts=True)
-        usual = min(2 * np.median(counts), COMMON_PILE * len(seen))
-        least = max(LEAST_PILE, RARE_PILE * len(seen), usual)
-        sides = [side for side in (-1, 1) if counts[::-side][0] >= least]
-        if not sides or not self.step:
-            return self
-
-        # Stretch and shift the column so that a standard normal has about the pile's share there.
-        side = max(sides, key=lambda side: counts[::-side][0])
-        inwards = self.standardise(seen[::-side])
-        n_piled = counts[::-side][0]
-        edge, middle = side * -ndtri(np.array([n_piled, (n_piled + len(seen)) / 2]) / len(seen))
-        stretch = max(1.0, (inwards[(n_piled + len(seen)) // 2] - inwards[0]) / (middle - edge))
-        shift = inwards[0] - edge * stretch if 2 * n_piled > len(seen) else 0.0
-        kind = self.rescaled(self.scale * stretch)
-        kind.centre += float(shift * self.scale)
-
-        for side in sides:
-            end, neighbour = kind.standardise(distinct[::-side][:2])
-            edge = end - side * min(kind.step, abs(neighbour - end)) / 2
-            if edge != end:  # else the next value differs only by a rounding error
-                pile = (side, float(distinct[::-side][0]), float(edge), int(counts[::-side][0]))
-                kind.piles += (pile,)
+        grid = find_grid(np.unique(seen), 0.0 if log_unit else scale)
+        kind = cls(feature, centre, scale, step / scale, log_unit, grid)
+        kind.is_text = column.dtype != "number"
+        if seen[0] >= 0:  # an amount, and perhaps a share or a percentage
+            whole = next((whole for whole in (1.0, 100.0) if seen[-1] <= whole), None)
+            kind.limits = (
+                kind.inside(0.0, seen[0]),
+                kind.inside(whole, seen[-1]) if whole else LARGEST,
+            )
         return kind
 
+    def inside(self, bound: float, nearest: float) -> float:
+        """Return the first value short of a bound, or else the seen one that is nearest to it."""
+        (origin, spacing, _), side = self.grid, np.sign(bound - nearest)
+        value = bound - side * FINEST * abs(bound - nearest)
+        if spacing:
+            value = origin + side * spacing * np.floor(side * (value - origin) / spacing)
+        return float(side * max(side * value, side * nearest) if side else nearest)
+
+    def with_atoms(self, exact: Array, open_sides: Array, makes_piles: bool) -> "Number":
+        """Return the kind with the atoms of some sorted cells, and with their ends as limits.
+
+        An end is a limit if it is tied, and no censored cell lies beyond it.
+        """
+        standard = self.standardise(exact)
+        first = np.flatnonzero(np.diff(standard, prepend=-np.inf) > TIE)
+        values, standard, counts = exact[first], standard[first], np.diff(first, append=len(exact))
+        if len(first) < 2 or counts.max() < FEWEST_CELLS:
+            return self
+        widths = np.maximum(self.grid[1] * np.exp(self._log_slope(values)), FINEST)
+        middles = (standard[1:] + standard[:-1]) / 2
+        steps = standard[:, None] + np.outer(widths, [-0.5, 0.5])
+        steps[1:, 0], steps[:-1, 1] = (
+            np.maximum(steps[1:, 0], middles),
+            np.minimum(steps[:-1, 1], middles),
+        )
+        counts[TIE * np.abs(standard) > widths] = 1  # so far out, a step is lost in rounding errors
+        excess = excess_counts(standard, widths, counts)
+
+        kind, spread, limits = replace(self, piles=[]), 1.0, list(self.limits)
+        if (is_atom := excess > 0).any():
+            corners, variance = stretching(standard, counts, excess, steps[is_atom])
+            spread = math.sqrt(1 + variance)
+            kind = kind.rescaled(self.scale * spread)
+            kind.atoms = np.c_[values, steps / spread][is_atom].T.tolist()
+            kind.corners = (corners / spread).tolist()
+        for side, end in ((-1, 0), (1, -1)):
+            if counts[end] >= FEWEST_CELLS and side not in open_sides:
+                limits[end] = float(values[end])
+                if makes_piles and counts[end] >= PILE_SHARE * len(exact):
+                    edge = float(steps[end, ~end] / spread)
+                    kind.piles.append((side, limits[end], edge, int(counts[end])))
+        return replace(kind, limits=(limits[0], limits[1]))
+
     def rescaled(self, scale: float) -> "Number":
-        """Return the kind with another scale. It must have no piles yet."""
+        """Return the kind with another scale. It must have no atoms yet."""
         return replace(self, scale=float(scale), step=float(self.step * self.scale / scale))
 
     @property
@@ -93,16 +117,48 @@ class Number(Kind):
 
     @property
     def unit(self) -> float:
-        """The user's units in one standardised unit, at the centre."""
         if self.log_unit:
             return self.scale * math.hypot(self.log_unit, _expand(self.centre, self.log_unit))
         return self.scale
 
+    @cached_property
+    def _atoms(self) -> Array:
+        """The atoms' values, lows and highs, and last an entry that holds no cell."""
+        return np.c_[np.reshape(self.atoms, (3, -1)), [np.nan, np.inf, np.inf]]
+
+    @cached_property
+    def _corners(self) -> Array:
+        return np.reshape(self.corners, (2, -1))
+
     def standardise(self, cells: Array) -> Array:
-        """Return the cells' coordinates, as if there were no piles."""
+        """Return the cells' coordinates, as if there were no atoms."""
         with np.errstate(over="ignore"):
             standard = (_compress(cells, self.log_unit) - self.centre) / self.scale
         return standard.clip(-FARTHEST, FARTHEST)
+
+    def _log_slope(self, cells: Array) -> Array:
+        """Return the log derivative of `standardise`."""
+        compression = np.log(np.hypot(cells, self.log_unit)) if self.log_unit else 0.0 * cells
+        return -math.log(self.scale) - compression
+
+    def _atom_at(self, standard: Array) -> tuple[Array, Array]:
+        """Return the next atom's entry in `_atoms`, and whether its step holds the value."""
+        atom = self._atoms[:, np.searchsorted(self._atoms[2, :-1], standard)]
+        return atom, atom[1] <= standard
+
+    def coordinates(self, cells: Array, uniform: Array | None = None) -> Array:
+        """Return where the cells lie: in the middle of their steps, or this far through them."""
+        standard = self.standardise(cells)
+        if uniform is not None:
+            (_, low, high), is_atom = self._atom_at(standard)
+            standard += self.step * (uniform - 0.5)
+            standard[is_atom] = low[is_atom] + uniform[is_atom] * (high[is_atom] - low[is_atom])
+        return interpolate(standard, *self._corners)
+
+    def is_inexact(self, cells: Array) -> Array:
+        """Mark the cells that are missing or piled."""
+        marks = [side * (self.standardise(cells) - edge) > 0 for side, _, edge, _ in self.piles]
+        return np.any([np.isnan(cells), *marks], axis=0)
 
     def bounds(self, cells: Array) -> Boxes:
         standard = self.standardise(cells)
@@ -110,72 +166,62 @@ class Number(Kind):
         for side, _, edge, _ in self.piles:
             is_piled = side * (standard - edge) > 0
             lower[is_piled], upper[is_piled] = sorted((edge, side * np.inf))
-        return Boxes(lower[:, None], upper[:, None])
+        return Boxes(*interpolate(np.array([lower, upper]), *self._corners)[..., None])
 
     def log_factor(self, cells: Array) -> Array:
         """Return the Jacobian, and spread a pile's probability so that the density integrates to 1.
 
-        Nearly all of it lies within one step, and the rest in a tail beyond.
+        Nearly all of it lies within its step, and the rest in a tail beyond.
         """
-        total = np.full(len(cells), -math.log(self.scale))
-        if self.log_unit:
-            total -= np.log(np.hypot(cells, self.log_unit))
+        standard = self.standardise(cells)
+        total = np.log(interpolation_slopes(standard, *self._corners))
         for side, value, edge, count in self.piles:
             width = 2 * abs(self.standardise(np.array(value)) - edge)
-            depth = side * (self.standardise(cells) - edge)
+            depth = side * (standard - edge)
             tail = -2 * np.log1p(np.maximum(depth - width, 0))
             spread = np.where(depth <= width, math.log(count / width), tail) - math.log(count + 1)
-            total += np.where(depth > 0, spread, 0.0)
-        return np.where(np.isnan(cells), 0.0, total)
+            total = np.where(depth > 0, spread, total)
+        return np.where(np.isnan(cells), 0.0, total + self._log_slope(cells))
 
-    def values(self, standard: Array) -> Array:
-        """Undo `standardise`, and keep within the column's limits."""
+    def values(self, coordinates: Array) -> Array:
+        """Undo `coordinates`, and keep within the limits."""
+        standard = interpolate(coordinates, *self._corners[::-1])
         with np.errstate(over="ignore"):
             values = _expand(self.centre + self.scale * standard, self.log_unit)
         for side, value, edge, _ in self.piles:
             values = np.where(side * (standard - edge) > 0, value, values)
-        if self.least_positive is not None:
-            values = np.where(values <= 0, self.least_positive, values)
-        return values.clip(-LARGEST, LARGEST)
+        return values.clip(*self.limits)
 
-    def on_grid(self, values: Array) -> Array:
-        """Round values as the column's are."""
+    def rounded(self, values: Array) -> Array:
+        """Return the cell whose step holds each value."""
+        (atom, _, _), is_atom = self._atom_at(self.standardise(values))
         origin, spacing, decimals = self.grid
         if spacing:
             values = origin + spacing * np.rint((values - origin) / spacing)
+        values = values.clip(*self.limits)
         if decimals is not None:
             values = np.round(values.clip(-FARTHEST, FARTHEST), decimals) + 0.0  # no -0.0
-        if self.least_positive is not None:
-            values = np.where(values <= 0, self.least_positive, values)
-        return values
+        return np.where(is_atom, atom, values)
 
-    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
-        values = self.values(latent[:, 0])
-        piled = [value for _, value, _, _ in self.piles]
-        is_piled, values = np.isin(values, piled), self.on_grid(values)
-        if not self.step:
-            return values
-        others = training_cells[~np.isin(training_cells, piled) & ~np.isnan(training_cells)]
-        if not len(others):
-            return values
-        return np.where(is_piled, values, snap_to_seen(values, others, rng))
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
+        return self.rounded(self.values(latent[:, 0]))
 
-    def mean(self, draws: Draws) -> Array:
-        standard = draws.latent[..., 0]
-        middle = np.median(standard[:, :: 1 + standard.shape[1] // 128], axis=1, keepdims=True)
-        is_wild = np.abs(standard - middle) > WILD
-        return np.einsum(
-            "ij,ij->i", self.values(np.where(is_wild, middle, standard)), draws.weights
-        )
+    def mean(self, draws: Draws, room: Room) -> Array:
+        if self.is_text and room == "other":  # it may be a code
+            return self.median(draws)
+        latent = draws.latent[..., 0]
+        middle = np.median(latent[:, :: 1 + latent.shape[1] // 128], axis=1, keepdims=True)
+        is_wild = np.abs(latent - middle) > WILD
+        mean = np.einsum("ij,ij->i", self.values(np.where(is_wild, middle, latent)), draws.weights)
+        return np.rint(mean) if room == "integer" else mean
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
-        standard = np.quantile(
-            draws.latent[..., 0], q, axis=1, weights=draws.weights, method="inverted_cdf"
-        )
-        return self.values(standard)
+        return self.rounded(self.unrounded_quantiles(draws, q))
 
-    def median(self, draws: Draws) -> Array:
-        return self.on_grid(super().median(draws))
+    def unrounded_quantiles(self, draws: Draws, q: Array) -> Array:
+        """Return the quantiles of the density."""
+        latent, weights = draws.latent[..., 0], draws.weights
+        return self.values(np.quantile(latent, q, axis=1, weights=weights, method="inverted_cdf"))
 
 
 @dataclass
@@ -198,10 +244,10 @@ class Constant(Kind):
             return -np.pi * np.minimum(distance, FARTHEST) ** 2
         return np.where(distance > 2 * rounding_error(self.value), self.log_changed, 0.0)
 
-    def draw(self, latent: Array, training_cells: Array, rng: np.random.Generator) -> Array:
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         return np.full(len(latent), self.value)
 
-    def mean(self, draws: Draws) -> Array:
+    def mean(self, draws: Draws, room: Room) -> Array:
         return np.full(len(draws.weights), self.value)
 
     def quantiles(self, draws: Draws, q: Array) -> Array:

@@ -59,9 +59,8 @@ class Warp(NamedTuple):
         """Apply the levellings and the compression alone, as `forward` does."""
         levelled, slope = values.copy(), np.ones(values.shape)
         for j, (before, after) in self.levellings.items():
-            levelled[..., j] = _interpolate(values[..., j], before, after)
-            pieces = np.r_[1.0, np.diff(after) / np.diff(before), 1.0]
-            slope[..., j] = pieces[np.searchsorted(before, values[..., j])]
+            levelled[..., j] = interpolate(values[..., j], before, after)
+            slope[..., j] = interpolation_slopes(values[..., j], before, after)
         if self.tail_limit < math.inf:
             slope /= np.sqrt(1 + (levelled / self.tail_limit) ** 2)
             levelled = self.tail_limit * np.arcsinh(levelled / self.tail_limit)
@@ -88,7 +87,7 @@ class Warp(NamedTuple):
         slopes, heights = (np.array(each.T, order="C") for each in (self.slopes, self._heights()))
         _unbend(warped, columns, np.array(self.knots), slopes, heights, self.tail_limit)
         for j, (before, after) in self.levellings.items():
-            warped[columns == j] = _interpolate(warped[columns == j], after, before)
+            warped[columns == j] = interpolate(warped[columns == j], after, before)
 
     def _heights(self) -> Array:
         rises = (np.diff(self.knots) * (self.slopes[1:] + self.slopes[:-1]).T).T / 2
@@ -170,7 +169,15 @@ def _unbend(
                 values[i, k] = tail_limit * math.sinh(ratio)
 
 
-def _interpolate(values: Array, before: Array, after: Array) -> Array:
+def interpolate(values: Array, before: Array, after: Array) -> Array:
     """Interpolate linearly, and leave values beyond the ends as they are."""
+    if not len(before):
+        return values
     inside = (values > before[0]) & (values < before[-1])
     return np.where(inside, np.interp(values, before, after), values)
+
+
+def interpolation_slopes(values: Array, before: Array, after: Array) -> Array:
+    """Return the derivative of `interpolate`."""
+    slopes = np.concatenate([[1.0], np.diff(after) / np.diff(before), [1.0]])
+    return slopes[np.searchsorted(before, values)]

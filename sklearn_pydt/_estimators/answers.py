@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from .._columns import writing
-from .._columns.levels import Category
-from .._columns.reading import Column
 from .._jit import Array
 from .._predictive import conditionals
 from .._random import Seed, generator
+from .._table import writing
+from .._table.reading import Column
+from .._weights import read_weights
 from .base import BasePYDT
 from .fitted import Fitted
 
@@ -42,7 +42,7 @@ class BaseDensity(BasePYDT):
         """
         return self._model().predictive.log_density(self._read(X)[1], self.n_jobs)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of `score_samples`.
 
         Parameters
@@ -51,20 +51,25 @@ class BaseDensity(BasePYDT):
             The rows. Cells may be missing.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
 
         Returns
         -------
         score : float
             In nats a row. Higher is better.
         """
-        return float(self.score_samples(X).mean())
+        cells = self._read(X)[1]
+        weights = read_weights(sample_weight, len(cells))
+        scores = self._model().predictive.log_density(cells, self.n_jobs)
+        return float(np.average(scores, weights=weights / weights.max()))
 
     def sample(
         self, n_samples: int = 1, random_state: Seed = None, *, as_frame: bool = False
     ) -> Any:
         """Draw independent rows that are like the training rows.
 
-        Numbers are rounded as their column is, and keep within its piles and its sign.
+        Numbers are rounded as their column is, and keep its atoms and its limits.
 
         Parameters
         ----------
@@ -85,15 +90,17 @@ class BaseDensity(BasePYDT):
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
         latent = fitted.predictive.sample(n_samples, rng)
-        columns = fitted.columns.decode(fitted.columns.draw(latent, fitted.training_cells, rng))
+        columns = fitted.columns.decode(fitted.columns.draw(latent, rng))
         if not as_frame:
             return np.column_stack(columns)
-        return writing.as_frame(columns, fitted.columns, writing.load_template(fitted.template))
+        return writing.as_frame(
+            fitted.columns.results(columns), writing.load_template(fitted.template)
+        )
 
     def impute(
         self, X: Any, *, method: str = "mean", random_state: Seed = None, as_frame: bool = False
     ) -> Any:
-        """Fill each missing cell, given the rest of its row.
+        """Fill each missing or censored cell, given the rest of its row.
 
         Parameters
         ----------
@@ -111,17 +118,18 @@ class BaseDensity(BasePYDT):
         Returns
         -------
         filled : ndarray or frame of shape (n_samples, n_features)
-            A copy of X.
+            A copy of X. In a frame, a column whose seen cells the training dtype cannot hold
+            keeps its own.
         """
         fitted = self._model()
         check_method(method)
         template = writing.load_template(fitted.template) if as_frame else None
-        columns = filled_columns(
-            fitted, *self._read(X), method, random_state, template, self.n_jobs
-        )
+        table, cells = self._read(X)
+        columns = filled_columns(fitted, table, cells, method, random_state, template, self.n_jobs)
         if not as_frame:
             return np.column_stack(columns)
-        return writing.as_frame(columns, fitted.columns, template, X)
+        source = writing.Source(X, table, ~np.isnan(fitted.columns.known(cells)))
+        return writing.as_frame(fitted.columns.results(columns), template, source)
 
     def quantiles(self, X: Any, q: ArrayLike) -> Array:
         """Return quantiles of each missing cell, given the rest of its row.
@@ -169,7 +177,7 @@ class BaseDensity(BasePYDT):
         if not (
             isinstance(feature, int | np.integer)
             and -len(kinds) <= feature < len(kinds)
-            and isinstance(kinds[feature], Category)
+            and kinds[feature].column_levels() is not None
         ):
             raise ValueError(
                 f"column must be one with levels, which are {list(self.categories_)}, got "
@@ -199,11 +207,9 @@ def filled_columns(
     """Return the user's columns without missing cells, in values that the template can hold."""
     if method == "draw":
         rng = generator(random_state)
-        filled = conditionals.draw(fitted.predictive, cells, fitted.training_cells, rng, n_jobs)
+        filled = conditionals.draw(fitted.predictive, cells, rng, n_jobs)
     else:
-        is_whole = writing.holds_whole_numbers(template, fitted.columns)
-        statistic = (
-            partial(conditionals.means, is_whole) if method == "mean" else conditionals.medians
-        )
+        rooms = writing.rooms(template, len(table))
+        statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
         filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
     return fitted.columns.decode(filled, table)

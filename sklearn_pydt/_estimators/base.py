@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
@@ -14,11 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._columns.columns import Columns
 from .._columns.learning import Treatment, learn_columns
-from .._columns.reading import Column, read_table
-from .._columns.repeats import leaves_of
-from .._columns.selection import Declared
 from .._columns.warp import TAIL_LIMIT
-from .._columns.writing import saved_template
 from .._inference.chain import Model
 from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
@@ -29,10 +26,14 @@ from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior, typical_noise
 from .._posterior.saved import upgraded
-from .._predictive.building import predictive_of
+from .._predictive.building import predictive_of, with_hosts
 from .._prior import check_parameters
 from .._random import Seed, generator
+from .._table.reading import Column, read_table
+from .._table.selection import Declared
+from .._table.writing import saved_template
 from .._tree.tree import Tree
+from .._weights import read_weights
 from .fitted import Fitted
 
 # Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
@@ -54,7 +55,7 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
-    _censors_piles = True
+    _finds_atoms = _makes_piles = True
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class BasePYDT(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows of a table.
 
         If this fails or is interrupted, the estimator stays as it was.
@@ -102,6 +103,8 @@ class BasePYDT(BaseEstimator):
             At least two rows of numbers, booleans, text or categories. Cells may be missing.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts. Divide survey weights by their mean.
 
         Returns
         -------
@@ -110,7 +113,7 @@ class BasePYDT(BaseEstimator):
         """
         draft = copy.copy(self)
         with one_blas_thread():
-            draft._fit(X)
+            draft._fit(X, sample_weight)
         self.__dict__ = draft.__dict__
         return self
 
@@ -143,10 +146,10 @@ class BasePYDT(BaseEstimator):
             state["_fitted"] = Fitted.load(state["_fitted"])
         super().__setstate__(state)
 
-    def _fit(self, X: Any) -> None:
+    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
         rng = generator(self.random_state)
-        problem = self._problem(X)
+        problem = self._problem(X, sample_weight)
         greedy = self.algorithm == "em"
         effort = Effort(
             self.max_iter,
@@ -156,14 +159,14 @@ class BasePYDT(BaseEstimator):
             self._n_chains_factor,
             least_chains=len(problem.models),
         )
-        probes = problem.cells[:: 1 + len(problem.cells) // N_PROBES]
+        probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
         schedules = plan(problem.shape, problem.columns.inexact_share(probes), effort)
         restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
         kept, complaint = select(
             restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()
         )
         kept = kept if self.n_trees == "auto" else kept[: self.n_trees]
-        posterior = posterior_of(problem, kept, greedy)
+        posterior = with_hosts(posterior_of(problem, kept, greedy), self.n_jobs)
         self._fitted = Fitted(posterior, saved_template(X))
         self.categories_ = problem.columns.categories()
         self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
@@ -191,27 +194,29 @@ class BasePYDT(BaseEstimator):
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
 
-    def _problem(self, X: Any) -> Problem:
+    def _problem(self, X: Any, sample_weight: ArrayLike | None) -> Problem:
         table = read_table(self, X, fitting=True)
         self._check_rows(len(table[0].values))
+        weights = read_weights(sample_weight, len(table[0].values))
         selections = self.binary_features, self.categorical_features, self.ordinal_features
         declared = Declared.of(X, [column.label for column in table], *selections)
         is_spherical = self.covariance_type == "spherical"
         is_warped = self.warp == "auto" and not is_spherical
-        treatment = Treatment(is_warped, self._censors_piles and not is_spherical, is_spherical)
-        columns, cells = learn_columns(table, declared, treatment)
+        finds_atoms = self._finds_atoms and not is_spherical
+        treatment = Treatment(is_warped, finds_atoms, self._makes_piles, is_spherical)
+        columns, leaves = learn_columns(table, weights, declared, treatment)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         model = Model(
             Hyperprior(theta, alpha, c),
             Structure(self._n_coupled(columns), pooled=is_spherical),
             warped=columns.numbers,
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
-            tail_limit=TAIL_LIMIT if is_warped else np.inf,
+            tail_limit=TAIL_LIMIT,
             power_warps_only=self._power_warps_only,
             n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
             shares=columns.shares,
         )
-        return Problem(self._models(model), columns, cells, leaves_of(cells, columns))
+        return Problem(self._models(model), columns, columns.encode(table), weights, leaves)
 
     def _models(self, model: Model) -> list[Model]:
         """Return the models that the restarts take in turn."""

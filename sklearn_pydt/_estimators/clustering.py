@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.repeats import Groups
+from .._groups import Groups
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
@@ -93,7 +93,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
-    _censors_piles = False
+    _makes_piles = False
 
     def __init__(
         self,
@@ -153,7 +153,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         self._split_evidence()
         fitted = self._model()
         return fitted.cached(
-            "importances", lambda: importances(fitted.columns, fitted.training_cells, self.labels_)
+            "importances", lambda: importances(fitted.posterior, self.labels_)
         ).copy()
 
     def describe(self, n_clusters: int | None = None) -> dict[str, Array]:
@@ -171,7 +171,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             left out, and an entry that does not apply is NaN.
 
             cluster, size, support
-                The cluster's label, its number of rows, and its support as in `cluster_support_`.
+                The cluster's label, its number of rows or their weight, and its support as in
+                `cluster_support_`.
             feature, importance
                 The column's name or index, and its importance as in `feature_importances_`.
             typical, overall
@@ -187,12 +188,15 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         """
         evidence, fitted = self._split_evidence(), self._model()
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
-        table = fitted.columns, fitted.training_cells, labels
+        table = fitted.posterior, labels
+        sizes = np.bincount(labels, fitted.posterior.row_weight)
         cluster, feature = np.indices((labels.max() + 1, self.n_features_in_)).reshape(2, -1)
         return {
             "cluster": cluster,
             "feature": np.fromiter(fitted.columns.labels, object)[feature],
-            "size": np.bincount(labels)[cluster],
+            "size": (sizes if (sizes % 1).any() or sizes.max() > 2**53 else sizes.astype(np.intp))[
+                cluster
+            ],
             "support": cluster_support(self.linkage_, labels, evidence)[cluster],
             "importance": importances(*table)[feature],
         } | {name: values.ravel() for name, values in profiles(*table).items()}
@@ -241,7 +245,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         cells = self._read(X)[1]
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
         votes = self._voters(labels.max() + 1).vote(cells, labels, self.n_jobs)
-        return votes if self._model().frozen else calibrated(votes, np.bincount(labels))
+        return votes if self._model().frozen else calibrated(votes, self._sizes(labels))
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
@@ -335,6 +339,11 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         """Count the distinct training rows. Only equal rows merge at a height of 0."""
         return 1 + int(np.count_nonzero(self.linkage_[:, 2]))
 
+    def _sizes(self, labels: Array) -> Array:
+        """Return the weight of the leaves in each cluster."""
+        posterior = self._fitted.posterior
+        return np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, labels.max() + 1)
+
     def _split_evidence(self) -> Array:
         if self._model().frozen:
             # This error is also an AttributeError, as `hasattr` expects of a property.
@@ -352,7 +361,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             return fitted.predictive
         return fitted.cached(
             ("voters", n_voters),
-            lambda: predictive_of(fitted.posterior, voter_weights(self.linkage_, n_voters)),
+            lambda: predictive_of(
+                fitted.posterior, voter_weights(self.linkage_, n_voters, fitted.posterior)
+            ),
         )
 
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
@@ -360,11 +371,12 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         cells = self._read(X)[1]
         cuts = {k: self.cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
-        _, example, sizes = np.unique(cuts[finest], return_index=True, return_counts=True)
+        example = np.unique(cuts[finest], return_index=True)[1]
+        sizes = None if self._model().frozen else self._sizes(cuts[finest])
         label_of = {k: labels[example] for k, labels in cuts.items()}
         voters, parts = self._voters(finest), []
         for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
             votes = voters.vote(cells[rows], cuts[finest], self.n_jobs)
-            found = nested_labels(votes, label_of, anchor, None if self._model().frozen else sizes)
+            found = nested_labels(votes, label_of, anchor, sizes)
             parts.append(np.column_stack([found[k] for k in levels]))
         return np.vstack(parts)

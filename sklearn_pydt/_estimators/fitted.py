@@ -4,10 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from .._columns.columns import Columns
-from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior
 from .._posterior.saved import FORMAT_VERSION
@@ -80,10 +77,3 @@ class Fitted:
         if self.frozen:
             return self.frozen["trees"]
         return self.cached("trees", lambda: self.posterior.trees)
-
-    @property
-    def training_cells(self) -> Array:
-        """The training table's cells, as far as they were kept."""
-        if self.frozen:
-            return np.empty((0, len(self.columns.labels)))
-        return np.asarray(self.posterior.cells)

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from .._columns import writing
-from .._columns.reading import as_eager_frame
 from .._inference.schedule import Auto
 from .._random import Seed
+from .._table import writing
+from .._table.reading import as_eager_frame
 from .answers import check_method, filled_columns
 from .base import BasePYDT
 from .docstrings import with_shared_docs
@@ -115,7 +115,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
         )
         if output == "default":
             return np.column_stack(columns)
-        return writing.as_frame(columns, fitted.columns, template, X, output)
+        source = writing.Source(X, table, ~np.isnan(fitted.columns.known(cells)))
+        return writing.as_frame(fitted.columns.results(columns), template, source, output)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose what `transform` returns.

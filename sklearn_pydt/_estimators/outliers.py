@@ -4,11 +4,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
-from .._columns.repeats import equal_rows
+from .._groups import equal_rows
 from .._inference.chain import Model
 from .._inference.covariance import Structure
 from .._inference.schedule import Auto
@@ -18,6 +19,7 @@ from .._predictive.blame import cell_gains, usual_cell_scores
 from .._predictive.held_out import N_FOLDS, held_out_scores, predictive_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
+from .._weights import weighted_quantiles
 from .base import BasePYDT
 from .docstrings import with_shared_docs
 
@@ -53,8 +55,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         False finds the outliers among the training rows, with `fit_predict`. True takes those rows
         to be clean, and judges new ones with `predict`, `decision_function` and `score_samples`.
     contamination : float, default=0.05
-        The share of `training_scores_` that falls below the threshold, in (0, 0.5]. With
-        `novelty=True` it is the rate of false alarms.
+        The share of `training_scores_`, by weight, that falls below the threshold, in (0, 0.5].
+        With `novelty=True` it is the rate of false alarms.
     {parameters}
 
     Attributes
@@ -85,7 +87,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _censors_piles = False  # a value beyond a pile is to count as far as it is
+    _finds_atoms = False  # a value is to count as far as it is, however round
 
     def __init__(
         self,
@@ -129,7 +131,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         )
 
     @_needs_novelty(False)
-    def fit_predict(self, X: Any, y: Any = None) -> Array:
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
         """Fit, and label the training rows. Needs `novelty=False`.
 
         Parameters
@@ -138,13 +140,15 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             The rows. Cells may be missing.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
 
         Returns
         -------
         labels : ndarray of shape (n_samples,)
             -1 for outliers, and 1 for the others.
         """
-        return np.where(self.fit(X).training_scores_ < self.offset_, -1, 1)
+        return np.where(self.fit(X, None, sample_weight).training_scores_ < self.offset_, -1, 1)
 
     @_needs_novelty(True)
     def predict(self, X: Any) -> Array:
@@ -217,11 +221,13 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         cells, posterior = self._read(X)[1], self._model().posterior
         if self.novelty:
             return cell_gains(self._reference(), cells, self.n_jobs)
-        same = equal_rows(np.vstack([posterior.cells, cells]))
+        same = equal_rows(
+            np.vstack([posterior.columns.with_sides(x) for x in (posterior.cells, cells)])
+        )
         original = same.first[same.group[len(posterior.cells) :]]
         leaf = np.append(posterior.leaf_of_row, -1)[np.minimum(original, len(posterior.cells))]
-        n_folds = 1 + (N_FOLDS - 1) * len(np.unique(leaf)) // len(posterior.leaves.first)
-        gains = np.empty(cells.shape)
+        n_folds = 1 + (N_FOLDS - 1) * len(np.unique(leaf)) // posterior.n_leaves
+        gains = np.empty((len(cells), self.n_features_in_))
         for fold in np.unique(leaf % n_folds):
             rows, is_out = leaf % n_folds == fold, _unused_leaves(posterior)
             is_out[leaf[rows & (leaf >= 0)]] = True
@@ -250,15 +256,18 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         def scores(largest_clade: float, is_out: Array) -> Array:
             return held_out_scores(posterior, largest_clade, is_out, self.n_jobs) + stand_ins
 
+        def quantile(values: Array, q: float) -> float:
+            return float(weighted_quantiles(values, posterior.row_weight, q))
+
         if self.novelty:
             self.training_scores_ = scores(1, is_unused)
         else:
             n_leaves = len(is_unused)
             clump = min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS)
             coarse = scores(clump, is_unused)
-            is_suspect = (coarse < np.quantile(coarse, SUSPECT_SHARE))[posterior.leaves.first]
+            is_suspect = coarse[posterior.row_of_leaf] < quantile(coarse, SUSPECT_SHARE)
             self.training_scores_ = (coarse + scores(1, is_unused | is_suspect)) / 2
-        self.offset_ = float(np.quantile(self.training_scores_, self.contamination))
+        self.offset_ = quantile(self.training_scores_, self.contamination)
 
     def _reference(self) -> Predictive:
         fitted = self._fitted
@@ -269,9 +278,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
 
     def _stand_ins(self, cells: Array) -> Array:
         """Return what each row's missing cells would add to its score, were they ordinary."""
-        if not (is_missing := np.isnan(cells)).any():
-            return np.zeros(len(cells))
         posterior = self._fitted.posterior
+        if not (is_missing := np.isnan(posterior.columns.known(cells))).any():
+            return np.zeros(len(cells))
         usual = self._fitted.cached(
             "usual", lambda: usual_cell_scores(posterior, _unused_leaves(posterior))
         )
@@ -280,4 +289,4 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
 
 def _unused_leaves(posterior: Posterior) -> Array:
     """Mark all but a fixed random sample of at most MAX_REFERENCE leaves."""
-    return np.random.RandomState(0).permutation(len(posterior.leaves.first)) >= MAX_REFERENCE
+    return np.random.RandomState(0).permutation(posterior.n_leaves) >= MAX_REFERENCE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._columns.columns import Columns
-from .._columns.repeats import Groups
+from .._columns.leaves import Leaves
 from .._columns.warp import Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
@@ -27,12 +27,13 @@ class Problem(NamedTuple):
     models: list[Model]  # the restarts take them in turn
     columns: Columns
     cells: Array
-    leaves: Groups  # the rows that each leaf stands for
+    weights: Array
+    leaves: Leaves
 
     @property
     def shape(self) -> tuple[int, int]:
         """As `Observations.shape`."""
-        return len(self.leaves.first), self.columns.n_coordinates + len(self.columns.inherited)
+        return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.inherited)
 
 
 class Restart(NamedTuple):
@@ -69,10 +70,10 @@ def _restart(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:
-    _, columns, cells, leaves = problem
+    _, columns, cells, _, leaves = problem
     seed = int(rng.integers(2**32))
-    rows = cells[leaves.first]
-    table = Observations(columns.jittered(columns.boxes(rows), seed), columns.levels(rows))
+    rows = cells[leaves.row]
+    table = Observations(columns.boxes(rows, seed), columns.levels(rows))
     run = Run(model, table, start, schedule, rng, monitor)
     draws = list(run.draws())
     return Restart(draws, run.chain.warp, seed, run.chain.shares, np.array(run.trace), run.settled)
@@ -83,7 +84,7 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
     chains = [(restart.draws, restart.warp, restart.jitter_seed) for restart in restarts]
     by_column = zip(*(restart.shares for restart in restarts), strict=True)
     columns = problem.columns.with_shares([np.mean(own, axis=0) for own in by_column])
-    return Posterior.stack(columns, problem.cells, problem.leaves, chains, greedy)
+    return Posterior.stack(columns, problem.cells, problem.weights, problem.leaves, chains, greedy)
 
 
 def select(

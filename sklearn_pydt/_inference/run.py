@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._columns.heaps import MAX_ROWS
+from .._columns.levellings import MAX_ROWS
 from .._columns.warp import Warp
 from .._parallel import Monitor
 from .._posterior.posterior import Draw, typical_noise

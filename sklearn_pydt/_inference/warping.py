@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._columns.heaps import LEAST_GAIN, propose_levellings
+from .._columns.levellings import LEAST_GAIN, propose_levellings
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .chain import Anchors, Chain

@@ -8,9 +8,11 @@ import numpy as np
 
 from .._columns.columns import Columns
 from .._columns.kind import Boxes
-from .._columns.repeats import Groups
+from .._columns.leaves import Leaves
 from .._columns.warp import Warp
+from .._groups import Groups
 from .._jit import Array
+from .._tree.arrays import prune
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
 from .covariance import Covariance
@@ -40,7 +42,7 @@ def typical_noise(log_noise: float, offsets: Array) -> float:
 class Posterior:
     """T draws from C chains, over L leaves. The names of the arrays are part of the saved format.
 
-    A leaf stands for one row, or for several copies of one.
+    A leaf holds one row's cells, and may stand for its copies or for a part of its weight.
     """
 
     columns: Columns
@@ -49,7 +51,10 @@ class Posterior:
     )
     tail_limit: float  # of every warp
     cells: Array  # (rows, features)
-    leaf_of_row: Array  # (rows,)
+    row_weight: Array  # (rows,)
+    row_of_leaf: Array  # (L,), as in Leaves, like the next two
+    leaf_weight: Array
+    leaf_of_row: Array
     parent: Array  # (T, 2L - 1), padded with -1 after the root
     g: Array  # (T, L - 1), padded likewise
     scalars: Array  # (T, 5): theta, alpha, c, the noise and the degrees of freedom
@@ -71,14 +76,15 @@ class Posterior:
         cls,
         columns: Columns,
         cells: Array,
-        leaves: Groups,
+        weights: Array,
+        leaves: Leaves,
         chains: list[tuple[list[Draw], Warp, int]],
         greedy: bool,
     ) -> "Posterior":
         """Gather each chain's draws, warp and jitter seed."""
         draws = [draw for chain in chains for draw in chain[0]]
         warps = [chain[1] for chain in chains]
-        n_leaves = len(leaves.first)
+        n_leaves = len(leaves.row)
         parent = np.full((len(draws), max(2 * n_leaves - 1, 1)), -1, dtype=np.int32)
         g = np.zeros((len(draws), n_leaves - 1))
         for i, draw in enumerate(draws):
@@ -96,7 +102,10 @@ class Posterior:
             greedy,
             warps[0].tail_limit,
             cells,
-            leaves.group.astype(np.int32),
+            weights,
+            leaves.row.astype(np.int32),
+            leaves.weight,
+            leaves.of_row.astype(np.int32),
             parent,
             g,
             np.array([(*draw.parameters, draw.noise, draw.dof) for draw in draws]),
@@ -129,21 +138,21 @@ class Posterior:
         """The number of kept draws."""
         return len(self.chain)
 
-    @cached_property
-    def leaves(self) -> Groups:
-        """The rows that each leaf stands for."""
-        return Groups.of(np.asarray(self.leaf_of_row))
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return len(self.row_of_leaf)
 
     @cached_property
     def leaf_levels(self) -> Array:
         """The leaves' levels in the inherited columns."""
-        return self.columns.levels(np.asarray(self.cells)[self.leaves.first])
+        return self.columns.levels(np.asarray(self.cells)[self.row_of_leaf])
 
     @cached_property
     def trees(self) -> list[Tree]:
         """Each draw's tree over all the rows, or under EM each chain's one tree."""
         draws = np.unique(self.chain, return_index=True)[1] if self.greedy else range(self.n_draws)
-        return [with_copies(self.leaf_tree(draw), self.leaves) for draw in draws]
+        return [self._row_tree(draw) for draw in draws]
 
     @cached_property
     def warps(self) -> list[Warp]:
@@ -155,10 +164,14 @@ class Posterior:
             warps.append(Warp(np.array(self.knots), np.array(slopes), levellings, self.tail_limit))
         return warps
 
-    def leaf_tree(self, draw: int) -> Tree:
-        """Return a draw's tree over the leaves."""
-        parent, g = self.shape_and_times(draw)
-        return Tree(parent, log_remaining=g)
+    def _row_tree(self, draw: int) -> Tree:
+        """Return a draw's tree, with each row at its own leaf and no other leaves."""
+        (parent, g), n_own = self.shape_and_times(draw), int(self.leaf_of_row.max()) + 1
+        if n_own < self.n_leaves:
+            parent, old = prune(parent, np.arange(self.n_leaves) < n_own)
+            g = g[old]
+        rows = Groups(self.row_of_leaf[:n_own], np.asarray(self.leaf_of_row))
+        return with_copies(Tree(parent, log_remaining=g), rows)
 
     def shape_and_times(self, draw: int) -> tuple[Array, Array]:
         """Return the parent and the g of every node of a draw's tree over the leaves."""
@@ -175,8 +188,8 @@ class Posterior:
         chain = int(self.chain[draw])
         # Draws are read in order, so the last chain's exact values are worth keeping.
         if (exact := self._leaf_values.get(chain)) is None:
-            boxes = self.columns.boxes(np.asarray(self.cells)[self.leaves.first])
-            boxes = self.columns.jittered(boxes, int(self.jitter_seed[chain]))
+            cells = np.asarray(self.cells)[self.row_of_leaf]
+            boxes = self.columns.boxes(cells, int(self.jitter_seed[chain]))
             warped: Boxes = self.warps[chain].boxes(boxes, self.columns.numbers)
             exact = np.where(boxes.is_latent(), np.nan, warped.lower)
             self._leaf_values = {chain: exact}

@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from .._columns.columns import Columns
+from .._columns.format_2 import UnstretchedNumber
 from .._columns.kind import Kind
 from .._columns.levels import Binary
-from .._columns.numbers import Constant, Number
+from .._columns.numbers import Constant
+from .._groups import Groups
 
 FORMAT_VERSION = 3
 
@@ -37,11 +39,25 @@ def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 had one noise for all directions, and forks for all levels."""
+    """Format 2 had one noise for all directions, forks for all levels, no atoms and no weights."""
     if posterior := state["_fitted"]["posterior"]:
         n_draws, n_rest = posterior["rest"].shape
         n_coordinates = posterior["block"].shape[1] + n_rest
+        cells, leaves = (
+            np.asarray(posterior["cells"]),
+            Groups.of(np.asarray(posterior["leaf_of_row"])),
+        )
+        kinds = [
+            UnstretchedNumber.of(kind, cells[:, kind["feature"]]).saved()
+            if kind["kind"] == "Number"
+            else kind
+            for kind in posterior["columns"]["kinds"]
+        ]
         posterior = posterior | {
+            "columns": posterior["columns"] | {"kinds": kinds},
+            "row_weight": np.ones(len(cells)),
+            "row_of_leaf": leaves.first,
+            "leaf_weight": leaves.sizes().astype(float),
             "noise_offsets": np.zeros((n_draws, n_coordinates)),
             "log_rates": np.empty((n_draws, 0, 3)),
             "sampler": np.full((n_draws, 6 + n_coordinates), np.nan),
@@ -78,7 +94,7 @@ def _kinds_of_format_1(columns: dict[str, Any]) -> list[Kind]:
         return zip(*(columns[name].tolist() for name in names), strict=True)
 
     return [
-        *(Number(*fields) for fields in rows("continuous", "centre", "scale", "step")),
+        *(UnstretchedNumber(*fields) for fields in rows("continuous", "centre", "scale", "step")),
         *(Binary(j, [0, 1], [1, 1], [0, 1], [(0, 0.0, ~0, ~1)], 0.0) for (j,) in rows("binary")),
         *(Constant(j, value, None) for j, value in rows("constant", "constant_value")),
     ]

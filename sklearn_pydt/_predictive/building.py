@@ -1,5 +1,6 @@
 """Build a predictive from a posterior: on all its leaves, on some, or from a format 1 model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,27 @@ from .mixture import BLOCK, Leaves, Mixture, Places, mixture_of
 from .predictive import MAX_PARTICLE_COORDINATES, Predictive
 
 
-def predictive_of(posterior: Posterior, row_weights: Array | None = None) -> Predictive:
-    """Return the predictive, with the trees pruned to the rows of positive weight if given."""
-    weight = np.bincount(posterior.leaf_of_row, row_weights)
+def predictive_of(posterior: Posterior, leaf_weight: Array | None = None) -> Predictive:
+    """Return the predictive, with the trees pruned to the leaves of positive weight if given."""
+    weight = np.asarray(posterior.leaf_weight) if leaf_weight is None else leaf_weight
     members = [
         member_of(posterior, draw, located(posterior, draw, weight > 0), weight)
         for draw in range(posterior.n_draws)
     ]
     return Predictive(posterior.columns, members)
+
+
+def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
+    """Give each row that has no leaf the one in the middle of where the last tree would put it."""
+    leaf_of_row, draw = posterior.leaf_of_row.copy(), posterior.n_draws - 1
+    if not (is_guest := leaf_of_row < 0).any():
+        return posterior
+    tree = located(posterior, draw, np.ones(posterior.n_leaves, dtype=bool))
+    predictive = Predictive(
+        posterior.columns, [member_of(posterior, draw, tree, posterior.leaf_weight)]
+    )
+    leaf_of_row[is_guest] = leaf_of_row[predictive.hosts(posterior.cells[is_guest], n_jobs)]
+    return replace(posterior, leaf_of_row=leaf_of_row)
 
 
 def located(posterior: Posterior, draw: int, is_kept: Array) -> LocatedTree:
@@ -52,7 +66,7 @@ def member_of(
     `sigma` replaces the draw's Sigma and its degrees of freedom.
     """
     covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
-    leaves = Leaves(posterior.leaves.first[weight > 0], weight[weight > 0])
+    leaves = Leaves(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
     if len(covariance.block) < n_coordinates <= MAX_PARTICLE_COORDINATES:
         covariance = covariance.widened(n_coordinates)

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import softmax
 
 from .._columns.kind import Draws, Kind
-from .._columns.levels import Category, OneHot
 from .._jit import Array
 from .._parallel import Monitor
+from .._table.writing import Room
 from .member import Request
 from .predictive import Predictive
 
@@ -25,18 +25,18 @@ def summarise(
     predictive: Predictive, cells: Array, statistic: Statistic, n_answers: int, n_jobs: int | None
 ) -> Array:
     """Return (answers, rows, columns) copies of the cells, with a statistic in the missing ones."""
-    filled = np.repeat(cells[None], n_answers, axis=0)
-    n_missing = np.isnan(cells).sum(axis=1)
+    filled = np.repeat(predictive.columns.known(cells)[None], n_answers, axis=0)
+    n_missing = np.isnan(filled[0]).sum(axis=1)
     if (rows := n_missing > 0).any():
         n_draws = predictive.n_particles * len(predictive.members) * (1 + int(n_missing.mean()))
         answer = partial(_summarise, statistic, n_answers)
         filled[:, rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws).swapaxes(0, 1)
-    return filled
+    return predictive.columns.within_bounds(filled, cells)
 
 
-def means(is_whole: Array, kind: Kind, draws: Draws) -> Array:
-    """The statistic of means, rounded in the marked columns."""
-    return (kind.rounded_mean if is_whole[kind.feature].any() else kind.mean)(draws)[None]
+def means(rooms: list[Room], kind: Kind, draws: Draws) -> Array:
+    """The statistic of means, as far as each column has room for them."""
+    return kind.mean(draws, max(rooms[j] for j in np.atleast_1d(kind.feature)))[None]
 
 
 def medians(kind: Kind, draws: Draws) -> Array:
@@ -52,35 +52,29 @@ def quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
 def draw(
     predictive: Predictive,
     cells: Array,
-    training_cells: Array,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Array:
     """Return the cells, with each row's missing ones drawn jointly."""
-    columns, filled = predictive.columns, cells.copy()
-    rows = np.flatnonzero(np.isnan(cells).any(axis=1))
+    columns, filled = predictive.columns, predictive.columns.known(cells).copy()
+    rows = np.flatnonzero(np.isnan(filled).any(axis=1))
     if len(rows):
         randomness = rng.random((len(rows), columns.n_coordinates + 2))
         n_draws = predictive.n_particles * len(predictive.members) * (4 + columns.n_coordinates)
         latent = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
-        drawn = columns.draw(latent, training_cells, rng)
+        drawn, part = columns.draw(latent, rng), filled[rows]
         for kind in columns.kinds:
-            part = np.ix_(rows, kind.feature) if isinstance(kind, OneHot) else (rows, kind.feature)
-            filled[part] = kind.fill(cells[part], drawn[:, kind.feature])
-    return filled
+            part[:, kind.feature] = kind.fill(part[:, kind.feature], drawn[:, kind.feature])
+        filled[rows] = part
+    return columns.within_bounds(filled, cells)
 
 
 def level_chances(predictive: Predictive, cells: Array, feature: int, n_jobs: int | None) -> Array:
     """Return the (rows, levels) probabilities of one column, given the other columns."""
     kind = predictive.columns.kind_of_features()[feature]
-    hidden = cells.copy()
-    hidden[:, kind.feature] = np.nan
+    hidden = predictive.columns.replaced(cells, kind, np.nan)
     n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
-    chances = predictive.in_batches(partial(_chances, feature), hidden, n_jobs, n_draws)
-    if isinstance(kind, OneHot):
-        ones = chances[:, kind.feature.index(feature)]
-        return np.c_[1 - ones, ones]
-    return chances
+    return predictive.in_batches(partial(_chances, feature), hidden, n_jobs, n_draws)
 
 
 def _summarise(
@@ -91,8 +85,9 @@ def _summarise(
     _: Any,
     monitor: Monitor,
 ) -> Array:
-    filled = np.repeat(cells[:, None], n_answers, axis=1)
-    for kind, rows, draws in _draws_by_kind(predictive, cells, np.isnan(cells), monitor):
+    known = predictive.columns.known(cells)
+    filled = np.repeat(known[:, None], n_answers, axis=1)
+    for kind, rows, draws in _draws_by_kind(predictive, cells, np.isnan(known), monitor):
         for i, guesses in enumerate(statistic(kind, draws)):
             part = filled[rows, i]
             part[:, kind.feature] = kind.fill(part[:, kind.feature], guesses)
@@ -104,8 +99,7 @@ def _chances(feature: int, predictive: Predictive, cells: Array, _: Any, monitor
     asked = np.zeros(cells.shape, dtype=bool)
     asked[:, feature] = True
     kind, _, draws = next(_draws_by_kind(predictive, cells, asked, monitor))
-    assert isinstance(kind, Category)
-    return kind.chances(draws)
+    return kind.column_chances(draws, feature)
 
 
 def _draw(
@@ -113,7 +107,9 @@ def _draw(
 ) -> Array:
     """Return unwarped coordinates: those of one particle a row, chosen by weight."""
     shifts, uniform = np.ascontiguousarray(randomness[rows, :-1]), randomness[rows, -1:]
-    found = _particles(predictive, cells, np.isnan(cells), shifts, monitor)
+    found = _particles(
+        predictive, cells, np.isnan(predictive.columns.known(cells)), shifts, monitor
+    )
     is_wanted, weights, latent, picks = found
     chosen = (weights.cumsum(axis=1)[:, :-1] < uniform).sum(axis=1)
     coordinates = np.zeros(is_wanted.shape)
@@ -163,9 +159,7 @@ def _particles(
     Last come each tree's picks.
     """
     columns, boxes = predictive.columns, predictive.columns.boxes(cells)
-    is_wanted = boxes.is_unbounded()
-    for kind, span in columns.parts():
-        is_wanted[:, span] &= _is_asked(asked, kind)[:, None]
+    is_wanted = columns.coordinates_asked(asked, boxes)
     n_particles = predictive.n_particles
     if shifts is None:
         shifts = np.zeros((len(cells), columns.n_coordinates + 1))

@@ -43,7 +43,7 @@ def _score_folds(
     cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
     whole, fold_of_leaf = _whole(posterior, draw), _folds(posterior, draw, largest_clade)
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
-    for fold in np.unique(fold_of_leaf):
+    for fold in np.unique(fold_of_leaf[posterior.leaf_of_row]):
         monitor.check_cancelled()
         member = _member_without(posterior, draw, whole, (fold_of_leaf == fold) | is_unused)
         predictive = Predictive(posterior.columns, [member], n_particles)
@@ -61,14 +61,14 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
 
 
 def _whole(posterior: Posterior, draw: int) -> LocatedTree:
-    return located(posterior, draw, np.ones(len(posterior.leaves.first), dtype=bool))
+    return located(posterior, draw, np.ones(posterior.n_leaves, dtype=bool))
 
 
 def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out: Array) -> Member:
     """Return a draw's density without some leaves, in its tree and in its Sigma."""
     if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
-        return member_of(posterior, draw, whole, posterior.leaves.sizes())
-    tree, weight = located(posterior, draw, ~is_out), posterior.leaves.sizes() * ~is_out
+        return member_of(posterior, draw, whole, posterior.leaf_weight)
+    tree, weight = located(posterior, draw, ~is_out), posterior.leaf_weight * ~is_out
     covariance, dof = posterior.covariance(draw), posterior.scalars[draw, -1]
     k, dof_left = len(covariance.block), dof - is_out.sum()
     if not covariance.is_full():  # a few variances owe little to any one row

@@ -73,11 +73,11 @@ class Member:
         return picks % len(self.mixture.places.node)
 
     def voters(self, picks: Array) -> Array:
-        """Return a training row below each pick, spread evenly over the leaves there."""
+        """Return a leaf below each pick, spread evenly over those there, by its postorder rank."""
         first_leaf, n_leaves = self._leaves_below
         node = self.mixture.places.node[self.places(picks)]
         rank = np.arange(picks.shape[1]) * GOLDEN % 1 * n_leaves[node]
-        return self.mixture.leaf_rows[first_leaf[node] + rank.astype(np.intp)]
+        return first_leaf[node] + rank.astype(np.intp)
 
     @cached_property
     def _leaves_below(self) -> tuple[Array, Array]:

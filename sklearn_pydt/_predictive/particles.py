@@ -100,7 +100,8 @@ def propagate(
             for p in range(n):
                 spread[p] = scale[p] * slopes[unsigned(shape[p]), step, step]
 
-            if role[j] == WANTED:
+            low, high, total, squares = lower[row, j], upper[row, j], 0.0, 0.0
+            if low == -math.inf and high == math.inf:
                 for p in range(n):
                     spare[p] = spread[p] * normal_quantile(_wrapped(uniform[p] + shifts[row, j]))
                     draws[n_drawn, p] = means[p, step] + spare[p]
@@ -108,7 +109,6 @@ def propagate(
                 n_drawn += 1
                 continue
 
-            low, high, total, squares = lower[row, j], upper[row, j], 0.0, 0.0
             for p in range(n):
                 inverse = 1.0 / spread[p]
                 mass[p], beyond[p] = interval_mass(
@@ -120,7 +120,8 @@ def propagate(
             for p in range(n):
                 weight[p] /= total
                 squares += weight[p] ** 2
-            if squares * n * LEAST_EFFECTIVE_SHARE > 1:
+            # Resampling would part the particles from the draws that they have written.
+            if role[j] == BOXED and squares * n * LEAST_EFFECTIVE_SHARE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
                 _inherit(work, len(work), ancestor, spare)
                 _inherit(picks[row:], 1, ancestor, spare)
@@ -128,20 +129,31 @@ def propagate(
                     for later in range(unsigned(step), unsigned(n_known)):
                         spare_means[p, later] = means[ancestor[p], later]
                 means, spare_means = spare_means, means
-            for p in range(n if step + 1 < n_known else 0):
+            for p in range(n if step + 1 < n_known or role[j] == WANTED else 0):
                 share, mean = _wrapped(uniform[p] + shifts[row, j]), means[p, step]
                 bounds = (low - mean) / spread[p], (high - mean) / spread[p]
                 shock = interval_quantile(bounds[0], bounds[1], mass[p], beyond[p], share)
                 spare[p] = spread[p] * shock
+            if role[j] == WANTED:  # a censored cell
+                for p in range(n):
+                    draws[n_drawn, p] = means[p, step] + spare[p]
+                n_drawn += 1
             _pass_on(spare, shape, slopes, (step, n_known), means)
 
         for j in range(n_coupled, n_columns):
             for p in range(n if is_wanted[row, j] else 0):
                 k = unsigned(pick[p]) % unsigned(len(places.node))
                 below, above = location[places.node[k], j], location[parent[places.node[k]], j]
-                shock = normal_quantile(_wrapped(uniforms[j % len(uniforms), p] + shifts[row, j]))
-                draws[n_drawn, p] = below + places.fraction[k] * (above - below)
-                draws[n_drawn, p] += scale[p] * shock / rest[j - n_coupled]
+                share = _wrapped(uniforms[j % len(uniforms), p] + shifts[row, j])
+                mean, unit = (
+                    below + places.fraction[k] * (above - below),
+                    scale[p] / rest[j - n_coupled],
+                )
+                low, high = (lower[row, j] - mean) / unit, (upper[row, j] - mean) / unit
+                inside, outside = interval_mass(low, high)
+                draws[n_drawn, p] = mean + unit * interval_quantile(
+                    low, high, inside, outside, share
+                )
             n_drawn += is_wanted[row, j]
 
 
@@ -167,9 +179,10 @@ def _assign_roles(lower: Array, upper: Array, is_wanted: Array, row: int, role: 
     """Say what each coupled coordinate is to a row; return whether that differs from before."""
     changed = False
     for j in range(len(role)):
-        new = WANTED if is_wanted[row, j] else IGNORED
+        new = IGNORED
         if lower[row, j] > -math.inf or upper[row, j] < math.inf:
             new = EXACT if lower[row, j] == upper[row, j] else BOXED
+        new = WANTED if is_wanted[row, j] else new
         changed |= new != role[j]
         role[j] = new
     return changed

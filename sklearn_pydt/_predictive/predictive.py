@@ -46,11 +46,27 @@ class Predictive:
 
     def log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
         """Return the log predictive density of each row's seen cells, in the user's units."""
-        return self.in_batches(_log_density, cells, n_jobs) + self.columns.log_factor(cells)
+        return self._scores(_log_density, cells, n_jobs)
 
     def mean_log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
         """Return the mean of the trees' log densities, which is low if any tree finds a row odd."""
-        return self.in_batches(_mean_log_density, cells, n_jobs) + self.columns.log_factor(cells)
+        return self._scores(_mean_log_density, cells, n_jobs)
+
+    def _scores(self, answer: Answer, cells: Array, n_jobs: int | None) -> Array:
+        """Score the rows, and sum over the choices that each partly seen one-hot block leaves."""
+
+        def score(cells: Array) -> Array:
+            return self.in_batches(answer, cells, n_jobs) + self.columns.log_factor(cells)
+
+        scores, gains = score(cells), np.zeros(len(cells))
+        for rows, completed in self.columns.completions(cells):
+            rows, first = np.unique(rows, return_index=True)
+            gains[rows] += np.logaddexp.reduceat(score(completed), first) - scores[rows]
+        return scores + gains
+
+    def hosts(self, cells: Array, n_jobs: int | None) -> Array:
+        """Return for each row a training row in the middle of its voters, along the first tree."""
+        return self.in_batches(_host, cells, n_jobs)
 
     def vote(self, cells: Array, labels: Array, n_jobs: int | None = None) -> Array:
         """Return the probability that each row joins training rows of each label."""
@@ -152,6 +168,15 @@ def _mean_log_density(predictive: Predictive, cells: Array, _: Any, monitor: Mon
     return _by_tree(predictive, cells, monitor).mean(axis=1)
 
 
+def _host(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+    boxes, member = predictive.columns.boxes(cells), predictive.members[0]
+    levels, request = predictive.columns.levels(cells), plain_request(boxes, N_VOTERS)
+    _, particles = next(predictive.weigh(boxes, levels, request, monitor))
+    voters = member.voters(particles.picks)
+    middle = np.quantile(voters, 0.5, axis=1, weights=particles.weights, method="inverted_cdf")
+    return member.mixture.leaf_rows[middle]
+
+
 def _vote(
     labels: Array, n_labels: int, predictive: Predictive, cells: Array, _: Any, monitor: Monitor
 ) -> Array:
@@ -168,7 +193,8 @@ def _vote(
             part, predictive.columns.levels(cells[rows]), plain_request(part, n), monitor
         )
         for member, (log_density, particles) in zip(predictive.members, found, strict=True):
-            slot = labels[member.voters(particles.picks)] + n_labels * np.arange(len(mean))[:, None]
+            voters = member.mixture.leaf_rows[member.voters(particles.picks)]
+            slot = labels[voters] + n_labels * np.arange(len(mean))[:, None]
             tally = np.bincount(slot.ravel(), particles.weights.ravel(), mean.size)
             log_total = np.logaddexp(log_total, log_density)
             mean += np.exp(log_density - log_total)[:, None] * (tally.reshape(mean.shape) - mean)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.repeats import Groups, equal_rows
+from .._groups import Groups, equal_rows
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
@@ -45,7 +45,7 @@ def consensus(posterior: Posterior) -> Consensus:
     Only landmarks are agglomerated. Every other leaf then joins one, as the last tree has it.
     """
     equal = equal_rows(np.asarray(posterior.cells))
-    distinct = equal.group[posterior.leaves.first]  # of each leaf
+    distinct = equal.group[posterior.row_of_leaf]  # of each leaf
     first_leaf = np.asarray(posterior.leaf_of_row)[equal.first]  # of each distinct row
     if len(first_leaf) == 1:
         return Consensus(with_copies(Tree([-1], [1.0]), equal), np.empty(0))
@@ -66,7 +66,7 @@ def consensus(posterior: Posterior) -> Consensus:
     unit[distinct[landmarks]] = same.group
     units = Units.of(dissimilarity, same)
 
-    tested = spread_leaves(lines[-1], N_TESTED)
+    tested = spread_leaves(lines[-1], N_TESTED, posterior.leaf_weight)
     draws = spaced(posterior.n_draws, min(N_TEST_DRAWS, N_TESTED // len(tested)))
     views, own = [coordinates(posterior, draw, tested) for draw in draws], unit[distinct[tested]]
     merges = agglomerate(

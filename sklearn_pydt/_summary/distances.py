@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
-from .._columns.repeats import Groups
+from .._groups import Groups
 from .._jit import Array, kernel
 from .._tree.arrays import Layout
 

@@ -11,9 +11,16 @@ from .distances import Line
 N_TREES = 8  # that place the other leaves, at a cost of its square for each
 
 
-def spread_leaves(line: Line, most: int) -> Array:
-    """Return up to `most` leaves, evenly spaced along a tree, so that each clade gets its share."""
-    return np.argsort(line.place)[spaced(len(line.place), most)]
+def spread_leaves(line: Line, most: int, weights: Array | None = None) -> Array:
+    """Return up to `most` leaves, evenly spaced along a tree, so that each clade gets its share.
+
+    With weights, the spacing is by weight, and a heavy leaf comes only once.
+    """
+    order, n = np.argsort(line.place), min(most, len(line.place))
+    reached = (np.ones(len(order)) if weights is None else weights[order]).cumsum()
+    return order[
+        np.unique(np.searchsorted(reached, (np.arange(n) + 0.5) * reached[-1] / n, "right"))
+    ]
 
 
 def nearest_landmarks(lines: Sequence[Line], landmarks: Array, dissimilarity: Array) -> Array:

@@ -5,108 +5,110 @@ out.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
-from .._columns.columns import Columns
 from .._columns.kind import Kind
-from .._columns.levels import Category, OneHot, Ordinal
 from .._jit import Array
+from .._posterior.posterior import Posterior
+from .._weights import weighted_quantiles
 
 OF_VALUES = ("typical", "overall", "low", "high")
 OF_NUMBERS = ("share", "overall_share", "contrast")
 
 
-def importances(columns: Columns, cells: Array, labels: Array) -> Array:
+class Seen(NamedTuple):
+    """One column, in the rows where it is seen and that have some weight."""
+
+    kind: Kind
+    cells: Array
+    weights: Array
+    labels: Array
+
+    def take(self, rows: Array) -> "Seen":
+        """Return some of the rows."""
+        return Seen(self.kind, self.cells[rows], self.weights[rows], self.labels[rows])
+
+    def share(self, cell: float) -> float:
+        """Return the share of the weight that has a cell."""
+        return float(np.average(self.cells == cell, weights=self.weights))
+
+    def centred_ranks(self) -> Array:
+        """Return the share of the weight below each cell, less the share above it."""
+        value = np.unique(self.cells, return_inverse=True)[1]
+        shares = np.bincount(value, self.weights) / self.weights.sum()
+        return (2 * shares.cumsum() - shares - 1)[value]
+
+    def typical(self) -> float:
+        """Return the median, or the commonest unordered level."""
+        if self.kind.is_ordered:
+            return self.quantiles([0.5])[0]
+        return float(np.bincount(self.cells.astype(np.intp), self.weights).argmax())
+
+    def quantiles(self, q: list[float]) -> list[float]:
+        """Return quantiles, which lie between two cells only if those are numbers."""
+        if self.kind.column_levels() is None:
+            return weighted_quantiles(self.cells, self.weights, q).tolist()
+        return np.quantile(self.cells, q, weights=self.weights, method="inverted_cdf").tolist()
+
+
+def _columns(posterior: Posterior, labels: Array) -> Iterator[Seen]:
+    for j, kind in enumerate(posterior.columns.kind_of_features()):
+        whole = Seen(
+            kind, np.asarray(posterior.cells[:, j]), np.asarray(posterior.row_weight), labels
+        )
+        yield whole.take(~np.isnan(whole.cells) & (whole.weights > 0))
+
+
+def importances(posterior: Posterior, labels: Array) -> Array:
     """Return the share of each column's variation that the clusters explain, scaled to sum to 1."""
-    explained = np.array(
-        [_explained(kind, *_seen(cells[:, j], labels)) for j, kind in _kinds(columns)]
-    )
+    explained = np.array([_explained(seen) for seen in _columns(posterior, labels)])
     return explained / (explained.sum() or 1.0)
 
 
-def _explained(kind: Kind, cells: Array, labels: Array) -> float:
+def _explained(seen: Seen) -> float:
     """Return the adjusted R^2 of the ranks, or of the indicators of unordered levels."""
-    labels = np.unique(labels, return_inverse=True)[1]
-    n, size = len(cells), np.bincount(labels)
-    if not 1 < len(size) < n or np.ptp(cells) == 0:
+    labels, shares = (
+        np.unique(seen.labels, return_inverse=True)[1],
+        seen.weights / seen.weights.sum(),
+    )
+    n, size = max(len(labels), seen.weights.sum()), np.bincount(labels, shares)
+    if not 1 < len(size) < n or np.ptp(seen.cells) == 0:
         return 0.0
-    if _is_unordered(kind):
-        codes = cells.astype(np.intp)
-        joint, counts = np.unique(codes * len(size) + labels, return_counts=True)
-        within = n - (counts**2 / size[joint % len(size)]).sum()
-        total = n - (np.bincount(codes) ** 2).sum() / n
+    if seen.kind.is_ordered:
+        ranks = seen.centred_ranks()
+        total = shares @ ranks**2
+        within = total - (np.bincount(labels, shares * ranks) ** 2 / size).sum()
     else:
-        ranks = _centred_ranks(cells)
-        total = ranks @ ranks
-        within = total - (np.bincount(labels, ranks) ** 2 / size).sum()
+        codes = seen.cells.astype(np.intp)
+        joint, pair = np.unique(codes * len(size) + labels, return_inverse=True)
+        within = 1 - (np.bincount(pair, shares) ** 2 / size[joint % len(size)]).sum()
+        total = 1 - (np.bincount(codes, shares) ** 2).sum()
     return max(0.0, 1 - within / (n - len(size)) / (total / (n - 1)))
 
 
-def profiles(columns: Columns, cells: Array, labels: Array) -> dict[str, Array]:
+def profiles(posterior: Posterior, labels: Array) -> dict[str, Array]:
     """Return (clusters, features) arrays, as `PYDTClustering.describe` explains them."""
-    shape = labels.max() + 1, cells.shape[1]
+    shape = labels.max() + 1, len(posterior.columns.labels)
     table = {name: np.full(shape, np.nan, dtype=object) for name in OF_VALUES}
     table |= {name: np.full(shape, np.nan) for name in OF_NUMBERS}
-    for j, kind in _kinds(columns):
-        seen, own = _seen(cells[:, j], labels)
-        levels = _levels(kind)
-        overall = _typical(kind, seen)
+    for j, seen in enumerate(_columns(posterior, labels)):
+        levels, overall = seen.kind.column_levels(), seen.typical()
         table["overall"][:, j] = overall if levels is None else levels[int(overall)]
-        counts = None if levels is None else np.bincount(seen.astype(np.intp))
-        ranks, order = _centred_ranks(seen), np.argsort(own, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
-            typical = _typical(kind, seen[rows])
-            values, numbers = {"typical": typical}, {"contrast": ranks[rows].mean()}
-            if counts is not None:
-                numbers["share"] = np.mean(seen[rows] == typical)
-                numbers["overall_share"] = counts[int(typical)] / len(seen)
-            if _is_unordered(kind):
-                numbers["contrast"] = numbers["share"] - numbers["overall_share"]
+        ranks, order = seen.centred_ranks(), np.argsort(seen.labels, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(seen.labels[order])) + 1):
+            own = seen.take(rows)
+            values = {"typical": (typical := own.typical())}
+            numbers = {"contrast": np.average(ranks[rows], weights=own.weights)}
+            if levels is not None:
+                numbers |= {"share": own.share(typical), "overall_share": seen.share(typical)}
+            if seen.kind.is_ordered:
+                values |= dict(zip(("low", "high"), own.quantiles([0.25, 0.75]), strict=True))
             else:
-                low, high = _quantiles(kind, seen[rows], [0.25, 0.75])
-                values |= {"low": low, "high": high}
+                numbers["contrast"] = numbers["share"] - numbers["overall_share"]
             if levels is not None:
                 values = {name: levels[int(code)] for name, code in values.items()}
             for name, value in (values | numbers).items():
-                table[name][own[rows[0]], j] = value
+                table[name][own.labels[0], j] = value
     return table
-
-
-def _kinds(columns: Columns) -> Iterator[tuple[int, Kind]]:
-    return enumerate(columns.kind_of_features())
-
-
-def _seen(cells: Array, labels: Array) -> tuple[Array, Array]:
-    is_seen = ~np.isnan(cells)
-    return cells[is_seen], labels[is_seen]
-
-
-def _is_unordered(kind: Kind) -> bool:
-    """Return whether a column's cells have no order. Each of a one-hot block's is 0 or 1."""
-    return isinstance(kind, Category) and not isinstance(kind, Ordinal | OneHot)
-
-
-def _levels(kind: Kind) -> list[Any] | None:
-    if isinstance(kind, OneHot):
-        return [0, 1]
-    return kind.levels if isinstance(kind, Category) else None
-
-
-def _centred_ranks(cells: Array) -> Array:
-    """Return the share of the cells below each one, less the share above it."""
-    return (2 * rankdata(cells) - len(cells) - 1) / len(cells)
-
-
-def _typical(kind: Kind, cells: Array) -> float:
-    if _is_unordered(kind):
-        return float(np.bincount(cells.astype(np.intp)).argmax())
-    return _quantiles(kind, cells, [0.5])[0]
-
-
-def _quantiles(kind: Kind, cells: Array, q: list[float]) -> list[float]:
-    if isinstance(kind, Category):
-        return np.quantile(cells, q, method="inverted_cdf").tolist()
-    return np.quantile(cells, q).tolist()

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._jit import Array
+from .._posterior.posterior import Posterior
 from .._tree.arrays import cut_linkage
 
 
-def voter_weights(linkage: Array, n_voters: int) -> Array:
-    """Weigh the training rows so that one stands for each cluster of a fine cut."""
-    _, first, size = np.unique(
-        cut_linkage(linkage, n_voters), return_index=True, return_counts=True
-    )
-    return np.bincount(first, size, len(linkage) + 1)
+def voter_weights(linkage: Array, n_voters: int, posterior: Posterior) -> Array:
+    """Weigh the leaves so that one stands for each cluster of a fine cut."""
+    cluster = cut_linkage(linkage, n_voters)[posterior.row_of_leaf]
+    held, first = np.unique(cluster, return_index=True)
+    return np.bincount(first, np.bincount(cluster, posterior.leaf_weight)[held], len(cluster))
 
 
 def calibrated(votes: Array, sizes: Array) -> Array:
@@ -23,7 +23,7 @@ def calibrated(votes: Array, sizes: Array) -> Array:
     A vote compares a new row with training rows, which scatter as much as it does. That doubles
     the variance of each cluster, and so halves the log of its likelihood ratio.
     """
-    weights = votes**2 / sizes
+    weights = votes**2 / np.where(sizes > 0, sizes / sizes.max(), np.inf)
     return weights / weights.sum(axis=1, keepdims=True)
 
 

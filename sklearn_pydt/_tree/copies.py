@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._columns.repeats import Groups
+from .._groups import Groups
 from .tree import Tree
 
 

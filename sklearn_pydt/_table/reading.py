@@ -2,7 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -18,7 +19,10 @@ from .._jit import Array
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 200_000_000
+EXACT_INTEGERS = 2**53  # a float holds every one up to this size
 
+_BOUND = re.compile(r"\s*([<>\u2264\u2265])=?(.*)", re.DOTALL)
+_SIDES = {"<": -1, "\u2264": -1, ">": 1, "\u2265": 1}
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 Dtype = Literal["number", "boolean", "text", "category", "ordered"]
@@ -64,6 +68,14 @@ class Column(NamedTuple):
             self.refuse("holds infinity. Use NaN for a missing value.")
         return numbers
 
+    def as_bounds(self) -> tuple[Array, Array | None]:
+        """Return `as_numbers`, where "<0.5" counts as 0.5, and each cell's side if any has one."""
+        bounds = [split_bound(level) for level in self.levels or ()]
+        if not any(side for side, _ in bounds):
+            return self.as_numbers(), None
+        numbers = self._replace(levels=[rest for _, rest in bounds]).as_numbers()
+        return numbers, self.mapped([side for side, _ in bounds]) + 0 * numbers
+
     def objects(self) -> Array:
         """Return the cells as the user gave them, with NaN for missing ones."""
         if self.levels is None:
@@ -82,6 +94,14 @@ def parse_number(cell: Any) -> float | None:
         return float(cell)
     except (TypeError, ValueError):
         return None
+
+
+def split_bound(cell: Any) -> tuple[int, Any]:
+    """Return -1 and "0.5" for "<0.5", 1 and "9" for ">9", and 0 and the cell for any other."""
+    match = isinstance(cell, str) and _BOUND.fullmatch(cell)
+    return (
+        (_SIDES[match[1]], match[2]) if match and parse_number(match[2]) is not None else (0, cell)
+    )
 
 
 def is_number(cell: Any) -> bool:
@@ -144,7 +164,8 @@ def _as_array(X: Any, estimator: BaseEstimator, least_rows: int) -> Array:
 def _from_array(label: int, cells: Array) -> Column:
     if cells.dtype.kind in "biuf":
         dtype: Dtype = "boolean" if cells.dtype.kind == "b" else "number"
-        return Column(label, dtype, np.asarray(cells, dtype=np.float64))
+        column = Column(label, dtype, np.asarray(cells, dtype=np.float64))
+        return _with_all_digits(column, cells.tolist) if cells.dtype.kind in "iu" else column
     return _from_objects(label, list(cells) if cells.dtype.kind in "mM" else cells.tolist())
 
 
@@ -152,7 +173,8 @@ def _from_series(series: Any) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
         values = series.cast(nw.Float64).to_numpy()
-        return Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
+        column = Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
+        return _with_all_digits(column, series.to_list) if dtype.is_integer() else column
     if dtype not in (nw.Categorical, nw.Enum):
         return _from_objects(series.name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
@@ -161,6 +183,12 @@ def _from_series(series: Any) -> Column:
         order = series.cat.get_categories().to_list()
         return _factorise(series.name, "ordered", series.to_list(), order)
     return _factorise(series.name, "category", series.to_list(), [])
+
+
+def _with_all_digits(column: Column, cells: Callable[[], list[Any]]) -> Column:
+    """Keep integers that floats would merge as levels, in case they are codes."""
+    is_exact = not (np.abs(column.values) >= EXACT_INTEGERS).any()
+    return column if is_exact else _factorise(column.label, "number", cells(), [])
 
 
 def as_arrow_series(series: nw.Series) -> nw.Series:
@@ -175,7 +203,9 @@ def _from_objects(label: Any, cells: list[Any]) -> Column:
     if not all(map(is_number, levels)):
         return column
     is_boolean = bool(levels) and all(isinstance(level, bool) for level in levels)
-    return Column(label, "boolean" if is_boolean else "number", column.as_numbers())
+    numbers = Column(label, "boolean" if is_boolean else "number", column.as_numbers())
+    is_whole = all(isinstance(level, int) for level in levels)
+    return _with_all_digits(numbers, lambda: cells) if is_whole else numbers
 
 
 def _factorise(label: Any, dtype: Dtype, cells: list[Any], order: list[Any]) -> Column:

@@ -1,0 +1,86 @@
+"""From weighted rows to a tree's leaves.
+
+Copies of a row and its weight are one thing. Where chance would repeat the row, they are evidence,
+and it gets several leaves. Other copies share one leaf. As leaves of their own they would teach the
+model that new rows land on old ones, and its samples would reproduce real rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._groups import Groups, equal_rows
+from .._jit import Array
+from .atoms import CHANCE, FEWEST_CELLS
+from .near_copies import near_copies
+from .numbers import PILE_SHARE
+
+# Repeats get at most so many leaves in all, or so many a distinct row. More cost time, and sharpen
+# the density.
+REPEAT_LEAVES, LEAVES_A_ROW = 2000, 4
+
+
+class Leaves(NamedTuple):
+    """The leaves of a table. Those that no row has as its own come last."""
+
+    row: Array  # the row whose cells each one holds
+    weight: Array
+    of_row: Array  # each row's own leaf; -1 for a row that is empty or has no weight
+
+
+def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
+    """Share the rows' weights among leaves, given their numeric cells and codes for the rest."""
+    equal = equal_rows(np.c_[numbers, others])
+    numbers, others, weight = (
+        numbers[equal.first],
+        others[equal.first],
+        np.bincount(equal.group, weights),
+    )
+    is_used = (weight > 0) & ~(np.isnan(numbers).all(axis=1) & np.isnan(others).all(axis=1))
+    if not is_used.any():
+        raise ValueError("X has no row with both a value and a weight above zero.")
+    numbers, others = numbers[is_used], others[is_used]
+    near = near_copies(numbers, others)
+    weight = np.bincount(near.group, weight[is_used])
+
+    n_leaves = np.ones(len(weight), dtype=np.intp)
+    if weight.max() > 1:
+        is_evidence = _chance_repeats(numbers[near.first], others[near.first], weight)
+        repeats = weight * (is_evidence & (near.sizes() == 1))
+        most = max(REPEAT_LEAVES, LEAVES_A_ROW * len(weight))
+        n_leaves = np.rint(repeats * (most / max(most, repeats.sum()))).clip(1).astype(np.intp)
+    n_leaves[0] += n_leaves.sum() == 1  # a tree needs two
+
+    rows = np.flatnonzero(is_used[equal.group])
+    group = near.group[(is_used.cumsum() - 1)[equal.group[rows]]]
+    return _dealt(rows, group, n_leaves, weight / n_leaves, len(weights))
+
+
+def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
+    """Mark the distinct rows whose numbers could meet in another row, were the columns independent.
+
+    So is every row of a single column, and one that is a pile by itself.
+    """
+    n, n_varying = (
+        len(weight),
+        int((np.nan_to_num(others, nan=-1) != np.nan_to_num(others[0], nan=-1)).any(axis=0).sum()),
+    )
+    chance = np.full(n, float(n))
+    for cells in numbers.T:
+        _, value, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        if len(counts) > 1:
+            chance *= np.where(np.isnan(cells), 1.0, (counts[value] - 1) / n)
+            n_varying += 1
+    is_pile = weight >= max(PILE_SHARE * weight.sum(), FEWEST_CELLS * np.median(weight))
+    return (chance > CHANCE) | is_pile | (n_varying < 2)
+
+
+def _dealt(rows: Array, group: Array, n_leaves: Array, weight: Array, n_rows: int) -> Leaves:
+    """Deal each group's rows out to its leaves in turn."""
+    sizes, order = np.bincount(group), np.argsort(group, kind="stable")
+    turn = np.argsort(order) - (sizes.cumsum() - sizes)[group]
+    own = Groups.of((n_leaves.cumsum() - n_leaves)[group] + turn % n_leaves[group])
+    further = np.repeat(Groups.of(group).first, (n_leaves - sizes).clip(0))
+    held, of_row = np.r_[own.first, further], np.full(n_rows, -1)
+    of_row[rows] = own.group
+    return Leaves(rows[held], weight[group[held]], of_row)

@@ -1,0 +1,31 @@
+"""Partitions of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._jit import Array
+
+
+class Groups(NamedTuple):
+    """A partition of the rows."""
+
+    first: Array  # each group's first row, ascending
+    group: Array  # each row's group
+
+    @classmethod
+    def of(cls, keys: Array) -> "Groups":
+        """Group equal entries of a vector."""
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(np.sort(first), np.argsort(np.argsort(first))[group])
+
+    def sizes(self) -> Array:
+        """Return the number of rows in each group."""
+        return np.bincount(self.group)
+
+
+def equal_rows(values: Array) -> Groups:
+    """Group the rows that have the same values and the same missing cells."""
+    cells = np.zeros(values.shape)
+    cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
+    return Groups.of(cells.view(np.dtype((np.void, cells[0].nbytes))).ravel())

@@ -1,0 +1,181 @@
+"""Hand columns of values back as a frame like the user's."""
+
+import pickle
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._jit import Array
+from .reading import Column, as_arrow_series, as_eager_frame, is_number
+
+_FLOAT32 = np.finfo(np.float32).min, np.finfo(np.float32).max
+
+Room = Literal["float", "integer", "other"]  # what a column of the result can hold
+
+
+class Result(NamedTuple):
+    """One column to hand back."""
+
+    label: Any
+    values: Array  # floats or objects
+    is_boolean: bool  # whether its 0 and 1 stand for False and True
+
+
+class Source(NamedTuple):
+    """The table that some filled rows came from."""
+
+    X: Any
+    columns: list[Column]
+    is_seen: Array  # (rows, columns)
+
+
+def saved_template(X: Any) -> bytes | None:
+    """Return a frame without its rows, pickled apart so that a model opens without its library."""
+    frame = as_eager_frame(X)
+    if frame is None:
+        return None
+    if frame.implementation.is_pandas():
+        frame = nw.maybe_reset_index(frame[:0])
+    # A slice of an Arrow table would carry its parent's memory along.
+    return pickle.dumps(frame[np.array([], dtype=np.intp)].to_native())
+
+
+def load_template(saved: bytes | None) -> nw.DataFrame | None:
+    """Undo `saved_template`."""
+    return None if saved is None else nw.from_native(pickle.loads(saved))
+
+
+def template_like(frame: nw.DataFrame, training: nw.DataFrame | None) -> nw.DataFrame:
+    """Return a template with a frame's own dtypes. A blank column takes the training one."""
+    if training is not None and training.implementation != frame.implementation:
+        training = None
+    columns = {}
+    for j, series in enumerate(frame.iter_columns()):
+        columns[series.name] = nw.maybe_reset_index(series[:0])
+        if training is not None and series.null_count() == len(series):
+            columns[series.name] = training[:, j]
+    return nw.from_dict(columns)
+
+
+def rooms(template: nw.DataFrame | None, n_columns: int) -> list[Room]:
+    """Say what each column can hold. Without a template, that is floats."""
+    dtypes = [nw.Float64()] * n_columns if template is None else template.schema.dtypes()
+    return ["float" if d.is_float() else "integer" if d.is_integer() else "other" for d in dtypes]
+
+
+def as_frame(
+    results: list[Result],
+    template: nw.DataFrame | None,
+    source: Source | None = None,
+    library: Any = "pandas",
+) -> Any:
+    """Return a frame with the template's library and dtypes, or else one of `library`.
+
+    It has the source's index and its seen cells. A column whose dtype cannot hold those takes the
+    source's own.
+    """
+    library = (
+        nw.Implementation.from_backend(library) if template is None else template.implementation
+    )
+    original = None if source is None else as_eager_frame(source.X)
+    is_same_library = original is not None and original.implementation == library
+    series = {}
+    for j, result in enumerate(results):
+        like = None if template is None else template[:, j]
+        name = result.label if like is None else like.name
+        if source is None or (like is None and original is None):
+            cells = _typed(result, like)
+        else:
+            own = original[:, j] if original is not None and is_same_library else None
+            given = source.columns[j].objects() if original is None else original[:, j].to_list()
+            like, cells = _with_seen(result, like, own, list(given), source.is_seen[:, j])
+        if like is None or cells is None:
+            cells = result.values.tolist() if cells is None else cells
+            new = nw.new_series("", cells, backend=library)
+        else:
+            new = _series(cells, like)
+        series[name if library.is_pandas() else str(name)] = new
+    frame = nw.from_dict(series).to_native()
+    return (
+        frame.set_axis(source.X.index)
+        if source and is_same_library and library.is_pandas()
+        else frame
+    )
+
+
+def _with_seen(
+    result: Result, like: nw.Series | None, own: nw.Series | None, given: list[Any], is_seen: Array
+) -> tuple[nw.Series | None, list[Any]]:
+    """Return a column to take the dtype from, and the cells, with the seen ones as given."""
+    cells, seen = _typed(result, like), np.flatnonzero(is_seen).tolist()
+    is_alike = like is not None and own is not None and like.dtype == own.dtype
+    if cells is not None and not is_alike and all(cells[i] == given[i] for i in seen):
+        return like, cells
+    if cells is None or not is_alike:
+        like, cells = own, _typed(result, own)
+    if cells is None:
+        like, cells = None, result.values.tolist()
+    if result.values.dtype == float and any(isinstance(cell, str) for cell in given):
+        cells = [str(int(x) if x.is_integer() else x) for x in result.values.tolist()]
+    for i in seen:
+        cells[i] = given[i]
+    return like, cells
+
+
+def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:
+    """Return the values as the dtype of `like` would hold them, or None if it is too narrow."""
+    values, cells = result.values, result.values.tolist()
+    if like is None or (like.dtype == nw.Unknown and not like.implementation.is_pandas()):
+        return None
+    dtype = like.dtype
+    if dtype.is_integer():
+        limits = np.iinfo(str(dtype).lower())
+        is_whole = all(is_number(x) and x == int(x) for x in cells)
+        return [min(max(int(x), limits.min), limits.max) for x in cells] if is_whole else None
+    if values.dtype == object:
+        return None if dtype.is_numeric() else cells
+    if isinstance(dtype, nw.Decimal):
+        return [Decimal(f"{x:.{dtype.scale}f}") for x in cells]
+    if dtype.is_float():
+        return cells if dtype == nw.Float64 else values.clip(*_FLOAT32).astype(np.float32).tolist()
+    if dtype == nw.Boolean or result.is_boolean:
+        return [bool(x) for x in cells]
+    return [int(x) for x in cells] if (values == np.floor(values)).all() else cells
+
+
+def _series(cells: list[Any], like: Any) -> nw.Series:
+    """Return cells in the dtype of `like`. A categorical one gains any levels that it lacks."""
+    dtype, library, native = like.dtype, like.implementation, like.to_native()
+    module = library.to_native_namespace()
+    if library.is_pyarrow():
+        built = _arrow_column(cells, like, module)
+    elif library.is_polars():
+        is_new = dtype == nw.Enum and not set(cells) <= set(like.cat.get_categories())
+        built = module.Series(cells, strict=False).cast(module.String if is_new else native.dtype)
+    elif isinstance(native.dtype, module.CategoricalDtype):
+        known = {level: level for level in native.cat.categories.tolist()}  # 1 finds True
+        cells = [known.get(cell, cell) for cell in cells]
+        new = [cell for cell in dict.fromkeys(cells) if cell not in known]
+        built = module.Series(
+            cells, dtype=(native.cat.add_categories(new) if new else native).dtype
+        )
+    elif dtype == nw.Categorical:
+        column = _series(cells, as_arrow_series(like)).to_native()
+        built = module.Series(module.arrays.ArrowExtensionArray(column))
+    else:
+        built = module.Series(cells, dtype=object).astype(native.dtype)
+    return nw.from_native(built, series_only=True)
+
+
+def _arrow_column(cells: list[Any], like: nw.Series, arrow: Any) -> Any:
+    arrow_type = like.to_native().type
+    if like.dtype != nw.Categorical:
+        return arrow.chunked_array([arrow.array(cells).cast(arrow_type, safe=False)])
+    levels = list(dict.fromkeys([*like.cat.get_categories(), *cells]))
+    code = {level: i for i, level in enumerate(levels)}
+    indices = arrow.array([code[cell] for cell in cells], arrow_type.index_type)
+    dictionary = arrow.array(levels).cast(arrow_type.value_type)
+    column = arrow.DictionaryArray.from_arrays(indices, dictionary, ordered=arrow_type.ordered)
+    return arrow.chunked_array([column])

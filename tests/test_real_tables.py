@@ -252,7 +252,7 @@ def test_samples_do_not_reproduce_rows_that_have_near_copies():
 
 def test_clusters_within_clusters_are_no_near_copies():
     X = make_pydt(400, 3, c=0.4, random_state=0)[0]
-    assert len(quick(PYDTDensity, X)._fitted.posterior.leaves.first) == 400
+    assert quick(PYDTDensity, X)._fitted.posterior.n_leaves == 400
 
 
 def test_repeated_measures_do_not_inflate_the_column_that_varies():

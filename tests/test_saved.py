@@ -126,7 +126,7 @@ def test_a_model_holds_few_arrays_and_no_caches(iris):
     assert pickle.dumps(model) == saved
     buffers = []
     pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
-    assert len(buffers) < 25  # joblib opens a file for each when it maps them
+    assert len(buffers) < 30  # joblib opens a file for each when it maps them
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

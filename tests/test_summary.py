@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, squareform
 from scipy.stats import poisson
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn_pydt._columns.repeats import Groups
+from sklearn_pydt._groups import Groups
 
 from sklearn_pydt import PYDTClustering, Tree, priors
 from sklearn_pydt._summary import consensus, distances, valleys

@@ -14,6 +14,7 @@ from .kind import Boxes, Kind
 from .levels import BEQUEST, Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
 
+CENSORED_REACH = 4.0  # deviations from the median
 _KINDS = {
     kind.__name__: kind
     for kind in (Number, UnstretchedNumber, Constant, Category, Ordinal, Binary, OneHot)
@@ -172,12 +173,22 @@ class Columns:
             lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
 
+    def censored_reach(self, cells: Array) -> Array:
+        """Return how far down and up each number's censored cells may lie, or NaN without any."""
+        reach = np.full((2, len(self.numbers)), np.nan)
+        for j, kind in enumerate(self._numeric if cells.shape[1] > len(self.labels) else ()):
+            ends = kind.coordinates(np.array(kind.limits)).clip(-CENSORED_REACH, CENSORED_REACH)
+            reach[:, j] = np.where(
+                np.isin([-1, 1], cells[:, len(self.labels) + kind.feature]), ends, np.nan
+            )
+        return reach
+
     def coordinates_asked(self, is_asked: Array, boxes: Boxes) -> Array:
         """Mark the coordinates to draw for the marked cells. Seen ones may settle a level."""
         is_wanted = boxes.is_unbounded()
         is_wanted[:, self.numbers] = True
         for kind, span in self.parts():
-            is_wanted[:, span] &= is_asked[:, np.atleast_1d(kind.feature)].any(axis=1)[:, None]
+            is_wanted[:, span] &= is_asked[:, np.atleast_1d(kind.feature)].sum(axis=1)[:, None] > 0
         return is_wanted
 
     def levels(self, cells: Array) -> Array:

@@ -13,7 +13,7 @@ from .forks import grow_forks
 from .kind import Kind, unseen_chance
 from .leaves import Leaves, leaves_of
 from .levels import Binary, Category, OneHot, Ordinal, read_binary
-from .numbers import LARGEST, Constant, Number, rounding_error
+from .numbers import LARGEST, Constant, Number, log_unit_of, rounding_error
 
 PSEUDO_COUNT = 0.5  # keeps a box for an ordered level that no training cell has
 LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
@@ -107,12 +107,13 @@ def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
         column.refuse("has no values. Drop it.")
     if seen[-1] <= seen[0] + rounding_error(seen[0]):
         return Constant(feature, float(seen[0]), float(np.log(unseen_chance(len(seen)))))
-    kind = Number.learn(feature, column, seen, treatment.takes_logs)
-    if not treatment.finds_atoms:
+    sides = 0 * numbers if sides is None else sides
+    open_sides = [side for side in (-1, 1) if side in sides]
+    log_unit = log_unit_of(seen, -1 in open_sides) if treatment.takes_logs else 0.0
+    kind = Number.learn(feature, column, seen, log_unit)
+    if not (treatment.finds_atoms and kind.step):
         return kind
-    if sides is None:
-        return kind.with_atoms(seen, np.empty(0), treatment.makes_piles)
-    return kind.with_atoms(np.sort(numbers[sides == 0]), np.unique(sides), treatment.makes_piles)
+    return kind.with_atoms(np.sort(numbers[sides == 0]), open_sides, treatment.makes_piles)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:

@@ -15,9 +15,9 @@ from .atoms import CHANCE, FEWEST_CELLS
 from .near_copies import near_copies
 from .numbers import PILE_SHARE
 
-# Repeats get at most so many leaves in all, or so many a distinct row. More cost time, and sharpen
-# the density.
-REPEAT_LEAVES, LEAVES_A_ROW = 2000, 4
+# Repeats get at most so many leaves in all, or so many a distinct row. Fewer blur the density, and
+# more get too few sweeps to settle.
+REPEAT_LEAVES, LEAVES_A_ROW = 1000, 4
 
 
 class Leaves(NamedTuple):

@@ -44,9 +44,8 @@ class Number(Kind):
     is_text: bool = False
 
     @classmethod
-    def learn(cls, feature: int, column: Column, seen: Array, takes_logs: bool) -> "Number":
+    def learn(cls, feature: int, column: Column, seen: Array, log_unit: float) -> "Number":
         """Measure a column from its sorted values, which must not all be equal."""
-        log_unit = _log_unit(seen) if takes_logs else 0.0
         centre, scale, step, reach = _measure(_compress(seen, log_unit))
         if not reach / FARTHEST < scale:
             column.refuse(
@@ -72,7 +71,7 @@ class Number(Kind):
             value = origin + side * spacing * np.floor(side * (value - origin) / spacing)
         return float(side * max(side * value, side * nearest) if side else nearest)
 
-    def with_atoms(self, exact: Array, open_sides: Array, makes_piles: bool) -> "Number":
+    def with_atoms(self, exact: Array, open_sides: list[int], makes_piles: bool) -> "Number":
         """Return the kind with the atoms of some sorted cells, and with their ends as limits.
 
         An end is a limit if it is tied, and no censored cell lies beyond it.
@@ -259,8 +258,13 @@ def rounding_error(value: float) -> float:
     return ULPS * math.ulp(value)
 
 
-def _log_unit(seen: Array) -> float:
-    """Return where a column that spans many decades turns from linear to logarithmic, or else 0."""
+def log_unit_of(seen: Array, is_censored_below: bool) -> float:
+    """Return where a column turns from linear to logarithmic, or 0 if it never does.
+
+    It does if it spans many decades, or if a normal tail would not fit between 0 and its bounds.
+    """
+    if is_censored_below and 0 < seen[0] < np.subtract(*np.quantile(seen, [0.84, 0.16])) / 2:
+        return float(seen[0]) / 100
     size = np.abs(seen[seen != 0])
     deciles = np.log10(np.quantile(size, np.arange(1, 10) / 10, method="lower"))
     if len(np.unique(np.floor(deciles - deciles[4]))) < LEAST_DECADES:

@@ -40,6 +40,7 @@ from .fitted import Fitted
 MAX_AUTO_FULL = 200
 MAX_FULL = 2000
 MAX_WARPED = 100
+ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
 LEVEL_PASSES = 3  # latent redraws a sweep; they are cheap, and levels tighten slowly
 N_PROBES = 200  # rows on which restarts that seem stuck are scored
 
@@ -205,6 +206,7 @@ class BasePYDT(BaseEstimator):
         finds_atoms = self._finds_atoms and not is_spherical
         treatment = Treatment(is_warped, finds_atoms, self._makes_piles, is_spherical)
         columns, leaves = learn_columns(table, weights, declared, treatment)
+        cells = columns.encode(table)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         model = Model(
             Hyperprior(theta, alpha, c),
@@ -215,8 +217,10 @@ class BasePYDT(BaseEstimator):
             power_warps_only=self._power_warps_only,
             n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
             shares=columns.shares,
+            frees_noise=len(leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
+            reach=columns.censored_reach(cells),
         )
-        return Problem(self._models(model), columns, columns.encode(table), weights, leaves)
+        return Problem(self._models(model), columns, cells, weights, leaves)
 
     def _models(self, model: Model) -> list[Model]:
         """Return the models that the restarts take in turn."""

@@ -32,6 +32,8 @@ class Model(NamedTuple):
     power_warps_only: bool = False  # the other terms can close the valley between two clusters
     n_latent_passes: int = 1  # in each sweep
     shares: tuple[Array, ...] = ()  # of each inherited column's levels among the rows
+    frees_noise: bool = True  # whether there are rows enough for the directions' noise to differ
+    reach: Array | None = None  # further values that the warps must span, as rows; NaN for none
 
     @property
     def is_star(self) -> bool:
@@ -98,7 +100,8 @@ class Chain:
     @property
     def has_free_noise(self) -> bool:
         """Whether the directions may differ in their noise, which needs a tree and a full Sigma."""
-        return self.model.structure.n_coupled == self.leaves.shape[1] > 1 and not self.model.is_star
+        is_full = self.model.structure.n_coupled == self.leaves.shape[1] > 1
+        return is_full and self.model.frees_noise and not self.model.is_star
 
     @property
     def noise(self) -> Array:

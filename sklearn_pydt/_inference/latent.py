@@ -48,7 +48,9 @@ def start_latent_values(
         residual = coupled - centre[:n_coupled]
         sigma = residual.T @ residual / n
         # The ridge is slight with many rows, so that a near line stays one.
-        sigma += np.diag(sigma.diagonal() * max((n_coupled / n) ** 2, 1e-9) + 1e-12)
+        # It leaves the variances as they are, or latent values would grow with every pass.
+        ridge = max((n_coupled / n) ** 2, 1e-9)
+        sigma = (sigma + np.diag(sigma.diagonal() * ridge + 1e-12)) / (1 + ridge)
         covariance = covariance._replace(block=np.linalg.inv(np.linalg.cholesky(sigma)).T.copy())
 
 

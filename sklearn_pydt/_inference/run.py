@@ -44,9 +44,9 @@ class Run:
         self.search = None
         if model.learns_warp:
             lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table.boxes)
-            self.search = WarpSearch(
-                np.where(lower == upper, lower, np.nan), model.power_warps_only
-            )
+            exact = np.where(lower == upper, lower, np.nan)
+            spanned = exact if model.reach is None else np.vstack([exact, model.reach])
+            self.search = WarpSearch(spanned, model.power_warps_only)
         warp = Warp.straight(len(model.warped), model.tail_limit)
         if self.search and start is Start.SHARP:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), shares=())

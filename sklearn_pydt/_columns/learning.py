@@ -128,8 +128,8 @@ def _unseen(counts: Array) -> float:
 
 
 def _category(feature: int, column: Column) -> Category:
-    warn_of_spellings(column)
-    levels, counts = _sorted_levels(column.as_levels())
+    warn_of_spellings(column := column.as_levels())
+    levels, counts = _sorted_levels(column)
     return Category(feature, levels, *_unordered_fields(counts), _unseen(counts))
 
 

@@ -47,14 +47,14 @@ def consensus(posterior: Posterior) -> Consensus:
     equal = equal_rows(np.asarray(posterior.cells))
     distinct = equal.group[posterior.row_of_leaf]  # of each leaf
     first_leaf = np.asarray(posterior.leaf_of_row)[equal.first]  # of each distinct row
-    if len(first_leaf) == 1:
-        return Consensus(with_copies(Tree([-1], [1.0]), equal), np.empty(0))
+    if np.ptp(distinct) == 0:
+        return Consensus(with_copies(_comb(len(first_leaf)), equal), np.empty(0))
 
     n_trees = 1 if posterior.greedy else posterior.n_draws
     lines = [Line.of(posterior.shape_and_times(draw)[0]) for draw in range(n_trees)]
     landmarks = spread_leaves(lines[-1], N_LANDMARKS)
     if np.ptp(distinct[landmarks]) == 0:  # one heap holds them all
-        landmarks[0] = first_leaf[distinct[landmarks[0]] - 1]
+        landmarks[0] = np.argmax(distinct != distinct[landmarks[0]])
     draws = spaced(posterior.n_draws, N_MEASURED // len(landmarks))
     dissimilarity = dissimilarities(
         lines, landmarks, (coordinates(posterior, draw, landmarks) for draw in draws)
@@ -80,6 +80,15 @@ def consensus(posterior: Posterior) -> Consensus:
     from_root = merges.evidence[np.sort(steps)[::-1]]
     n_tested = np.flatnonzero(~np.isnan(from_root)).max(initial=-1) + 1
     return Consensus(with_copies(shape, equal), from_root[:n_tested].copy())
+
+
+def _comb(n: int) -> Tree:
+    """Return a hierarchy for rows of which nothing is known, as all the leaves hold the same."""
+    if n == 1:
+        return Tree([-1], [1.0])
+    parent = parents_of_linkage(join_neighbours(np.arange(n), np.arange(n - 1)))
+    height = np.r_[np.zeros(n), np.arange(1, n) / (n - 1)]
+    return Tree(parent, np.arange(len(parent)) < n, height=height)
 
 
 def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> tuple[Tree, Array]:

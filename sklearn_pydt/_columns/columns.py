@@ -173,6 +173,11 @@ class Columns:
             lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
 
+    def unstretched(self, numbers: Array) -> Array:
+        """Return (rows, numbers) coordinates with each atom back within its step."""
+        pairs = zip(self._numeric, numbers.T, strict=True)
+        return np.column_stack([kind.unstretched(own) for kind, own in pairs])
+
     def censored_reach(self, cells: Array) -> Array:
         """Return how far down and up each number's censored cells may lie, or NaN without any."""
         reach = np.full((2, len(self.numbers)), np.nan)

@@ -182,9 +182,13 @@ class Number(Kind):
             total = np.where(depth > 0, spread, total)
         return np.where(np.isnan(cells), 0.0, total + self._log_slope(cells))
 
+    def unstretched(self, coordinates: Array) -> Array:
+        """Return standardised values."""
+        return interpolate(coordinates, *self._corners[::-1])
+
     def values(self, coordinates: Array) -> Array:
         """Undo `coordinates`, and keep within the limits."""
-        standard = interpolate(coordinates, *self._corners[::-1])
+        standard = self.unstretched(coordinates)
         with np.errstate(over="ignore"):
             values = _expand(self.centre + self.scale * standard, self.log_unit)
         for side, value, edge, _ in self.piles:

@@ -199,3 +199,54 @@ def test_small_random_frames_get_every_answer(seed):
     detector = quick(PYDTOutlierDetector, frame, novelty=seed % 3 == 0, n_trees=2, **parameters)
     assert np.isfinite(detector.training_scores_).all()
     assert np.isfinite(detector.cell_scores(frame[:3])).all()
+
+
+@pytest.mark.parametrize("library", CONVERTERS)
+def test_codes_in_text_come_back_as_written_and_fill_their_gaps(library, rng):
+    codes = [None, *rng.choice(["60614", "10001", "94110"], 79).tolist()]
+    frame = CONVERTERS[library](pd.DataFrame({"code": codes, "x": rng.normal(size=80)}))
+    filled = pl.DataFrame(quick(PYDTDensity, frame).impute(frame, as_frame=True))["code"].to_list()
+    assert filled[1:] == codes[1:]
+    assert filled[0] in codes[1:]
+
+
+@pytest.mark.parametrize("library", CONVERTERS)
+@pytest.mark.parametrize(
+    ("dtype", "cells"),
+    [("int8", [300, 5]), ("int8", [2.5, 1]), ("float32", [0.1, 1e60]), ("float64", [2**60 + 1, 3])],
+)
+def test_seen_cells_survive_a_narrower_training_dtype(library, dtype, cells, rng):
+    frame = pd.DataFrame({"n": rng.integers(100, size=40).astype(dtype), "x": rng.normal(size=40)})
+    model = quick(PYDTDensity, CONVERTERS[library](frame))
+    for other in CONVERTERS.values():
+        filled = model.impute(other(pd.DataFrame({"n": cells, "x": np.nan})), as_frame=True)
+        assert pl.DataFrame(filled)["n"].to_list() == cells
+
+
+@pytest.mark.parametrize("library", [*CONVERTERS, "array"])
+def test_codes_beyond_a_floats_digits_stay_apart(library, rng):
+    frame = pd.DataFrame({"shop": 2**60 + rng.integers(4, size=60), "n": rng.integers(9, size=60)})
+    X = CONVERTERS.get(library, np.asarray)(frame)
+    model = quick(PYDTDensity, X, categorical_features=[0])
+    assert set(next(iter(model.categories_.values()))) == set(frame.shop)
+    assert set(model.sample(200, random_state=0)[:, 0]) == set(frame.shop)
+    assert set(
+        np.asarray(model.sample(200, 0, as_frame=True)[0 if library == "array" else "shop"])
+    ) == set(frame.shop)
+
+
+def test_bands_with_underscores_are_levels(rng):
+    frame = pd.DataFrame({"age": rng.choice(["18_24", "25_34"], 30), "x": rng.normal(size=30)})
+    assert list(quick(PYDTDensity, frame).categories_["age"]) == ["18_24", "25_34"]
+
+
+@pytest.mark.parametrize("marker", ["?", "-", "n/a"])
+def test_a_marker_among_ratings_gets_a_warning(marker):
+    with pytest.warns(UserWarning, match="'rating' holds numbers and also"):
+        quick(PYDTDensity, pd.DataFrame({"rating": [*"12345", marker] * 5}))
+
+
+def test_a_new_spelling_of_a_known_level_gets_a_warning(model):
+    town = shop().town[0]
+    with pytest.warns(UserWarning, match="'town' has levels that differ only in case or spaces"):
+        model.score(shop()[:2].assign(town=town.upper() + " "))

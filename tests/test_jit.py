@@ -1,9 +1,10 @@
-"""The kernels' cache, tried in fresh processes on a package of two small kernels."""
+"""Kernels in fresh processes: their cache, on a package of two small ones, and their bounds."""
 
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,10 @@ with event.install_recorder("numba:compile") as recorder:
 print(len(recorder.buffer), "matplotlib" in sys.modules)
 """
     assert python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "False"]
+
+
+def test_no_extreme_cell_takes_a_kernel_out_of_bounds(tmp_path):
+    # A warm cache would hold kernels without the checks. Unoptimised ones compile sooner.
+    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
+    script = Path(__file__).with_name("extremes.py")
+    subprocess.run([sys.executable, script], env=os.environ | variables, check=True, timeout=1200)

@@ -108,3 +108,11 @@ def test_rare_flags_that_never_meet_are_no_block():
     flags = np.eye(60)[:, :3]
     model = quick(PYDTDensity, flags, binary_features="all")
     assert len(model._fitted.columns.kinds) == 3
+
+
+def test_a_partly_seen_block_scores_the_sum_of_its_levels(rng):
+    level = rng.choice(4, 100, p=[0.5, 0.3, 0.1, 0.1])
+    model = quick(PYDTDensity, np.c_[np.eye(4)[level], rng.normal(level)], binary_features=range(4))
+    whole = np.exp(model.score_samples(np.c_[np.eye(4), np.ones(4)]))
+    partly = np.exp(model.score_samples([[0, np.nan, np.nan, 0, 1], [np.nan] * 3 + [0, 1]]))
+    assert_allclose(partly, [whole[1:3].sum(), whole[:3].sum()])

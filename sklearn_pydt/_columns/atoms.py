@@ -32,7 +32,7 @@ def excess_counts(values: Array, widths: Array, counts: Array) -> Array:
     for _ in range(N_PASSES if len(tied) else 0):
         reached = np.r_[0, (counts - excess).cumsum()]
         mean = (reached[stop] - reached[start]) / (2 * n_steps + 1)
-        is_atom = pdtrc(counts[tied] - 1, mean) < CHANCE * -np.expm1(-mean)
+        is_atom = pdtrc(counts[tied] - 1, mean) <= CHANCE * -np.expm1(-mean)
         excess[tied] = np.where(is_atom, counts[tied] - mean, 0.0)
     return excess
 

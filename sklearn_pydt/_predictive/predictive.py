@@ -172,8 +172,12 @@ def _host(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Arr
     boxes, member = predictive.columns.boxes(cells), predictive.members[0]
     levels, request = predictive.columns.levels(cells), plain_request(boxes, N_VOTERS)
     _, particles = next(predictive.weigh(boxes, levels, request, monitor))
-    voters = member.voters(particles.picks)
-    middle = np.quantile(voters, 0.5, axis=1, weights=particles.weights, method="inverted_cdf")
+    # Wide places lie near the root, and their voters say little.
+    width = member.mixture.places.log_variance[member.places(particles.picks)]
+    weights = (particles.weights + 1e-9) * (width <= np.median(width, axis=1, keepdims=True))
+    middle = np.quantile(
+        member.voters(particles.picks), 0.5, 1, method="inverted_cdf", weights=weights
+    )
     return member.mixture.leaf_rows[middle]
 
 

@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -162,19 +162,19 @@ def _as_array(X: Any, estimator: BaseEstimator, least_rows: int) -> Array:
 
 
 def _from_array(label: int, cells: Array) -> Column:
-    if cells.dtype.kind in "biuf":
+    if cells.dtype.kind in "biuf" and not (cells.dtype.kind in "iu" and _loses_digits(cells)):
         dtype: Dtype = "boolean" if cells.dtype.kind == "b" else "number"
-        column = Column(label, dtype, np.asarray(cells, dtype=np.float64))
-        return _with_all_digits(column, cells.tolist) if cells.dtype.kind in "iu" else column
+        return Column(label, dtype, np.asarray(cells, dtype=np.float64))
     return _from_objects(label, list(cells) if cells.dtype.kind in "mM" else cells.tolist())
 
 
 def _from_series(series: Any) -> Column:
     dtype = series.dtype
+    if dtype.is_integer() and _loses_digits(series.drop_nulls().to_numpy()):
+        return _factorise(series.name, "number", series.to_list(), [])
     if dtype.is_numeric() or dtype == nw.Boolean:
         values = series.cast(nw.Float64).to_numpy()
-        column = Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
-        return _with_all_digits(column, series.to_list) if dtype.is_integer() else column
+        return Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
     if dtype not in (nw.Categorical, nw.Enum):
         return _from_objects(series.name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
@@ -185,10 +185,9 @@ def _from_series(series: Any) -> Column:
     return _factorise(series.name, "category", series.to_list(), [])
 
 
-def _with_all_digits(column: Column, cells: Callable[[], list[Any]]) -> Column:
-    """Keep integers that floats would merge as levels, in case they are codes."""
-    is_exact = not (np.abs(column.values) >= EXACT_INTEGERS).any()
-    return column if is_exact else _factorise(column.label, "number", cells(), [])
+def _loses_digits(integers: Array) -> bool:
+    """Return whether floats could merge some integers. Such are kept as levels, as codes may be."""
+    return bool(((integers > EXACT_INTEGERS) | (integers < -EXACT_INTEGERS)).any())
 
 
 def as_arrow_series(series: nw.Series) -> nw.Series:
@@ -203,9 +202,9 @@ def _from_objects(label: Any, cells: list[Any]) -> Column:
     if not all(map(is_number, levels)):
         return column
     is_boolean = bool(levels) and all(isinstance(level, bool) for level in levels)
-    numbers = Column(label, "boolean" if is_boolean else "number", column.as_numbers())
-    is_whole = all(isinstance(level, int) for level in levels)
-    return _with_all_digits(numbers, lambda: cells) if is_whole else numbers
+    if _loses_digits(np.array([level for level in levels if isinstance(level, int)], dtype=object)):
+        return column._replace(dtype="number")
+    return Column(label, "boolean" if is_boolean else "number", column.as_numbers())
 
 
 def _factorise(label: Any, dtype: Dtype, cells: list[Any], order: list[Any]) -> Column:

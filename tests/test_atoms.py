@@ -1,0 +1,174 @@
+"""A numeric column's map: its atoms, its limits, and censored cells."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import quick
+from scipy.stats import norm, truncnorm
+
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
+from sklearn_pydt._columns.learning import Treatment, _number
+from sklearn_pydt._table.reading import Column
+
+PRICES = [0.99, 1.49, 4.99, 5.0, 12.5, 19.99, 250.0]
+COLUMNS = {
+    "gains and losses": lambda r, n: r.normal(0, 50, n).round(2) * (r.random(n) < 0.6),
+    "no grid": lambda r, n: r.normal(size=n) * (r.random(n) < 0.6),
+    "price list": lambda r, n: r.choice(PRICES, n, p=np.arange(7, 0, -1) / 28),
+    "count": lambda r, n: 1.0 * r.poisson(0.7, n),
+    "month": lambda r, n: 1.0 * r.integers(1, 13, n),
+    "round numbers": lambda r, n: np.where(
+        r.random(n) < 0.7, r.gamma(4, 9, n).round(-1), r.gamma(4, 9, n).round()
+    ),
+    "many decades": lambda r, n: np.where(r.random(n) < 0.3, 100, r.lognormal(5, 6, n).round(3)),
+}
+
+
+def learned(cells, makes_piles=True):
+    return _number(0, Column(0, "number", cells), Treatment(True, True, makes_piles, False))
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_a_map_rises_and_gives_each_cell_back(name, rng):
+    cells = COLUMNS[name](rng, 800)
+    kind = learned(cells)
+    assert (np.diff(kind.draw(np.linspace(-9, 9, 20_001)[:, None], rng)) >= 0).all()
+    assert_allclose(kind.draw(kind.coordinates(cells)[:, None], rng), cells, rtol=1e-9, atol=1e-9)
+    atoms = np.repeat(kind.atoms[0], 9)
+    spread = kind.coordinates(atoms, rng.uniform(0.01, 0.99, len(atoms)))
+    assert_array_equal(kind.draw(spread[:, None], rng), atoms)
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_the_jacobian_is_the_slope_of_the_map(name, rng):
+    kind = learned(COLUMNS[name](rng, 800), makes_piles=False)
+    kind.limits = (-np.inf, np.inf)
+    coordinates = rng.normal(size=300)
+    cells, further = kind.values(coordinates), kind.values(coordinates + 1e-6)
+    errors = kind.log_factor(cells) - np.log(1e-6 / (further - cells))
+    assert np.quantile(np.abs(errors), 0.98) < 0.01  # a step may straddle a corner
+
+
+def test_a_smooth_column_has_hardly_any_atoms(rng):
+    for n, decimals in ((150, 1), (3000, 1), (3000, 2), (3000, 9)):
+        cells = rng.normal(size=n).round(decimals)
+        atoms = np.reshape(learned(cells).atoms, (3, -1))[0]
+        assert np.isin(cells, atoms).mean() < 0.08
+
+
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+@pytest.mark.parametrize("name", COLUMNS)
+def test_samples_keep_the_share_of_every_common_value(name, estimator, rng):
+    cells = COLUMNS[name](rng, 500)
+    model = quick(estimator, np.c_[cells, rng.normal(size=500)], max_iter=30)
+    drawn = model.sample(5000, random_state=0)[:, 0]
+    values, counts = np.unique(cells, return_counts=True)
+    for value, count in zip(values[counts > 20], counts[counts > 20], strict=True):
+        assert np.mean(drawn == value) == pytest.approx(count / 500, abs=0.04)
+    assert np.isin(drawn, values).mean() > 0.97 - 1.5 * np.isin(cells, values[counts < 5]).mean()
+
+
+def test_a_density_with_an_atom_in_the_middle_integrates_to_one(rng):
+    model = quick(PYDTDensity, (rng.normal(size=(300, 1)) * (rng.random((300, 1)) < 0.6)).round(1))
+    grid = np.arange(-30, 30, 0.002) + 0.001
+    density = np.exp(model.score_samples(grid[:, None]))
+    assert 0.002 * density.sum() == pytest.approx(1, abs=0.005)
+    assert 0.002 * density[np.abs(grid) < 0.05].sum() == pytest.approx(0.42, abs=0.06)
+
+
+@pytest.mark.parametrize("decimals", [2, 15])
+def test_a_piles_score_does_not_grow_with_the_rows(decimals, rng):
+    scores = []
+    for n in (200, 3000):
+        amount = rng.gamma(2, 50, n).round(decimals) * (np.arange(n) % 2)
+        scores.append(quick(PYDTDensity, amount[:, None]).score([[0.0]]))
+    assert scores[1] == pytest.approx(scores[0], abs=0.3)
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_shares_and_percentages_keep_within_their_bounds(whole, rng):
+    model = quick(PYDTDensity, whole * rng.beta(0.7, 0.7, (200, 2)))
+    for cells in (model.sample(3000, random_state=0), model.quantiles([[np.nan] * 2], [0, 1])):
+        assert 0 < cells.min() < cells.max() < whole
+
+
+def test_rounded_cells_stay_in_their_clusters_range(rng):
+    group = np.arange(400) % 2
+    X = np.c_[rng.normal(20 * group), 500 * group + rng.integers(30, size=400)]
+    drawn = quick(PYDTDensity, X, max_iter=30).sample(3000, random_state=0)
+    assert np.mean((drawn[:, 0] > 10) != (drawn[:, 1] > 250)) < 0.015
+
+
+def test_quantiles_are_valid_cells_that_never_cross(rng):
+    X = np.column_stack([make(rng, 200) for make in COLUMNS.values()])
+    gaps = np.where(rng.random(X.shape) < 0.5, np.nan, X)[:20]
+    found = quick(PYDTDensity, X).quantiles(gaps, np.linspace(0, 1, 101))
+    assert (np.diff(found, axis=0) >= 0).all()
+    assert set(found[..., list(COLUMNS).index("month")].ravel()) <= set(range(1, 13))
+
+
+def laboratory(rng, n=400):
+    X = rng.normal(size=(n, 2)) @ [[1, 0.8], [0, 0.6]] + 10
+    lead = np.select(
+        [X[:, 1] < 9.2, X[:, 1] > 11.5], ["<9.2", ">= 11.5"], X[:, 1].round(3).astype(str)
+    )
+    return X, pd.DataFrame({"zinc": X[:, 0], "lead": lead})
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_a_bound_is_scored_and_filled_as_under_a_gaussian(covariance_type, rng, monkeypatch):
+    monkeypatch.setattr("sklearn_pydt._predictive.building.MAX_PARTICLE_COORDINATES", 0)
+    X = laboratory(rng, 3000)[0]
+    model = quick(PYDTDensity, X, alpha=1, warp=None, covariance_type=covariance_type)
+    mean, deviation = (10.4, 0.6) if covariance_type == "full" else (10.0, 1.0)
+    for cell, ends in (("<9.8", (-np.inf, 9.8)), (">11", (11, np.inf))):
+        low, high = (np.array(ends) - mean) / deviation
+        gain = model.score([[10.5, cell]]) - model.score([[10.5, np.nan]])
+        assert gain == pytest.approx(np.log(norm.cdf(high) - norm.cdf(low)), abs=0.1)
+        law = truncnorm(low, high, mean, deviation)
+        assert model.impute([[10.5, cell]])[0, 1] == pytest.approx(law.mean(), abs=0.04)
+        drawn = model.impute([[10.5, cell]] * 500, method="draw", random_state=0)[:, 1]
+        assert_allclose(np.quantile(drawn, [0.2, 0.8]), law.ppf([0.2, 0.8]), atol=0.1)
+
+
+def test_a_bound_informs_a_missing_cell_before_it(rng):
+    model = quick(PYDTDensity, laboratory(rng, 3000)[0], alpha=1, warp=None)
+    expected = 10 + np.array([0.8, 1]) * truncnorm(-np.inf, -1).mean()
+    assert_allclose(model.impute([[np.nan, "<9"]])[0], expected, atol=0.08)
+
+
+def test_censored_training_cells_are_filled_beyond_their_bounds(rng):
+    X, frame = laboratory(rng)
+    filled = PYDTDensity(random_state=0).fit(frame).impute(frame)[:, 1]
+    is_low, is_high = X[:, 1] < 9.2, X[:, 1] > 11.5
+    assert filled[is_low].max() < 9.2 < 11.5 < filled[is_high].min()
+    assert filled[is_low].mean() == pytest.approx(X[is_low, 1].mean(), abs=0.2)
+
+
+def test_a_skewed_amount_below_its_detection_limit_keeps_its_mean(rng):
+    X = np.exp(laboratory(rng)[0] - 10)
+    is_low = X[:, 1] < 0.6
+    table = np.c_[X[:, 0].astype(object), np.where(is_low, "<0.6", X[:, 1].astype(object))]
+    filled = PYDTDensity(random_state=0).fit(table).impute(table)[is_low, 1]
+    assert filled.mean() == pytest.approx(X[is_low, 1].mean(), abs=0.07)
+
+
+def test_every_estimator_takes_censored_cells(rng, algorithm):
+    frame = laboratory(rng, 80)[1]
+    is_exact = ~frame.lead.str.contains("<|>")
+    imputer = quick(PYDTImputer, frame, algorithm=algorithm).set_output(transform="pandas")
+    filled = imputer.transform(frame).lead
+    assert filled[is_exact].equals(frame.lead[is_exact])
+    assert np.isfinite(filled.astype(float)).all()
+    detector = quick(PYDTOutlierDetector, frame, algorithm=algorithm, n_trees=2)
+    for rows in (frame[is_exact][:3], frame[~is_exact][:3]):
+        assert np.isfinite(detector.cell_scores(rows)).all()
+    model = quick(PYDTClustering, frame, n_clusters=2, algorithm=algorithm)
+    assert np.mean(model.predict(frame) == model.labels_) > 0.8
+    assert len(model.describe()["typical"]) == 4
+
+
+def test_a_few_bands_are_levels_and_not_bounds(rng):
+    frame = pd.DataFrame({"rooms": rng.choice(["1", "2", "3", ">3"], 40), "x": rng.normal(size=40)})
+    assert list(quick(PYDTDensity, frame).categories_["rooms"]) == ["1", "2", "3", ">3"]

@@ -74,7 +74,7 @@ print(len(recorder.buffer), "matplotlib" in sys.modules)
 
 
 def test_no_extreme_cell_takes_a_kernel_out_of_bounds(tmp_path):
-    # A warm cache would hold kernels without the checks. Unoptimised ones compile sooner.
-    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
+    # A warm cache would hold kernels without the checks.
+    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     script = Path(__file__).with_name("extremes.py")
     subprocess.run([sys.executable, script], env=os.environ | variables, check=True, timeout=1200)

@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist, squareform
 from scipy.stats import poisson
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn_pydt._groups import Groups
 
 from sklearn_pydt import PYDTClustering, Tree, priors
+from sklearn_pydt._groups import Groups
 from sklearn_pydt._summary import consensus, distances, valleys
 from sklearn_pydt._summary.coordinates import filled
 from sklearn_pydt._summary.distances import Line, Units, affinities, mean_clade_sizes

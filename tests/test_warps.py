@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import NOISES, random_chain
 from scipy.integrate import cumulative_trapezoid
-from sklearn_pydt._columns.levellings import propose_levellings
 
 from sklearn_pydt._columns.kind import Boxes
+from sklearn_pydt._columns.levellings import propose_levellings
 from sklearn_pydt._columns.warp import KNOTS, Warp
 from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
 

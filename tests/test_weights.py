@@ -78,7 +78,6 @@ def test_copies_of_continuous_rows_are_their_weights(rng):
 
 def test_a_row_of_no_weight_changes_nothing_and_gets_a_label(rng, algorithm):
     X, group = two_groups(rng)
-    X[150:, 1] += 2
     options = {"n_clusters": 2, "algorithm": algorithm}
     model = weighted(PYDTClustering, X[::-1], np.arange(200) >= 50, **options)
     without = weighted(PYDTClustering, X[::-1][50:], None, **options)

@@ -145,3 +145,9 @@ def test_weights_pass_through_pipelines_and_searches(rng):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         PYDTDensity().fit(np.eye(3), sample_weight=weights)
+
+
+def test_a_name_that_only_copies_share_is_no_identifier(rng):
+    products = pd.DataFrame({"name": [f"p{i}" for i in range(20)], "price": rng.gamma(3, size=20)})
+    model = weighted(PYDTDensity, products.loc[products.index.repeat(3)], None)
+    assert len(model.categories_["name"]) == 20

@@ -39,7 +39,7 @@ def learn_columns(
         numbers += [] if values is None else [values]
         others += [] if sides is None else [sides]
     leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights)
-    table = [column._replace(values=column.values[leaves.row]) for column in table]
+    whole, table = table, [column._replace(values=column.values[leaves.row]) for column in table]
 
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}
@@ -54,7 +54,7 @@ def learn_columns(
             kinds.append(_number(j, column, treatment))
         else:
             if role == "text":
-                check_is_category(column)
+                check_is_category(column, np.maximum(column.counts(), whole[j].counts()))
                 warn_of_markers(column)
             kinds.append(_category(j, column))
     kinds += _binary_kinds(flags)

@@ -31,11 +31,8 @@ class Leaves(NamedTuple):
 def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
     """Share the rows' weights among leaves, given their numeric cells and codes for the rest."""
     equal = equal_rows(np.c_[numbers, others])
-    numbers, others, weight = (
-        numbers[equal.first],
-        others[equal.first],
-        np.bincount(equal.group, weights),
-    )
+    numbers, others = numbers[equal.first], others[equal.first]
+    weight = np.bincount(equal.group, weights)
     is_used = (weight > 0) & ~(np.isnan(numbers).all(axis=1) & np.isnan(others).all(axis=1))
     if not is_used.any():
         raise ValueError("X has no row with both a value and a weight above zero.")
@@ -59,12 +56,10 @@ def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
 def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
     """Mark the distinct rows whose numbers could meet in another row, were the columns independent.
 
-    So is every row of a single column, and one that is a pile by itself.
+    Also marks every row of a single column, and one that is a pile by itself.
     """
-    n, n_varying = (
-        len(weight),
-        int((np.nan_to_num(others, nan=-1) != np.nan_to_num(others[0], nan=-1)).any(axis=0).sum()),
-    )
+    n, codes = len(weight), np.nan_to_num(others, nan=-1)
+    n_varying = np.count_nonzero((codes != codes[0]).any(axis=0))
     chance = np.full(n, float(n))
     for cells in numbers.T:
         _, value, counts = np.unique(cells, return_inverse=True, return_counts=True)

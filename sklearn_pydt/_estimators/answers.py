@@ -144,7 +144,8 @@ class BaseDensity(BasePYDT):
         Returns
         -------
         cells : ndarray of shape (n_quantiles, n_samples, n_features)
-            A seen cell is itself. A missing cell of an unordered category is NaN.
+            Rounded as their column is. A seen cell is itself. A missing cell of an unordered
+            category is NaN.
         """
         fitted, levels = self._model(), np.atleast_1d(np.asarray(q, dtype=float))
         if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():

@@ -190,13 +190,12 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
         table = fitted.posterior, labels
         sizes = np.bincount(labels, fitted.posterior.row_weight)
+        is_whole = not (sizes % 1).any() and sizes.max() < np.iinfo(np.intp).max
         cluster, feature = np.indices((labels.max() + 1, self.n_features_in_)).reshape(2, -1)
         return {
             "cluster": cluster,
             "feature": np.fromiter(fitted.columns.labels, object)[feature],
-            "size": (sizes if (sizes % 1).any() or sizes.max() > 2**53 else sizes.astype(np.intp))[
-                cluster
-            ],
+            "size": sizes[cluster].astype(np.intp) if is_whole else sizes[cluster],
             "support": cluster_support(self.linkage_, labels, evidence)[cluster],
             "importance": importances(*table)[feature],
         } | {name: values.ravel() for name, values in profiles(*table).items()}

@@ -243,11 +243,14 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             raise ValueError(f"contamination must be in (0, 0.5], got {self.contamination}.")
 
     def _models(self, model: Model) -> list[Model]:
-        """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
+        """A full Sigma sees a broken correlation, but outliers among the training rows bend it.
+
+        Each model gets at least one restart, and scores that rest on a single chain are noisier.
+        """
         if self.covariance_type != "auto":
             return [model]
         isotropic = model._replace(structure=Structure(0, pooled=True))
-        return [isotropic, model] if self.novelty else [isotropic]
+        return [isotropic, model if self.novelty else isotropic]
 
     def _summarise(self, posterior: Posterior) -> None:
         is_unused = _unused_leaves(posterior)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._jit import Array
 from .reading import Column, parse_number, split_bound
 
 FEW_LEVELS = 10  # so few are categories however they look, as are "1", "2" and "3 or more"
@@ -26,9 +27,8 @@ def spells_numbers(column: Column, may_be_censored: bool = True) -> bool:
     return all(parse_number(rest) is not None and not _CODE.match(str(rest)) for _, rest in bounds)
 
 
-def check_is_category(column: Column) -> None:
-    """Refuse dates, numbers that do not parse, and identifiers."""
-    counts = column.counts()
+def check_is_category(column: Column, counts: Array) -> None:
+    """Refuse dates, numbers that do not parse, and identifiers, given each level's count."""
     texts = [str(x).strip() for x, n in zip(column.levels or (), counts, strict=True) if n]
     otherwise = "If it is a category, name it in categorical_features."
     if column.dtype == "text" and len(texts) > FEW_LEVELS:

@@ -76,9 +76,8 @@ def as_frame(
     It has the source's index and its seen cells. A column whose dtype cannot hold those takes the
     source's own.
     """
-    library = (
-        nw.Implementation.from_backend(library) if template is None else template.implementation
-    )
+    library = nw.Implementation.from_backend(library)
+    library = library if template is None else template.implementation
     original = None if source is None else as_eager_frame(source.X)
     is_same_library = original is not None and original.implementation == library
     series = {}
@@ -98,11 +97,8 @@ def as_frame(
             new = _series(cells, like)
         series[name if library.is_pandas() else str(name)] = new
     frame = nw.from_dict(series).to_native()
-    return (
-        frame.set_axis(source.X.index)
-        if source and is_same_library and library.is_pandas()
-        else frame
-    )
+    has_index = is_same_library and library.is_pandas()
+    return frame.set_axis(source.X.index) if source and has_index else frame
 
 
 def _with_seen(

@@ -80,10 +80,11 @@ def plot_profiles(
         )
 
     headings = [
-        f"cluster {k}\n{size:,} rows\n" + ("" if np.isnan(support) else f"support {support:.2f}")
+        f"cluster {k}\n{round(size, 1):,} rows\n"
+        + ("" if np.isnan(support) else f"support {support:.2f}")
         for k, (size, support) in enumerate(zip(table["size"][0], table["support"][0], strict=True))
     ]
-    headings.append(f"all\n{table['size'][0].sum():,} rows\n")
+    headings.append(f"all\n{round(table['size'][0].sum(), 1):,} rows\n")
     ax.set_xticks(np.arange(n_columns + 1) + 0.5, headings, fontsize="small")
     ax.set_yticks(np.arange(n_features) + 0.5, map(str, table["feature"][:, 0]), **LITERAL)
     ax.set_ylim(n_features, 0)

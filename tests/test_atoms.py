@@ -25,8 +25,8 @@ COLUMNS = {
 }
 
 
-def learned(cells, makes_piles=True):
-    return _number(0, Column(0, "number", cells), Treatment(True, True, makes_piles, False))
+def learned(cells):
+    return _number(0, Column(0, "number", cells), Treatment(True, True, False))
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -42,8 +42,8 @@ def test_a_map_rises_and_gives_each_cell_back(name, rng):
 
 @pytest.mark.parametrize("name", COLUMNS)
 def test_the_jacobian_is_the_slope_of_the_map(name, rng):
-    kind = learned(COLUMNS[name](rng, 800), makes_piles=False)
-    kind.limits = (-np.inf, np.inf)
+    kind = learned(COLUMNS[name](rng, 800))
+    kind.limits, kind.piles = (-np.inf, np.inf), []
     coordinates = rng.normal(size=300)
     cells, further = kind.values(coordinates), kind.values(coordinates + 1e-6)
     errors = kind.log_factor(cells) - np.log(1e-6 / (further - cells))
@@ -100,10 +100,11 @@ def test_rounded_cells_stay_in_their_clusters_range(rng):
     assert np.mean((drawn[:, 0] > 10) != (drawn[:, 1] > 250)) < 0.015
 
 
-def test_quantiles_are_valid_cells_that_never_cross(rng):
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+def test_quantiles_are_valid_cells_that_never_cross(estimator, rng):
     X = np.column_stack([make(rng, 200) for make in COLUMNS.values()])
     gaps = np.where(rng.random(X.shape) < 0.5, np.nan, X)[:20]
-    found = quick(PYDTDensity, X).quantiles(gaps, np.linspace(0, 1, 101))
+    found = quick(estimator, X).quantiles(gaps, np.linspace(0, 1, 101))
     assert (np.diff(found, axis=0) >= 0).all()
     assert set(found[..., list(COLUMNS).index("month")].ravel()) <= set(range(1, 13))
 

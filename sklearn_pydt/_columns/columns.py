@@ -59,6 +59,7 @@ class Columns:
         self.numbers = np.array([span.start for _, span in numeric], dtype=np.intp)
         self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
         self._numeric = [kind for kind, _ in numeric]
+        self.has_atoms = any(kind.atoms for kind in self._numeric)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Columns":
@@ -75,6 +76,16 @@ class Columns:
         pairs = zip(self.inherited, shares, strict=True)
         changed = {id(kind): replace(kind, counts=own.tolist()) for kind, own in pairs}
         return Columns([changed.get(id(kind), kind) for kind in self.kinds], self.labels)
+
+    def with_wide_atoms(self, latent: Array, cells: Array, weights: Array) -> "Columns":
+        """Return the columns after `Number.with_wide_atoms`, given draws and the training rows."""
+        kinds = [
+            kind.with_wide_atoms(latent[:, span.start], cells[:, kind.feature], weights)
+            if isinstance(kind, Number)
+            else kind
+            for kind, span in self.parts()
+        ]
+        return Columns(kinds, self.labels)
 
     def parts(self) -> list[tuple[Kind, slice]]:
         """Return each kind with its coordinates."""
@@ -172,11 +183,6 @@ class Columns:
             ends = kind.coordinates(cells[rows, kind.feature]), sides[rows] * np.inf
             lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
-
-    def unstretched(self, numbers: Array) -> Array:
-        """Return (rows, numbers) coordinates with each atom back within its step."""
-        pairs = zip(self._numeric, numbers.T, strict=True)
-        return np.column_stack([kind.unstretched(own) for kind, own in pairs])
 
     def censored_reach(self, cells: Array) -> Array:
         """Return how far down and up each number's censored cells may lie, or NaN without any."""

@@ -23,8 +23,7 @@ class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
 
     takes_logs: bool  # of a column that spans many decades
-    finds_atoms: bool
-    makes_piles: bool
+    stretches_atoms: bool
     common_scale: bool
 
 
@@ -111,9 +110,9 @@ def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
     open_sides = [side for side in (-1, 1) if side in sides]
     log_unit = log_unit_of(seen, -1 in open_sides) if treatment.takes_logs else 0.0
     kind = Number.learn(feature, column, seen, log_unit)
-    if not (treatment.finds_atoms and kind.step):
+    if treatment.common_scale or not kind.step:
         return kind
-    return kind.with_atoms(np.sort(numbers[sides == 0]), open_sides, treatment.makes_piles)
+    return kind.with_atoms(np.sort(numbers[sides == 0]), open_sides, treatment.stretches_atoms)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:

@@ -71,7 +71,7 @@ class Number(Kind):
             value = origin + side * spacing * np.floor(side * (value - origin) / spacing)
         return float(side * max(side * value, side * nearest) if side else nearest)
 
-    def with_atoms(self, exact: Array, open_sides: list[int], makes_piles: bool) -> "Number":
+    def with_atoms(self, exact: Array, open_sides: list[int], stretches: bool) -> "Number":
         """Return the kind with the atoms of some sorted cells, and with their ends as limits.
 
         An end is a limit if it is tied, and no censored cell lies beyond it.
@@ -93,18 +93,32 @@ class Number(Kind):
 
         kind, spread, limits = replace(self, piles=[]), 1.0, list(self.limits)
         if (is_atom := excess > 0).any():
-            corners, variance = stretching(standard, counts, excess, steps[is_atom])
-            spread = math.sqrt(1 + variance)
-            kind = kind.rescaled(self.scale * spread)
+            if stretches:
+                corners, variance = stretching(standard, counts, excess, steps[is_atom])
+                spread = math.sqrt(1 + variance)
+                kind = kind.rescaled(self.scale * spread)
+                kind.corners = (corners / spread).tolist()
             kind.atoms = np.c_[values, steps / spread][is_atom].T.tolist()
-            kind.corners = (corners / spread).tolist()
         for side, end in ((-1, 0), (1, -1)):
             if counts[end] >= FEWEST_CELLS and side not in open_sides:
                 limits[end] = float(values[end])
-                if makes_piles and counts[end] >= PILE_SHARE * len(exact):
+                if stretches and counts[end] >= PILE_SHARE * len(exact):
                     edge = float(steps[end, ~end] / spread)
                     kind.piles.append((side, limits[end], edge, int(counts[end])))
         return replace(kind, limits=(limits[0], limits[1]))
+
+    def with_wide_atoms(self, drawn: Array, cells: Array, weights: Array) -> "Number":
+        """Return the kind with each atom's step over those draws that have its ranks in the cells.
+
+        This keeps the atoms' shares in samples where they were not stretched. Scores are unchanged.
+        """
+        (values, low, high), is_seen = self._atoms[:, :-1], ~np.isnan(cells)
+        standard, order = self.standardise(cells[is_seen]), np.argsort(cells[is_seen])
+        reached = np.r_[0, weights[is_seen][order].cumsum()]
+        ranks = reached[np.searchsorted(standard[order], [low, high])] / reached[-1]
+        steps = np.quantile(drawn, ranks) if len(values) else ranks
+        steps = np.select([ranks == 0, ranks == 1], [-FARTHEST, FARTHEST], steps)
+        return replace(self, atoms=np.vstack([values, steps]).tolist())
 
     def rescaled(self, scale: float) -> "Number":
         """Return the kind with another scale. It must have no atoms yet."""
@@ -123,7 +137,7 @@ class Number(Kind):
     @cached_property
     def _atoms(self) -> Array:
         """The atoms' values, lows and highs, and last an entry that holds no cell."""
-        return np.c_[np.reshape(self.atoms, (3, -1)), [np.nan, np.inf, np.inf]]
+        return np.c_[np.reshape(self.atoms, (3, -1)), [np.inf] * 3]
 
     @cached_property
     def _corners(self) -> Array:
@@ -151,6 +165,7 @@ class Number(Kind):
         if uniform is not None:
             (_, low, high), is_atom = self._atom_at(standard)
             standard += self.step * (uniform - 0.5)
+            is_atom &= bool(self.corners)
             standard[is_atom] = low[is_atom] + uniform[is_atom] * (high[is_atom] - low[is_atom])
         return interpolate(standard, *self._corners)
 
@@ -182,13 +197,9 @@ class Number(Kind):
             total = np.where(depth > 0, spread, total)
         return np.where(np.isnan(cells), 0.0, total + self._log_slope(cells))
 
-    def unstretched(self, coordinates: Array) -> Array:
-        """Return standardised values."""
-        return interpolate(coordinates, *self._corners[::-1])
-
     def values(self, coordinates: Array) -> Array:
         """Undo `coordinates`, and keep within the limits."""
-        standard = self.unstretched(coordinates)
+        standard = interpolate(coordinates, *self._corners[::-1])
         with np.errstate(over="ignore"):
             values = _expand(self.centre + self.scale * standard, self.log_unit)
         for side, value, edge, _ in self.piles:
@@ -204,7 +215,9 @@ class Number(Kind):
         values = values.clip(*self.limits)
         if decimals is not None:
             values = np.round(values.clip(-FARTHEST, FARTHEST), decimals) + 0.0  # no -0.0
-        return np.where(is_atom, atom, values)
+        # A value between two atoms' steps stays between those atoms, so the map never falls.
+        before = np.r_[-np.inf, self._atoms[0]][np.searchsorted(self._atoms[0], atom)]
+        return np.where(is_atom, atom, values.clip(before, atom))
 
     def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         return self.rounded(self.values(latent[:, 0]))

@@ -56,7 +56,7 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
-    _finds_atoms = _makes_piles = True
+    _stretches_atoms = True
 
     def __init__(
         self,
@@ -168,6 +168,7 @@ class BasePYDT(BaseEstimator):
         )
         kept = kept if self.n_trees == "auto" else kept[: self.n_trees]
         posterior = with_hosts(posterior_of(problem, kept, greedy), self.n_jobs)
+        posterior = self._finished(posterior)
         self._fitted = Fitted(posterior, saved_template(X))
         self.categories_ = problem.columns.categories()
         self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
@@ -203,8 +204,7 @@ class BasePYDT(BaseEstimator):
         declared = Declared.of(X, [column.label for column in table], *selections)
         is_spherical = self.covariance_type == "spherical"
         is_warped = self.warp == "auto" and not is_spherical
-        finds_atoms = self._finds_atoms and not is_spherical
-        treatment = Treatment(is_warped, finds_atoms, self._makes_piles, is_spherical)
+        treatment = Treatment(is_warped, self._stretches_atoms, is_spherical)
         columns, leaves = learn_columns(table, weights, declared, treatment)
         cells = columns.encode(table)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
@@ -237,6 +237,10 @@ class BasePYDT(BaseEstimator):
                 f"{len(columns.numbers)}. Use 'diag' or 'auto'."
             )
         return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)
+
+    def _finished(self, posterior: Posterior) -> Posterior:
+        """Return the posterior to keep."""
+        return posterior
 
     def _summarise(self, posterior: Posterior) -> None:
         """Set the attributes that only this estimator has."""

@@ -14,7 +14,7 @@ from .._groups import Groups
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.building import predictive_of
+from .._predictive.building import predictive_of, with_wide_atoms
 from .._predictive.predictive import Predictive
 from .._random import Seed
 from .._summary.consensus import consensus, summary_tree
@@ -93,7 +93,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
-    _makes_piles = False
+    _stretches_atoms = False  # a stretch would close the gap beside an atom
 
     def __init__(
         self,
@@ -323,6 +323,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                     f"levels must be None or a list of integers from 1 to n_samples={n_rows}, "
                     f"got {self.levels!r}."
                 )
+
+    def _finished(self, posterior: Posterior) -> Posterior:
+        return with_wide_atoms(posterior)
 
     def _summarise(self, posterior: Posterior) -> None:
         shape, self._evidence = consensus(posterior)

@@ -87,7 +87,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _finds_atoms = False  # a value is to count as far as it is, however round
+    _stretches_atoms = False  # a value is to count as far as it is, however round
 
     def __init__(
         self,
@@ -243,14 +243,11 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             raise ValueError(f"contamination must be in (0, 0.5], got {self.contamination}.")
 
     def _models(self, model: Model) -> list[Model]:
-        """A full Sigma sees a broken correlation, but outliers among the training rows bend it.
-
-        Each model gets at least one restart, and scores that rest on a single chain are noisier.
-        """
+        """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
         if self.covariance_type != "auto":
             return [model]
         isotropic = model._replace(structure=Structure(0, pooled=True))
-        return [isotropic, model if self.novelty else isotropic]
+        return [isotropic, model] if self.novelty else [isotropic]
 
     def _summarise(self, posterior: Posterior) -> None:
         is_unused = _unused_leaves(posterior)

@@ -16,6 +16,8 @@ from .member import Member
 from .mixture import BLOCK, Leaves, Mixture, Places, mixture_of
 from .predictive import MAX_PARTICLE_COORDINATES, Predictive
 
+N_MARGIN_ROWS = 20_000  # leaves, and draws, that measure the model's margins to about 0.003
+
 
 def predictive_of(posterior: Posterior, leaf_weight: Array | None = None) -> Predictive:
     """Return the predictive, with the trees pruned to the leaves of positive weight if given."""
@@ -38,6 +40,17 @@ def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
     )
     leaf_of_row[is_guest] = leaf_of_row[predictive.hosts(posterior.cells[is_guest], n_jobs)]
     return replace(posterior, leaf_of_row=leaf_of_row)
+
+
+def with_wide_atoms(posterior: Posterior) -> Posterior:
+    """Give each unstretched atom as much of the learned density as it has of the rows."""
+    if not posterior.columns.has_atoms:
+        return posterior
+    weight = posterior.leaf_weight.copy()
+    weight[np.random.RandomState(0).permutation(len(weight)) >= N_MARGIN_ROWS] = 0.0
+    drawn = predictive_of(posterior, weight).sample(N_MARGIN_ROWS, np.random.default_rng(0))
+    columns = posterior.columns.with_wide_atoms(drawn, posterior.cells, posterior.row_weight)
+    return replace(posterior, columns=columns)
 
 
 def located(posterior: Posterior, draw: int, is_kept: Array) -> LocatedTree:

@@ -17,15 +17,14 @@ def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
     """Return some leaves' places under one draw's metric, at its tree's median time.
 
     Missing cells, boxes and rounded numbers take the draw's latent values, and inherited levels
-    scatter as siblings do. So the steps between possible values do not pass for gaps. Atoms go
-    back to their values, as a stretch would close the gap beside one.
+    scatter as siblings do. So the steps between possible values do not pass for gaps.
     """
     values, numbers = posterior.leaf_values(draw)[leaves], posterior.columns.numbers
     warp = posterior.warps[posterior.chain[draw]]
     opened = warp._replace(slopes=filled(warp.slopes))
-    if len(numbers):
+    if (opened.slopes != warp.slopes).any():
         learned = values[:, numbers]
-        unsqueezed = opened.forward(posterior.columns.unstretched(warp.inverse(learned)))[0]
+        unsqueezed = opened.forward(warp.inverse(learned))[0]
         # Sigma was learned on the scale of the first.
         before, after = (
             np.ptp(np.quantile(x, [0.05, 0.95], axis=0), axis=0) for x in (learned, unsqueezed)

@@ -29,8 +29,8 @@ from sklearn_pydt._inference.restarts import select
         PYDTOutlierDetector(novelty=True, max_iter=6, n_trees=2),
     ],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, and a chain depends "
-        "on their order. test_weights holds the equivalence in one order."
+        "check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, and a chain "
+        "depends on their order. test_weights holds the equivalence in one order."
     },
 )
 def test_scikit_learn_checks(estimator, check):

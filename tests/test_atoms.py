@@ -57,6 +57,22 @@ def test_a_smooth_column_has_hardly_any_atoms(rng):
         assert np.isin(cells, atoms).mean() < 0.08
 
 
+@pytest.mark.parametrize("name", ["gains and losses", "no grid"])
+def test_an_atom_is_stretched_to_no_more_than_a_normals_peak(name, rng):
+    cells = COLUMNS[name](rng, 4000)
+    coordinates = learned(cells).coordinates(cells, rng.random(4000))
+    assert np.histogram(coordinates, np.arange(-9, 9, 0.2), density=True)[0].max() < 0.55
+    assert coordinates.std() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("wild", [1e3, 1e12, 1e40])
+def test_a_wild_value_drags_no_other_through_the_stretch(wild, rng):
+    cells = np.r_[np.zeros(300), rng.gamma(2, 1, 200), wild]
+    coordinates = learned(cells).coordinates(cells)
+    assert np.abs(coordinates[:-1]).max() < 12
+    assert coordinates[-1] > wild / 10
+
+
 @pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
 @pytest.mark.parametrize("name", COLUMNS)
 def test_samples_keep_the_share_of_every_common_value(name, estimator, rng):

@@ -34,7 +34,7 @@ from sklearn_pydt._predictive import mixture as mixture_module
 from sklearn_pydt._predictive.divergences import divergences
 from sklearn_pydt._predictive.locations import Evolution, locate
 from sklearn_pydt._predictive.member import Member
-from sklearn_pydt._predictive.mixture import Leaves, mixture_of, t_scales
+from sklearn_pydt._predictive.mixture import LeafRows, mixture_of, t_scales
 from sklearn_pydt._predictive.predictive import plain_request
 from sklearn_pydt._tree.arrays import parents_of_linkage
 
@@ -50,7 +50,7 @@ def located(tree, X, parameters, noise, covariance, levels=None):
 
 def member_of(tree, X, parameters, noise, covariance, n_numbers, levels=None):
     found = located(tree, X, parameters, noise, covariance, levels)
-    mixture = mixture_of(found, covariance, np.inf, Leaves(np.arange(len(X)), np.ones(len(X))))
+    mixture = mixture_of(found, covariance, np.inf, LeafRows(np.arange(len(X)), np.ones(len(X))))
     return Member(mixture, Warp.straight(n_numbers), np.arange(n_numbers), found.lineages.rarity)
 
 
@@ -199,7 +199,7 @@ def test_a_new_rows_levels_have_the_chances_of_a_tree_that_holds_it(rng):
     chain = chain_at(tree, np.empty((6, 0)), Hyperprior(1.0, 0.0, 1.5), rng, shares=SHARES)
     chain.lineages.level[:6], chain.log_rates = numbered(levels, SHARES), np.log(RATES)
     found = located(tree, np.empty((6, 0)), (1.0, 0.0, 1.5), 1.0, identity(0), levels)
-    leaves, nothing = Leaves(np.arange(6), np.ones(6)), np.empty((3, 0))
+    leaves, nothing = LeafRows(np.arange(6), np.ones(6)), np.empty((3, 0))
     new, ratios = np.array([[0, -1], [1, -1], [-1, 2]]), []
     for _ in range(400):
         chain.redraw_levels()

@@ -3,10 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import NOISES, random_chain
 from scipy.integrate import cumulative_trapezoid
+from scipy.stats import ks_2samp
 
+from sklearn_pydt import PYDTDensity
 from sklearn_pydt._columns.kind import Boxes
-from sklearn_pydt._columns.levellings import propose_levellings
-from sklearn_pydt._columns.warp import KNOTS, Warp
+from sklearn_pydt._columns.stretch import HEAP_BLUR, stretches_at_heaps
+from sklearn_pydt._columns.warp import KNOTS, Warp, interpolate
 from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
 
 
@@ -15,8 +17,8 @@ def heaped(rng, n=2000):
 
 
 def test_forward_inverse_and_slope_agree(rng):
-    levelling = propose_levellings(heaped(rng)[:, None])[0]
-    warp = Warp(KNOTS, np.exp(0.5 * rng.normal(size=(len(KNOTS), 2))), {1: levelling.points}, 50.0)
+    corners, _ = stretches_at_heaps(heaped(rng)[:, None])[0]
+    warp = Warp(KNOTS, np.exp(0.5 * rng.normal(size=(len(KNOTS), 2))), {1: corners}, 50.0)
     values = np.sinh(rng.uniform(-5, 5, size=(500, 2)))
     warped, slope = warp.forward(values)
     assert_allclose(warp.inverse(warped), values, atol=1e-7)
@@ -34,7 +36,23 @@ def test_a_spline_is_the_integral_of_its_slopes(rng):
 
 def test_only_heaped_columns_get_a_levelling(rng):
     columns = np.c_[rng.normal(size=2000), heaped(rng), rng.uniform(-1.7, 1.7, 2000)]
-    assert {proposal.column for proposal in propose_levellings(columns)} == {1}
+    assert list(stretches_at_heaps(columns)) == [1]
+
+
+def test_levelled_cells_are_distributed_as_blurred_ones(rng):
+    cells = heaped(rng)
+    corners, _ = stretches_at_heaps(cells[:, None])[0]
+    blurred = rng.normal(np.tile(cells, 20), HEAP_BLUR)
+    assert ks_2samp(cells, blurred).statistic > 0.2
+    assert ks_2samp(interpolate(cells, *corners), blurred).statistic < 0.03
+
+
+def test_a_heap_is_levelled_and_tight_clusters_are_not(rng):
+    clusters = rng.normal(size=(5, 3))[rng.integers(5, size=500)] + rng.normal(0, 0.02, (500, 3))
+    for X, expected in ((clusters, []), (np.c_[rng.normal(size=500), heaped(rng, 500)], [1])):
+        assert stretches_at_heaps(X / X.std(axis=0))
+        warps = PYDTDensity(random_state=0).fit(X)._fitted.posterior.warps
+        assert all(list(warp.levellings) == expected for warp in warps)
 
 
 @pytest.mark.parametrize("noise", [0.05, NOISES[1:]], ids=["one band", "three"])

@@ -59,7 +59,7 @@ class Columns:
         self.numbers = np.array([span.start for _, span in numeric], dtype=np.intp)
         self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
         self._numeric = [kind for kind, _ in numeric]
-        self.has_atoms = any(kind.atoms for kind in self._numeric)
+        self.has_atoms = any(np.size(kind.atoms) for kind in self._numeric)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Columns":
@@ -117,7 +117,11 @@ class Columns:
 
     def with_sides(self, cells: Array) -> Array:
         """Return the cells with their sides, even if none is censored."""
-        return cells if cells.shape[1] > len(self.labels) else np.c_[cells, np.zeros(cells.shape)]
+        return cells if self._sides(cells).size else np.c_[cells, np.zeros(cells.shape)]
+
+    def _sides(self, cells: Array) -> Array:
+        """Return a view of the cells' sides, which is empty if none is censored."""
+        return cells[:, len(self.labels) :]
 
     def known(self, cells: Array) -> Array:
         """Return one number a cell, which is NaN if it is missing or censored. Do not change it."""
@@ -128,8 +132,8 @@ class Columns:
         """Return a copy of the cells, with other values for one kind's."""
         cells = cells.copy()
         cells[:, kind.feature] = values
-        if cells.shape[1] > len(self.labels):
-            cells[:, np.add(kind.feature, len(self.labels))] = 0.0
+        if (sides := self._sides(cells)).size:
+            sides[:, kind.feature] = 0.0
         return cells
 
     def within_bounds(self, filled: Array, cells: Array) -> Array:
@@ -178,8 +182,8 @@ class Columns:
                 lower[rows, j] = upper[rows, j] = kind.coordinates(
                     cells[rows, kind.feature], uniform[rows]
                 )
-        for kind, j in numeric if cells.shape[1] > len(self.labels) else ():
-            rows = np.flatnonzero(sides := cells[:, len(self.labels) + kind.feature])
+        for kind, j in numeric if self._sides(cells).size else ():
+            rows = np.flatnonzero(sides := self._sides(cells)[:, kind.feature])
             ends = kind.coordinates(cells[rows, kind.feature]), sides[rows] * np.inf
             lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
@@ -187,10 +191,10 @@ class Columns:
     def censored_reach(self, cells: Array) -> Array:
         """Return how far down and up each number's censored cells may lie, or NaN without any."""
         reach = np.full((2, len(self.numbers)), np.nan)
-        for j, kind in enumerate(self._numeric if cells.shape[1] > len(self.labels) else ()):
+        for j, kind in enumerate(self._numeric if self._sides(cells).size else ()):
             ends = kind.coordinates(np.array(kind.limits)).clip(-CENSORED_REACH, CENSORED_REACH)
             reach[:, j] = np.where(
-                np.isin([-1, 1], cells[:, len(self.labels) + kind.feature]), ends, np.nan
+                np.isin([-1, 1], self._sides(cells)[:, kind.feature]), ends, np.nan
             )
         return reach
 

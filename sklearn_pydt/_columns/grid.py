@@ -7,7 +7,7 @@ import numpy as np
 from .._jit import Array
 
 MOST_DIGITS = 12  # beyond this, any float is "rounded"
-MOST_STEPS = 1e6  # across a column whose grid is not decimal; finer ones match by chance
+FINEST = 1e-6  # of a column's spread: the least step. Finer grids than this match by chance
 MOST = 0.99  # of the distinct values; a stray 9.899999 does not undo the grid
 N_VALUES = 5000  # distinct values that decide the grid
 TIE = 1e-11  # of a column's scale; computed values that differ by less are equal
@@ -39,7 +39,7 @@ def find_grid(distinct: Array, scale: float = 0.0) -> tuple[float, float, int | 
             return round(origin, decimals), int(np.gcd.reduce(units)) / 10**decimals, decimals
 
     spacing, span = np.diff(distinct).min(), distinct[-1] - distinct[0]
-    if len(distinct) > 2 and span / MOST_STEPS < spacing:
+    if len(distinct) > 2 and FINEST * span < spacing:
         spacing = span / round(span / spacing)
         steps = (distinct - origin) / spacing
         if np.abs(steps - steps.round()).max() < 1e-4:

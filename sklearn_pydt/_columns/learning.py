@@ -112,7 +112,7 @@ def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
     kind = Number.learn(feature, column, seen, log_unit)
     if treatment.common_scale or not kind.step:
         return kind
-    return kind.with_atoms(np.sort(numbers[sides == 0]), open_sides, treatment.stretches_atoms)
+    return kind.with_ties(np.sort(numbers[sides == 0]), open_sides, treatment.stretches_atoms)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:

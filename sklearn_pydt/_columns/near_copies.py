@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 from .._groups import Groups
 from .._jit import Array
 from .grid import TIE
+from .numbers import PILE_SHARE
 
 N_NEIGHBOURS = 8
 RATIO = 20  # how many times further off than a near copy the next row lies
-LEAST_SHARE = 0.15  # of the rows; fewer near copies do not sway the model
-FEWEST_PROBES, MOST_PROBES = 20, 100  # rows that are compared with all the others
+N_PROBES = 100  # rows that are compared with all the others
 
 
 def near_copies(numbers: Array, others: Array) -> Groups:
@@ -43,18 +43,15 @@ def _standardised(cells: Array) -> Array:
 
 def _radius(points: Array) -> float:
     """Return a distance that near copies are well within and other rows well beyond, or else 0."""
-    n_probes = min(int(np.clip(2**24 // points.size, FEWEST_PROBES, MOST_PROBES)), len(points))
-    probes = points[np.random.default_rng(0).choice(len(points), n_probes, replace=False)]
-    parts = np.array_split(probes, 1 + len(probes) * len(points) // 2**24)
-    nearest = np.vstack(
-        [np.partition(cdist(p, points), N_NEIGHBOURS, axis=1)[:, : N_NEIGHBOURS + 1] for p in parts]
-    )
-    nearest = np.sort(nearest, axis=1)[:, 1:].clip(max=1.0 * points.shape[1])
+    probes = np.random.default_rng(0).choice(points, min(N_PROBES, len(points)), replace=False)
+    distances = (np.partition(cdist([probe], points)[0], N_NEIGHBOURS) for probe in probes)
+    nearest = np.array([np.sort(each[: N_NEIGHBOURS + 1])[1:] for each in distances])
+    nearest = nearest.clip(max=1.0 * points.shape[1])
     nearest[nearest < TIE] = np.inf  # equal numbers are ties
     ratios = np.where(nearest < np.inf, nearest, 0)[:, 1:] / nearest[:, :-1]
     # On a line, neighbours are often that much nearer by chance.
     is_copied = ratios.max(axis=1) > RATIO ** max(1, 2 / points.shape[1])
-    if is_copied.mean() < LEAST_SHARE:
+    if is_copied.mean() < PILE_SHARE:  # too few to sway the model
         return 0.0
     rank = ratios.argmax(axis=1)[is_copied]
     radius = np.median(np.sqrt(nearest[is_copied, rank] * nearest[is_copied, rank + 1]))

@@ -9,17 +9,15 @@ import numpy as np
 from .._jit import Array
 from .._table.reading import Column
 from .._table.writing import Room
-from .atoms import FEWEST_CELLS, excess_counts, stretching
-from .grid import TIE, find_grid
+from .atoms import FEWEST_CELLS, excess_counts, steps_of
+from .grid import FINEST, TIE, find_grid
 from .kind import Boxes, Draws, Kind
-from .warp import interpolate, interpolation_slopes
+from .stretch import stretch_at_atoms
+from .warp import TAIL_LIMIT, interpolate, interpolation_slopes
 
 FARTHEST = 1e50  # in units of a column's scale; products of such variances still fit in float64
 LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
-FINEST = 1e-6  # of a column's scale: the step of an atom that has no wider one
 ULPS = 8  # a computed column's rounding errors, which must not hide that it is constant
-# Scales from the median. A mean ignores draws beyond, or one typing error would swamp it.
-WILD = 100.0
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
 PILE_SHARE = 0.15  # an end that holds this much is a box, which couples better and costs particles
 
@@ -71,41 +69,34 @@ class Number(Kind):
             value = origin + side * spacing * np.floor(side * (value - origin) / spacing)
         return float(side * max(side * value, side * nearest) if side else nearest)
 
-    def with_atoms(self, exact: Array, open_sides: list[int], stretches: bool) -> "Number":
-        """Return the kind with the atoms of some sorted cells, and with their ends as limits.
+    def with_ties(self, exact: Array, open_sides: list[int], stretches: bool) -> "Number":
+        """Return the kind with the atoms of some sorted cells, and with their tied ends as limits.
 
-        An end is a limit if it is tied, and no censored cell lies beyond it.
+        An end is no limit if a censored cell lies beyond it.
         """
         standard = self.standardise(exact)
         first = np.flatnonzero(np.diff(standard, prepend=-np.inf) > TIE)
         values, standard, counts = exact[first], standard[first], np.diff(first, append=len(exact))
-        if len(first) < 2 or counts.max() < FEWEST_CELLS:
+        if len(first) < 2:
             return self
         widths = np.maximum(self.grid[1] * np.exp(self._log_slope(values)), FINEST)
-        middles = (standard[1:] + standard[:-1]) / 2
-        steps = standard[:, None] + np.outer(widths, [-0.5, 0.5])
-        steps[1:, 0], steps[:-1, 1] = (
-            np.maximum(steps[1:, 0], middles),
-            np.minimum(steps[:-1, 1], middles),
-        )
         counts[TIE * np.abs(standard) > widths] = 1  # so far out, a step is lost in rounding errors
-        excess = excess_counts(standard, widths, counts)
-
-        kind, spread, limits = replace(self, piles=[]), 1.0, list(self.limits)
-        if (is_atom := excess > 0).any():
-            if stretches:
-                corners, variance = stretching(standard, counts, excess, steps[is_atom])
-                spread = math.sqrt(1 + variance)
-                kind = kind.rescaled(self.scale * spread)
-                kind.corners = (corners / spread).tolist()
-            kind.atoms = np.c_[values, steps / spread][is_atom].T.tolist()
+        steps, limits, piles = steps_of(standard, widths), list(self.limits), []
         for side, end in ((-1, 0), (1, -1)):
             if counts[end] >= FEWEST_CELLS and side not in open_sides:
                 limits[end] = float(values[end])
                 if stretches and counts[end] >= PILE_SHARE * len(exact):
-                    edge = float(steps[end, ~end] / spread)
-                    kind.piles.append((side, limits[end], edge, int(counts[end])))
-        return replace(kind, limits=(limits[0], limits[1]))
+                    piles.append((side, limits[end], float(steps[end, ~end]), int(counts[end])))
+        excess = excess_counts(standard, widths, counts)
+        atoms = np.c_[values, steps][excess > 0].T.tolist()
+        kind = replace(self, atoms=atoms, limits=(limits[0], limits[1]), piles=piles)
+        return kind._stretched(exact, excess.max()) if stretches and excess.any() else kind
+
+    def _stretched(self, exact: Array, excess: float) -> "Number":
+        uniform = np.random.default_rng(0).random(len(exact))
+        cells = np.sort(self._jittered(exact, uniform, keeps_to_atoms=True))
+        corners, blur = stretch_at_atoms(cells, self._atoms[1:, :-1].T, excess)
+        return replace(self, corners=corners.tolist()).rescaled(self.scale * math.hypot(1, blur))
 
     def with_wide_atoms(self, drawn: Array, cells: Array, weights: Array) -> "Number":
         """Return the kind with each atom's step over those draws that have its ranks in the cells.
@@ -121,8 +112,16 @@ class Number(Kind):
         return replace(self, atoms=np.vstack([values, steps]).tolist())
 
     def rescaled(self, scale: float) -> "Number":
-        """Return the kind with another scale. It must have no atoms yet."""
-        return replace(self, scale=float(scale), step=float(self.step * self.scale / scale))
+        """Return the kind with another scale."""
+        ratio = float(self.scale / scale)
+        return replace(
+            self,
+            scale=float(scale),
+            step=self.step * ratio,
+            atoms=(self._atoms[:, :-1] * [[1], [ratio], [ratio]]).tolist(),
+            corners=(self._corners * ratio).tolist(),
+            piles=[(side, value, edge * ratio, count) for side, value, edge, count in self.piles],
+        )
 
     @property
     def n_coordinates(self) -> int:
@@ -143,6 +142,12 @@ class Number(Kind):
     def _corners(self) -> Array:
         return np.reshape(self.corners, (2, -1))
 
+    @property
+    def _pile_edges(self) -> tuple[float, float]:
+        """The standardised values between which a cell is not piled."""
+        edges = {side: edge for side, _, edge, _ in self.piles}
+        return edges.get(-1, -np.inf), edges.get(1, np.inf)
+
     def standardise(self, cells: Array) -> Array:
         """Return the cells' coordinates, as if there were no atoms."""
         with np.errstate(over="ignore"):
@@ -159,28 +164,33 @@ class Number(Kind):
         atom = self._atoms[:, np.searchsorted(self._atoms[2, :-1], standard)]
         return atom, atom[1] <= standard
 
+    def _jittered(self, cells: Array, uniform: Array, keeps_to_atoms: bool) -> Array:
+        """Standardise cells, and move each this far through the usual step, or its atom's."""
+        standard = self.standardise(cells)
+        (_, low, high), is_atom = self._atom_at(standard)
+        standard += self.step * (uniform - 0.5)
+        if keeps_to_atoms:
+            standard[is_atom] = low[is_atom] + uniform[is_atom] * (high[is_atom] - low[is_atom])
+        return standard
+
     def coordinates(self, cells: Array, uniform: Array | None = None) -> Array:
         """Return where the cells lie: in the middle of their steps, or this far through them."""
-        standard = self.standardise(cells)
-        if uniform is not None:
-            (_, low, high), is_atom = self._atom_at(standard)
-            standard += self.step * (uniform - 0.5)
-            is_atom &= bool(self.corners)
-            standard[is_atom] = low[is_atom] + uniform[is_atom] * (high[is_atom] - low[is_atom])
-        return interpolate(standard, *self._corners)
+        if uniform is None:
+            return interpolate(self.standardise(cells), *self._corners)
+        # Unless it is stretched, an atom's step would be a spike.
+        return interpolate(self._jittered(cells, uniform, self._corners.size > 0), *self._corners)
 
     def is_inexact(self, cells: Array) -> Array:
         """Mark the cells that are missing or piled."""
-        marks = [side * (self.standardise(cells) - edge) > 0 for side, _, edge, _ in self.piles]
-        return np.any([np.isnan(cells), *marks], axis=0)
+        standard = self.standardise(cells)
+        return standard != standard.clip(*self._pile_edges)
 
     def bounds(self, cells: Array) -> Boxes:
-        standard = self.standardise(cells)
-        lower, upper = np.fmax(standard, -np.inf), np.fmin(standard, np.inf)
-        for side, _, edge, _ in self.piles:
-            is_piled = side * (standard - edge) > 0
-            lower[is_piled], upper[is_piled] = sorted((edge, side * np.inf))
-        return Boxes(*interpolate(np.array([lower, upper]), *self._corners)[..., None])
+        standard, (low, high) = self.standardise(cells), self._pile_edges
+        ends = np.where(
+            [standard >= low, standard <= high], standard.clip(low, high), [[-np.inf], [np.inf]]
+        )
+        return Boxes(*interpolate(ends, *self._corners)[..., None])
 
     def log_factor(self, cells: Array) -> Array:
         """Return the Jacobian, and spread a pile's probability so that the density integrates to 1.
@@ -227,7 +237,7 @@ class Number(Kind):
             return self.median(draws)
         latent = draws.latent[..., 0]
         middle = np.median(latent[:, :: 1 + latent.shape[1] // 128], axis=1, keepdims=True)
-        is_wild = np.abs(latent - middle) > WILD
+        is_wild = np.abs(latent - middle) > TAIL_LIMIT  # or one typing error would swamp the mean
         mean = np.einsum("ij,ij->i", self.values(np.where(is_wild, middle, latent)), draws.weights)
         return np.rint(mean) if room == "integer" else mean
 

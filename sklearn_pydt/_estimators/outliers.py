@@ -229,7 +229,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         n_folds = 1 + (N_FOLDS - 1) * len(np.unique(leaf)) // posterior.n_leaves
         gains = np.empty((len(cells), self.n_features_in_))
         for fold in np.unique(leaf % n_folds):
-            rows, is_out = leaf % n_folds == fold, _unused_leaves(posterior)
+            rows, is_out = leaf % n_folds == fold, posterior.are_beyond(MAX_REFERENCE)
             is_out[leaf[rows & (leaf >= 0)]] = True
             gains[rows] = cell_gains(
                 predictive_without(posterior, is_out), cells[rows], self.n_jobs
@@ -250,7 +250,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         return [isotropic, model] if self.novelty else [isotropic]
 
     def _summarise(self, posterior: Posterior) -> None:
-        is_unused = _unused_leaves(posterior)
+        is_unused = posterior.are_beyond(MAX_REFERENCE)
         stand_ins = self._stand_ins(np.asarray(posterior.cells))
 
         def scores(largest_clade: float, is_out: Array) -> Array:
@@ -273,7 +273,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         fitted = self._fitted
         posterior = fitted.posterior
         return fitted.cached(
-            "reference", lambda: predictive_without(posterior, _unused_leaves(posterior))
+            "reference", lambda: predictive_without(posterior, posterior.are_beyond(MAX_REFERENCE))
         )
 
     def _stand_ins(self, cells: Array) -> Array:
@@ -282,11 +282,6 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         if not (is_missing := np.isnan(posterior.columns.known(cells))).any():
             return np.zeros(len(cells))
         usual = self._fitted.cached(
-            "usual", lambda: usual_cell_scores(posterior, _unused_leaves(posterior))
+            "usual", lambda: usual_cell_scores(posterior, posterior.are_beyond(MAX_REFERENCE))
         )
         return is_missing @ usual
-
-
-def _unused_leaves(posterior: Posterior) -> Array:
-    """Mark all but a fixed random sample of at most MAX_REFERENCE leaves."""
-    return np.random.RandomState(0).permutation(posterior.n_leaves) >= MAX_REFERENCE

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._columns.levellings import MAX_ROWS
 from .._columns.warp import Warp
 from .._parallel import Monitor
 from .._posterior.posterior import Draw, typical_noise
@@ -21,6 +20,7 @@ TRACED = ("log_joint", "theta", "alpha", "c", "noise")
 # In sweeps. Either step costs about as much as a sweep, and gains little when taken more often.
 WARP_EVERY, NEIGHBOURS_EVERY = 3, 10
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
+MAX_ROWS = 50_000  # that shape a warp's basis and levellings; more would change neither
 LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
 N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them

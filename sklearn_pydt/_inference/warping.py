@@ -4,7 +4,7 @@ A spline's log slope is a sum of two power laws, as in Box-Cox, and a few cosine
 Gauss-Newton steps. The terms have a Gaussian prior around the identity, whose strength is learned
 too, so a table that needs no warp gets almost none.
 
-A levelling is taken only where the likelihood pays for it.
+A levelling, which stretches a column's heaps, is taken only where the likelihood pays for it.
 
 The cosines can close the valley between two clusters. That suits a density, and spoils a hierarchy.
 """
@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._columns.levellings import LEAST_GAIN, propose_levellings
+from .._columns.stretch import LEAST_GAIN, stretches_at_heaps
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .chain import Anchors, Chain
@@ -38,7 +38,7 @@ class WarpSearch:
         self.basis = _basis(standard)[..., :n_terms].copy()  # (G, D, K)
         self.coefficients = np.zeros(self.basis.shape[1:])
         self.variance = self.prior_variance = PRIOR_VARIANCE[:n_terms]
-        self.proposals = propose_levellings(standard)
+        self.proposals = stretches_at_heaps(standard)
         self.n_steps = 0
 
     def sketch(self, star: Chain) -> Warp:
@@ -64,21 +64,15 @@ class WarpSearch:
         update_covariance(chain, chain.posterior())
 
     def _level(self, chain: Chain, anchors: Anchors) -> None:
-        """Give each column the best of its proposed levellings, or none."""
-        for column in sorted({proposal.column for proposal in self.proposals}):
+        """Give each column its proposed levelling, or take it away, whichever fits better."""
+        for column, (corners, cost) in self.proposals.items():
             others = {j: points for j, points in chain.warp.levellings.items() if j != column}
-            options = [(others, 0.0)]
-            options += [
-                (others | {j: points}, cost + LEAST_GAIN / 2)
-                for j, points, cost in self.proposals
-                if j == column
-            ]
-            warps = [chain.warp._replace(levellings=levellings) for levellings, _ in options]
-            heights = [
-                _log_likelihood(chain, anchors, warp) - cost * len(chain.rows)
-                for warp, (_, cost) in zip(warps, options, strict=True)
-            ]
-            chain.set_warp(warps[int(np.argmax(heights))], anchors)
+            plain = chain.warp._replace(levellings=others)
+            levelled = plain._replace(levellings=others | {column: corners})
+            height = _log_likelihood(chain, anchors, plain)
+            gain = (_log_likelihood(chain, anchors, levelled) - height) / len(chain.rows)
+            if gain <= cost + LEAST_GAIN / 2:
+                chain.set_warp(plain, anchors)
 
     def _bend(self, chain: Chain, anchors: Anchors) -> None:
         """Take one Gauss-Newton step in the coefficients, and one step in their prior."""

@@ -164,6 +164,10 @@ class Posterior:
             warps.append(Warp(np.array(self.knots), np.array(slopes), levellings, self.tail_limit))
         return warps
 
+    def are_beyond(self, n_leaves: int) -> Array:
+        """Mark all but a fixed random sample of at most so many leaves."""
+        return np.random.RandomState(0).permutation(self.n_leaves) >= n_leaves
+
     def _row_tree(self, draw: int) -> Tree:
         """Return a draw's tree, with each row at its own leaf and no other leaves."""
         (parent, g), n_own = self.shape_and_times(draw), int(self.leaf_of_row.max()) + 1

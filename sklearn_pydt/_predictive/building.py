@@ -13,7 +13,7 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import prune
 from .locations import Evolution, LocatedTree, locate
 from .member import Member
-from .mixture import BLOCK, Leaves, Mixture, Places, mixture_of
+from .mixture import BLOCK, LeafRows, Mixture, Places, mixture_of
 from .predictive import MAX_PARTICLE_COORDINATES, Predictive
 
 N_MARGIN_ROWS = 20_000  # leaves, and draws, that measure the model's margins to about 0.003
@@ -34,10 +34,8 @@ def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
     leaf_of_row, draw = posterior.leaf_of_row.copy(), posterior.n_draws - 1
     if not (is_guest := leaf_of_row < 0).any():
         return posterior
-    tree = located(posterior, draw, np.ones(posterior.n_leaves, dtype=bool))
-    predictive = Predictive(
-        posterior.columns, [member_of(posterior, draw, tree, posterior.leaf_weight)]
-    )
+    member = member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
+    predictive = Predictive(posterior.columns, [member])
     leaf_of_row[is_guest] = leaf_of_row[predictive.hosts(posterior.cells[is_guest], n_jobs)]
     return replace(posterior, leaf_of_row=leaf_of_row)
 
@@ -46,18 +44,17 @@ def with_wide_atoms(posterior: Posterior) -> Posterior:
     """Give each unstretched atom as much of the learned density as it has of the rows."""
     if not posterior.columns.has_atoms:
         return posterior
-    weight = posterior.leaf_weight.copy()
-    weight[np.random.RandomState(0).permutation(len(weight)) >= N_MARGIN_ROWS] = 0.0
+    weight = posterior.leaf_weight * ~posterior.are_beyond(N_MARGIN_ROWS)
     drawn = predictive_of(posterior, weight).sample(N_MARGIN_ROWS, np.random.default_rng(0))
     columns = posterior.columns.with_wide_atoms(drawn, posterior.cells, posterior.row_weight)
     return replace(posterior, columns=columns)
 
 
-def located(posterior: Posterior, draw: int, is_kept: Array) -> LocatedTree:
-    """Return a draw's tree over the marked leaves, with its nodes' locations."""
+def located(posterior: Posterior, draw: int, is_kept: Array | None = None) -> LocatedTree:
+    """Return a draw's tree over all or the marked leaves, with its nodes' locations."""
     (parent, g), values = posterior.shape_and_times(draw), posterior.leaf_values(draw)
     levels = posterior.leaf_levels
-    if not is_kept.all():
+    if is_kept is not None and not is_kept.all():
         parent, old = prune(parent, is_kept)
         g, values, levels = g[old], values[is_kept], levels[is_kept]
     theta, alpha, c, noise, _ = posterior.scalars[draw].tolist()
@@ -79,7 +76,7 @@ def member_of(
     `sigma` replaces the draw's Sigma and its degrees of freedom.
     """
     covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
-    leaves = Leaves(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
+    leaves = LeafRows(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
     if len(covariance.block) < n_coordinates <= MAX_PARTICLE_COORDINATES:
         covariance = covariance.widened(n_coordinates)

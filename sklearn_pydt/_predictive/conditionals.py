@@ -36,7 +36,8 @@ def summarise(
 
 def means(rooms: list[Room], kind: Kind, draws: Draws) -> Array:
     """The statistic of means, as far as each column has room for them."""
-    return kind.mean(draws, max(rooms[j] for j in np.atleast_1d(kind.feature)))[None]
+    own = {rooms[j] for j in np.atleast_1d(kind.feature)}
+    return kind.mean(draws, own.pop() if len(own) == 1 else "other")[None]
 
 
 def medians(kind: Kind, draws: Draws) -> Array:

@@ -19,7 +19,7 @@ N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
 def predictive_without(posterior: Posterior, is_out: Array) -> Predictive:
     """Return the predictive without the marked leaves."""
     draws = range(posterior.n_draws)
-    members = [_member_without(posterior, d, _whole(posterior, d), is_out) for d in draws]
+    members = [_member_without(posterior, d, located(posterior, d), is_out) for d in draws]
     return Predictive(posterior.columns, members)
 
 
@@ -41,7 +41,7 @@ def _score_folds(
     posterior: Posterior, draw: int, largest_clade: float, is_unused: Array, monitor: Monitor
 ) -> Array:
     cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
-    whole, fold_of_leaf = _whole(posterior, draw), _folds(posterior, draw, largest_clade)
+    whole, fold_of_leaf = located(posterior, draw), _folds(posterior, draw, largest_clade)
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
     for fold in np.unique(fold_of_leaf[posterior.leaf_of_row]):
         monitor.check_cancelled()
@@ -58,10 +58,6 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     layout = Layout.of(parent)
     top = subtree_tops(parent, layout.size > max(largest_clade, 1))[: len(layout.order)]
     return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
-
-
-def _whole(posterior: Posterior, draw: int) -> LocatedTree:
-    return located(posterior, draw, np.ones(posterior.n_leaves, dtype=bool))
 
 
 def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out: Array) -> Member:

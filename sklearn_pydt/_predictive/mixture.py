@@ -29,7 +29,7 @@ T_STEP = 0.35
 MAX_T_SCALES = 7
 
 
-class Leaves(NamedTuple):
+class LeafRows(NamedTuple):
     """What each leaf of a tree stands for."""
 
     row: Array  # of the training table
@@ -103,7 +103,7 @@ class Mixture(NamedTuple):
         return np.hstack([rows, *(self.bequests(chosen, j) for j in range(self.keeps.shape[1]))])
 
 
-def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: Leaves) -> Mixture:
+def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: LeafRows) -> Mixture:
     """Build a tree's mixture. A leaf that stands for several rows gets their weight."""
     node, g, log_weight = divergences(tree)
     is_leaf = tree.leaf >= 0

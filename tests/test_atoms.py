@@ -189,3 +189,24 @@ def test_every_estimator_takes_censored_cells(rng, algorithm):
 def test_a_few_bands_are_levels_and_not_bounds(rng):
     frame = pd.DataFrame({"rooms": rng.choice(["1", "2", "3", ">3"], 40), "x": rng.normal(size=40)})
     assert list(quick(PYDTDensity, frame).categories_["rooms"]) == ["1", "2", "3", ">3"]
+
+
+@pytest.mark.parametrize(("bound", "decimals"), [(">100", 1), ("<0.1", 1), (">1", 3), ("<0", 1)])
+def test_a_bound_at_a_natural_limit_opens_it(bound, decimals, rng):
+    side, limit = (1 if bound[0] == ">" else -1), float(bound[1:])
+    values = limit + side * 10.0**-decimals * rng.normal(-60, 100, 200)
+    cells = np.where(side * (values - limit) > 0, bound, values.round(decimals).astype(str))
+    frame = pd.DataFrame({"a": cells, "b": values / values.std() + rng.normal(0, 0.3, 200)})
+    filled = quick(PYDTDensity, frame).impute(frame[cells == bound])[:, 0]
+    assert (side * (filled - limit) > 0).all()
+
+
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+def test_an_atom_at_a_bound_and_the_censored_cells_keep_their_shares(estimator, rng):
+    values = rng.lognormal(0, 0.85, 600)
+    is_low, is_at = values < 0.5, (values >= 0.5) & (values < 0.74)
+    cells = np.select([is_low, is_at], ["<0.5", "0.5"], values.round(2).astype(str))
+    frame = pd.DataFrame({"a": cells, "b": rng.normal(size=600)})
+    drawn = quick(estimator, frame, max_iter=30).sample(4000, random_state=0)[:, 0]
+    assert np.mean(drawn < 0.5) == pytest.approx(is_low.mean(), abs=0.05)
+    assert np.mean(drawn == 0.5) == pytest.approx(is_at.mean(), abs=0.05)

@@ -283,3 +283,20 @@ def test_a_column_of_many_decades_scores_like_its_logarithm(blobs):
     raised = [np.c_[X[:, 0], np.exp(20 * X[:, 1])] for X in (train, test)]
     log_jacobian = np.mean(np.log(20) + 20 * test[:, 1])
     assert held_out(*raised) + log_jacobian == pytest.approx(clean, abs=0.1)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_levels_of_text_may_come_back_as_numbers(library, rng):
+    n = rng.integers(4, size=200)
+    kids, cost = np.array(["0", "1", "2", "3+"])[n].tolist(), rng.normal(10 * n)
+    model = quick(PYDTDensity, library.DataFrame({"kids": kids, "cost": cost}), max_iter=30)
+    batch = library.DataFrame({"kids": [0.0, 2.0, None], "cost": [None, None, 30.0]})
+    filled = model.impute(batch, as_frame=True)
+    assert list(filled["kids"]) == ["0", "2", "3+"]
+    assert list(filled["cost"]) == pytest.approx([0, 20, 30], abs=2)
+
+
+def test_codes_with_leading_zeros_can_be_declared_ordinal(rng):
+    frame = pd.DataFrame({"month": rng.choice(["10", "02", "01"], 40), "x": rng.normal(size=40)})
+    model = quick(PYDTDensity, frame, ordinal_features=["month"])
+    assert list(model.categories_["month"]) == ["01", "02", "10"]

@@ -151,3 +151,22 @@ def test_a_name_that_only_copies_share_is_no_identifier(rng):
     products = pd.DataFrame({"name": [f"p{i}" for i in range(20)], "price": rng.gamma(3, size=20)})
     model = weighted(PYDTDensity, products.loc[products.index.repeat(3)], None)
     assert len(model.categories_["name"]) == 20
+
+
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_a_short_list_of_products_keeps_its_prices(as_counts, rng):
+    prices = [0.99, 1.49, 2.99, 4.99, 7.5, 9.99, 14.99, 19.99, 24.99, 49.99]
+    table, sold = (
+        pd.DataFrame({"product": list("abcdefghij"), "price": prices}),
+        rng.poisson(50, 10),
+    )
+    rows = (table, sold) if as_counts else (table.loc[table.index.repeat(sold)], None)
+    drawn = weighted(PYDTDensity, *rows).sample(2000, random_state=0, as_frame=True)
+    assert drawn.price.isin(prices).mean() > 0.97
+
+
+@pytest.mark.parametrize("n_idle", [30, 70])
+def test_rows_of_zeros_keep_their_share(n_idle, rng):
+    X = rng.lognormal(3, 1, (500, 2)).round(2) * (np.arange(500) >= n_idle)[:, None]
+    drawn = PYDTDensity(random_state=0).fit(X).sample(4000, random_state=0)
+    assert (drawn == 0).all(axis=1).mean() == pytest.approx(n_idle / 500, rel=0.35)

@@ -79,6 +79,8 @@ class Columns:
 
     def with_wide_atoms(self, latent: Array, cells: Array, weights: Array) -> "Columns":
         """Return the columns after `Number.with_wide_atoms`, given draws and the training rows."""
+        if (sides := self._sides(cells)).size:
+            cells = np.where(sides, np.copysign(np.inf, sides), self.known(cells))
         kinds = [
             kind.with_wide_atoms(latent[:, span.start], cells[:, kind.feature], weights)
             if isinstance(kind, Number)
@@ -184,7 +186,9 @@ class Columns:
                 )
         for kind, j in numeric if self._sides(cells).size else ():
             rows = np.flatnonzero(sides := self._sides(cells)[:, kind.feature])
-            ends = kind.coordinates(cells[rows, kind.feature]), sides[rows] * np.inf
+            # The bound's own step belongs to the cells that equal it.
+            edge = kind.coordinates(cells[rows, kind.feature], (1 + sides[rows]) / 2)
+            ends = edge, sides[rows] * np.inf
             lower[rows, j], upper[rows, j] = np.minimum(*ends), np.maximum(*ends)
         return Boxes(lower, upper)
 

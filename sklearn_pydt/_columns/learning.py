@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._jit import Array
-from .._table.reading import Column, is_number
+from .._table.reading import Column, is_number, parse_number
 from .._table.selection import Declared
 from .._table.text import check_is_category, spells_numbers, warn_of_markers, warn_of_spellings
 from .columns import Columns
@@ -53,7 +53,7 @@ def learn_columns(
             kinds.append(_number(j, column, treatment))
         else:
             if role == "text":
-                check_is_category(column, np.maximum(column.counts(), whole[j].counts()))
+                check_is_category(column, whole[j].counts(np.floor(weights).clip(1)))
                 warn_of_markers(column)
             kinds.append(_category(j, column))
     kinds += _binary_kinds(flags)
@@ -107,12 +107,12 @@ def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
     if seen[-1] <= seen[0] + rounding_error(seen[0]):
         return Constant(feature, float(seen[0]), float(np.log(unseen_chance(len(seen)))))
     sides = 0 * numbers if sides is None else sides
-    open_sides = [side for side in (-1, 1) if side in sides]
-    log_unit = log_unit_of(seen, -1 in open_sides) if treatment.takes_logs else 0.0
-    kind = Number.learn(feature, column, seen, log_unit)
+    log_unit = log_unit_of(seen, -1 in sides) if treatment.takes_logs else 0.0
+    kind = Number.learn(feature, column, seen, log_unit, sides)
     if treatment.common_scale or not kind.step:
         return kind
-    return kind.with_ties(np.sort(numbers[sides == 0]), open_sides, treatment.stretches_atoms)
+    order = np.argsort(numbers)[: len(seen)]
+    return kind.with_ties(seen, sides[order], treatment.stretches_atoms)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
@@ -148,7 +148,7 @@ def _ordinal(feature: int, column: Column) -> Ordinal:
     column = column.as_levels()
     levels, counts = list(column.levels or ()), column.counts()
     if column.dtype != "ordered":
-        if not spells_numbers(column, may_be_censored=False):
+        if None in map(parse_number, levels):
             column.refuse(
                 f"is in ordinal_features, but its levels, such as {levels[0]!r}, have no order. "
                 "Give it an ordered categorical dtype."

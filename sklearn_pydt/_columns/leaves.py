@@ -56,7 +56,8 @@ def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
 def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
     """Mark the distinct rows whose numbers could meet in another row, were the columns independent.
 
-    Also marks every row of a single column, and one that is a pile by itself.
+    A zero, like a gap, may turn up anywhere. Also marks a row that is a pile by itself, and every
+    row of a single column or of a short table of counts.
     """
     n, codes = len(weight), np.nan_to_num(others, nan=-1)
     n_varying = np.count_nonzero((codes != codes[0]).any(axis=0))
@@ -64,10 +65,12 @@ def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
     for cells in numbers.T:
         _, value, counts = np.unique(cells, return_inverse=True, return_counts=True)
         if len(counts) > 1:
-            chance *= np.where(np.isnan(cells), 1.0, (counts[value] - 1) / n)
+            chance *= np.where(np.abs(cells) > 0, (counts[value] - 1) / n, 1.0)
             n_varying += 1
-    is_pile = weight >= max(PILE_SHARE * weight.sum(), FEWEST_CELLS * np.median(weight))
-    return (chance > CHANCE) | is_pile | (n_varying < 2)
+    usual, total = np.median(weight), weight.sum()
+    is_pile = weight >= max(PILE_SHARE * total, FEWEST_CELLS * usual)
+    are_counts = usual >= max(CHANCE * total, FEWEST_CELLS)
+    return (chance > CHANCE) | is_pile | are_counts | (n_varying < 2)
 
 
 def _dealt(rows: Array, group: Array, n_leaves: Array, weight: Array, n_rows: int) -> Leaves:

@@ -70,8 +70,10 @@ class Category(Kind):
 
     def read(self, column: Column) -> tuple[Array, None]:
         column = column.as_levels()
-        code = {level: code for code, level in enumerate(self.levels)}
-        codes = [code.get(level, UNSEEN) for level in column.levels or ()]
+        # A batch without the level "3+" may bring "2" as a number.
+        code = {str(level): i for i, level in enumerate(self.levels)}
+        code |= {level: i for i, level in enumerate(self.levels)}
+        codes = [code.get(level, code.get(str(level), UNSEEN)) for level in column.levels or ()]
         if UNSEEN in codes:
             warn_of_spellings(column, self.levels)
         return column.mapped(codes), None

@@ -42,8 +42,10 @@ class Number(Kind):
     is_text: bool = False
 
     @classmethod
-    def learn(cls, feature: int, column: Column, seen: Array, log_unit: float) -> "Number":
-        """Measure a column from its sorted values, which must not all be equal."""
+    def learn(
+        cls, feature: int, column: Column, seen: Array, log_unit: float, sides: Array
+    ) -> "Number":
+        """Measure a column from its sorted values, which must not all be equal, and its sides."""
         centre, scale, step, reach = _measure(_compress(seen, log_unit))
         if not reach / FARTHEST < scale:
             column.refuse(
@@ -53,10 +55,13 @@ class Number(Kind):
         grid = find_grid(np.unique(seen), 0.0 if log_unit else scale)
         kind = cls(feature, centre, scale, step / scale, log_unit, grid)
         kind.is_text = column.dtype != "number"
-        if seen[0] >= 0:  # an amount, and perhaps a share or a percentage
-            whole = next((whole for whole in (1.0, 100.0) if seen[-1] <= whole), None)
+        if seen[0] > 0 or (
+            seen[0] == 0 and -1 not in sides
+        ):  # an amount, and perhaps a share or a percentage
+            largest = np.nextafter(seen[-1], np.inf) if 1 in sides else seen[-1]
+            whole = next((whole for whole in (1.0, 100.0) if largest <= whole), None)
             kind.limits = (
-                kind.inside(0.0, seen[0]),
+                0.0 if -1 in sides else kind.inside(0.0, seen[0]),
                 kind.inside(whole, seen[-1]) if whole else LARGEST,
             )
         return kind
@@ -69,12 +74,12 @@ class Number(Kind):
             value = origin + side * spacing * np.floor(side * (value - origin) / spacing)
         return float(side * max(side * value, side * nearest) if side else nearest)
 
-    def with_ties(self, exact: Array, open_sides: list[int], stretches: bool) -> "Number":
+    def with_ties(self, cells: Array, sides: Array, stretches: bool) -> "Number":
         """Return the kind with the atoms of some sorted cells, and with their tied ends as limits.
 
         An end is no limit if a censored cell lies beyond it.
         """
-        standard = self.standardise(exact)
+        standard = self.standardise(exact := cells[sides == 0])
         first = np.flatnonzero(np.diff(standard, prepend=-np.inf) > TIE)
         values, standard, counts = exact[first], standard[first], np.diff(first, append=len(exact))
         if len(first) < 2:
@@ -83,19 +88,21 @@ class Number(Kind):
         counts[TIE * np.abs(standard) > widths] = 1  # so far out, a step is lost in rounding errors
         steps, limits, piles = steps_of(standard, widths), list(self.limits), []
         for side, end in ((-1, 0), (1, -1)):
-            if counts[end] >= FEWEST_CELLS and side not in open_sides:
+            if counts[end] >= FEWEST_CELLS and side not in sides:
                 limits[end] = float(values[end])
                 if stretches and counts[end] >= PILE_SHARE * len(exact):
                     piles.append((side, limits[end], float(steps[end, ~end]), int(counts[end])))
         excess = excess_counts(standard, widths, counts)
         atoms = np.c_[values, steps][excess > 0].T.tolist()
         kind = replace(self, atoms=atoms, limits=(limits[0], limits[1]), piles=piles)
-        return kind._stretched(exact, excess.max()) if stretches and excess.any() else kind
+        return kind._stretched(cells, sides, excess.max()) if stretches and excess.any() else kind
 
-    def _stretched(self, exact: Array, excess: float) -> "Number":
-        uniform = np.random.default_rng(0).random(len(exact))
-        cells = np.sort(self._jittered(exact, uniform, keeps_to_atoms=True))
-        corners, blur = stretch_at_atoms(cells, self._atoms[1:, :-1].T, excess)
+    def _stretched(self, cells: Array, sides: Array, excess: float) -> "Number":
+        uniform = np.random.default_rng(0).random(len(cells))
+        # A censored cell stands in from up to a scale beyond its step.
+        places = np.where(sides, (1 + sides) / 2, uniform)
+        standard = self._jittered(cells, places, keeps_to_atoms=True) + sides * uniform
+        corners, blur = stretch_at_atoms(np.sort(standard), self._atoms[1:, :-1].T, excess)
         return replace(self, corners=corners.tolist()).rescaled(self.scale * math.hypot(1, blur))
 
     def with_wide_atoms(self, drawn: Array, cells: Array, weights: Array) -> "Number":

@@ -82,10 +82,10 @@ class Column(NamedTuple):
             return self.values
         return np.fromiter([*self.levels, np.nan], object)[np.fmax(self.values, -1).astype(np.intp)]
 
-    def counts(self) -> Array:
+    def counts(self, repeats: Array | None = None) -> Array:
         """Return how many cells hold each level."""
-        codes = self.values[~np.isnan(self.values)].astype(np.intp)
-        return np.bincount(codes, minlength=len(self.levels or ()))
+        codes = np.fmax(self.values, -1).astype(np.intp) + 1
+        return np.bincount(codes, repeats, minlength=len(self.levels or ()) + 1)[1:]
 
 
 def parse_number(cell: Any) -> float | None:

@@ -19,10 +19,10 @@ _DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([T ].*)?|\d\d?:\
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
 
 
-def spells_numbers(column: Column, may_be_censored: bool = True) -> bool:
+def spells_numbers(column: Column) -> bool:
     """Return whether every level is a number in writing, or a bound among many numbers."""
     bounds = [split_bound(level) for level in column.levels or ()]
-    if any(side for side, _ in bounds) and not (may_be_censored and len(bounds) > FEW_LEVELS):
+    if any(side for side, _ in bounds) and len(bounds) <= FEW_LEVELS:
         return False
     return all(parse_number(rest) is not None and not _CODE.match(str(rest)) for _, rest in bounds)
 
@@ -44,7 +44,7 @@ def check_is_category(column: Column, counts: Array) -> None:
     if len(texts) > 2 and np.count_nonzero(counts == 1) > MOST * counts.sum():
         column.refuse(
             f"looks like an identifier: it has {len(texts)} values, such as {texts[0]!r}, in "
-            f"{counts.sum()} rows. Drop it. {otherwise}"
+            f"{counts.sum():.0f} rows. Drop it. {otherwise}"
         )
 
 

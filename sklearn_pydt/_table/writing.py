@@ -114,10 +114,16 @@ def _with_seen(
     if cells is None:
         like, cells = None, result.values.tolist()
     if result.values.dtype == float and any(isinstance(cell, str) for cell in given):
-        cells = [str(int(x) if x.is_integer() else x) for x in result.values.tolist()]
+        cells = [_spelled(cell) for cell in result.values.tolist()]
+    # Numbers that stand for levels of text share a column with those.
+    is_text = like is None and any(isinstance(cell, str) for cell in cells)
     for i in seen:
-        cells[i] = given[i]
+        cells[i] = _spelled(given[i]) if is_text else given[i]
     return like, cells
+
+
+def _spelled(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:

@@ -49,7 +49,8 @@ def test_levelled_cells_are_distributed_as_blurred_ones(rng):
 
 def test_a_heap_is_levelled_and_tight_clusters_are_not(rng):
     clusters = rng.normal(size=(5, 3))[rng.integers(5, size=500)] + rng.normal(0, 0.02, (500, 3))
-    for X, expected in ((clusters, []), (np.c_[rng.normal(size=500), heaped(rng, 500)], [1])):
+    heaps = np.c_[rng.normal(rng.normal(size=900).round(), 0.02), rng.normal(size=(900, 8))]
+    for X, expected in ((clusters, []), (heaps, [0])):
         assert stretches_at_heaps(X / X.std(axis=0))
         warps = PYDTDensity(random_state=0).fit(X)._fitted.posterior.warps
         assert all(list(warp.levellings) == expected for warp in warps)

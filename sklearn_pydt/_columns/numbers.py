@@ -55,11 +55,10 @@ class Number(Kind):
         grid = find_grid(np.unique(seen), 0.0 if log_unit else scale)
         kind = cls(feature, centre, scale, step / scale, log_unit, grid)
         kind.is_text = column.dtype != "number"
-        if seen[0] > 0 or (
-            seen[0] == 0 and -1 not in sides
-        ):  # an amount, and perhaps a share or a percentage
-            largest = np.nextafter(seen[-1], np.inf) if 1 in sides else seen[-1]
-            whole = next((whole for whole in (1.0, 100.0) if largest <= whole), None)
+        # A censored cell may lie past the last number.
+        least, most = np.nextafter(seen[[0, -1]], seen[[0, -1]] + np.isin([-1, 1], sides) * [-1, 1])
+        if least >= 0:  # an amount, and perhaps a share or a percentage
+            whole = next((whole for whole in (1.0, 100.0) if most <= whole), None)
             kind.limits = (
                 0.0 if -1 in sides else kind.inside(0.0, seen[0]),
                 kind.inside(whole, seen[-1]) if whole else LARGEST,

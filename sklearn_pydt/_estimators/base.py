@@ -41,7 +41,7 @@ MAX_AUTO_FULL = 200
 MAX_FULL = 2000
 MAX_WARPED = 100
 ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
-LEVEL_PASSES = 3  # latent redraws a sweep; they are cheap, and levels tighten slowly
+BOX_PASSES = 3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
 N_PROBES = 200  # rows on which restarts that seem stuck are scored
 
 _CHOICES = {
@@ -208,6 +208,7 @@ class BasePYDT(BaseEstimator):
         columns, leaves = learn_columns(table, weights, declared, treatment)
         cells = columns.encode(table)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
+        reach = columns.censored_reach(cells)
         model = Model(
             Hyperprior(theta, alpha, c),
             Structure(self._n_coupled(columns), pooled=is_spherical),
@@ -215,10 +216,10 @@ class BasePYDT(BaseEstimator):
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT,
             power_warps_only=self._power_warps_only,
-            n_latent_passes=LEVEL_PASSES if columns.has_levels else 1,
+            n_latent_passes=BOX_PASSES if columns.has_levels or np.isfinite(reach).any() else 1,
             shares=columns.shares,
             frees_noise=len(leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
-            reach=columns.censored_reach(cells),
+            reach=reach,
         )
         return Problem(self._models(model), columns, cells, weights, leaves)
 

@@ -5,6 +5,7 @@ from ._estimators.clustering import PYDTClustering
 from ._estimators.density import PYDTDensity
 from ._estimators.imputer import PYDTImputer
 from ._estimators.outliers import PYDTOutlierDetector
+from ._evaluation import evaluate_samples
 from ._tree.tree import Tree
 from .priors import make_pydt
 
@@ -14,6 +15,7 @@ __all__ = [
     "PYDTImputer",
     "PYDTOutlierDetector",
     "Tree",
+    "evaluate_samples",
     "make_pydt",
     "priors",
 ]

@@ -23,6 +23,11 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     return weights
 
 
+def repeats_of(weights: Array) -> Array:
+    """Return how many whole rows each weight stands for, and at least one unless it is 0."""
+    return np.floor(weights).clip(weights > 0)
+
+
 def weighted_quantiles(values: Array, weights: Array, q: ArrayLike) -> Array:
     """Return ``np.quantile`` of the values, each repeated as often as its weight says.
 

@@ -7,17 +7,30 @@ from typing import Any
 import numpy as np
 
 from .._jit import Array
+from .._table.complaints import Complaints
 from .._table.reading import Column, is_number
 from .._table.writing import Result
 from .format_2 import UnstretchedNumber
+from .ignored import Ignored
 from .kind import Boxes, Kind
 from .levels import BEQUEST, Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
+from .times import Time
 
 CENSORED_REACH = 4.0  # deviations from the median
 _KINDS = {
     kind.__name__: kind
-    for kind in (Number, UnstretchedNumber, Constant, Category, Ordinal, Binary, OneHot)
+    for kind in (
+        Number,
+        UnstretchedNumber,
+        Time,
+        Constant,
+        Ignored,
+        Category,
+        Ordinal,
+        Binary,
+        OneHot,
+    )
 }
 
 
@@ -107,14 +120,23 @@ class Columns:
             if levels is not None
         }
 
+    def ignored(self) -> Array:
+        """Return the labels of the columns that take no part in the model."""
+        kinds = zip(self.labels, self.kind_of_features(), strict=True)
+        return np.fromiter((label for label, kind in kinds if isinstance(kind, Ignored)), object)
+
     def encode(self, table: list[Column]) -> Array:
         """Return the cells."""
-        cells = np.empty((len(table[0].values), len(table)), order="F")
-        for j, kind in enumerate(self.kind_of_features()):
-            cells[:, j], sides = kind.read(table[j])
-            if sides is not None:
-                cells = self.with_sides(cells)
-                cells[:, len(table) + j] = np.nan_to_num(sides)
+        cells, complaints = np.empty((len(table[0].values), len(table)), order="F"), Complaints()
+        for j, (kind, column) in enumerate(zip(self.kind_of_features(), table, strict=True)):
+            with complaints.noted():
+                cells[:, j], sides = kind.read(
+                    column if isinstance(kind, Ignored) else column.checked()
+                )
+                if sides is not None:
+                    cells = self.with_sides(cells)
+                    cells[:, len(table) + j] = np.nan_to_num(sides)
+        complaints.check()
         return cells
 
     def with_sides(self, cells: Array) -> Array:
@@ -151,20 +173,16 @@ class Columns:
                 yield rows, self.replaced(cells[rows], kind, choices)
 
     def decode(self, cells: Array, table: list[Column] | None = None) -> list[Array]:
-        """Return each column in the user's values. Unseen levels are looked up in `table`."""
-        decoded = [kind.write(cells[:, j]) for j, kind in enumerate(self.kind_of_features())]
-        for j, column in enumerate(table or ()):
-            if (is_unseen := (decoded[j] != decoded[j]) & ~np.isnan(column.values)).any():
-                originals = column.objects()[is_unseen]
-                if column.levels is not None:
-                    decoded[j] = decoded[j].astype(object)
-                decoded[j][is_unseen] = originals
-        return decoded
+        """Return each column in the user's values, given the table if these are its cells."""
+        kinds = enumerate(self.kind_of_features())
+        if table is None:
+            return [kind.write(cells[:, j]) for j, kind in kinds]
+        return [kind.write_into(cells[:, j], table[j]) for j, kind in kinds]
 
     def results(self, decoded: list[Array]) -> list[Result]:
         """Return what `decode` gave, ready for a frame."""
         parts = zip(self.labels, decoded, self.kind_of_features(), strict=True)
-        return [Result(label, values, kind.is_boolean) for label, values, kind in parts]
+        return [Result(label, values, kind.holds) for label, values, kind in parts]
 
     def boxes(self, cells: Array, seed: int | None = None) -> Boxes:
         """Return the bounds of every coordinate, before any warp.

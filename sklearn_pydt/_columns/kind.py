@@ -8,7 +8,7 @@ import numpy as np
 
 from .._jit import Array
 from .._table.reading import Column
-from .._table.writing import Room
+from .._table.writing import Holds, Room
 
 
 class Boxes(NamedTuple):
@@ -66,9 +66,27 @@ class Kind(ABC):
         return True
 
     @property
-    def is_boolean(self) -> bool:
-        """Whether the user gave its cells of 0 and 1 as booleans."""
-        return False
+    def holds(self) -> Holds:
+        """What the user gave as its cells."""
+        return "values"
+
+    @property
+    def measure(self) -> str:
+        """What its cells measure, if they can be added. Like measures can be compared."""
+        return ""
+
+    @property
+    def spacing(self) -> float:
+        """The distance between the points of its cells' grid, or 0."""
+        return 0.0
+
+    def on_grid(self, values: Array) -> Array:
+        """Return the nearest points of that grid."""
+        return values
+
+    def allowed(self, values: Array) -> Array:
+        """Return the nearest cells that a sample may hold."""
+        return values
 
     def column_levels(self) -> list[Any] | None:
         """Return what the cells of each of its columns stand for, unless they are numbers."""
@@ -89,6 +107,19 @@ class Kind(ABC):
     def write(self, cells: Array) -> Array:
         """Return cells as the user's values: floats if those are numbers, and otherwise objects."""
         return cells
+
+    def write_into(self, cells: Array, column: Column) -> Array:
+        """As `write`, for the filled cells of a user's column, which may have unseen levels."""
+        written = self.write(cells)
+        if (is_unseen := (written != written) & ~np.isnan(column.values)).any():
+            written = written if column.levels is None else written.astype(object)
+            written[is_unseen] = column.objects()[is_unseen]
+        return written
+
+    def shown(self, cell: float) -> Any:
+        """Return one cell as the user knows it."""
+        levels = self.column_levels()
+        return cell if levels is None else levels[int(cell)]
 
     @abstractmethod
     def bounds(self, cells: Array) -> Boxes:

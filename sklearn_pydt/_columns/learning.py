@@ -1,19 +1,24 @@
 """Decide each column's kind from a training table."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._jit import Array
+from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
+from .._table.roles import Use, uses_of
 from .._table.selection import Declared
-from .._table.text import check_is_category, spells_numbers, warn_of_markers, warn_of_spellings
+from .._table.text import warn_of_spellings
+from .._weights import repeats_of
 from .columns import Columns
 from .forks import grow_forks
+from .ignored import Ignored
 from .kind import Kind, unseen_chance
 from .leaves import Leaves, leaves_of
-from .levels import Binary, Category, OneHot, Ordinal, read_binary
-from .numbers import LARGEST, Constant, Number, log_unit_of, rounding_error
+from .levels import Binary, Category, OneHot, Ordinal
+from .numbers import Constant, Number, log_unit_of, rounding_error
+from .times import Time
 
 PSEUDO_COUNT = 0.5  # keeps a box for an ordered level that no training cell has
 LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
@@ -31,32 +36,31 @@ def learn_columns(
     table: list[Column], weights: Array, declared: Declared, treatment: Treatment
 ) -> tuple[Columns, Leaves]:
     """Classify the columns, give the rows their leaves, and measure the columns on those."""
-    roles = [_role(j, column, declared) for j, column in enumerate(table)]
+    complaints = Complaints()
+    uses = uses_of(table, weights, declared, complaints)
     numbers, others = [np.empty((len(weights), 0))], [np.empty((len(weights), 0))]
-    for column, role in zip(table, roles, strict=True):
-        values, sides = _bounded(column) if role == "number" else (None, column.as_levels().values)
+    for use in uses.values():
+        is_numeric = use.role in ("number", "time")
+        values, codes = use.column.as_bounds() if is_numeric else (None, use.column.values)
         numbers += [] if values is None else [values]
-        others += [] if sides is None else [sides]
+        others += [] if codes is None else [codes]
     leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights)
-    whole, table = table, [column._replace(values=column.values[leaves.row]) for column in table]
 
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}
-    for j, (column, role) in enumerate(zip(table, roles, strict=True)):
-        if np.isnan(column.values).all():
-            column.refuse("has values only in rows of no weight. Drop it.")
-        if role == "binary":
-            flags[j] = read_binary(column)
-        elif role == "ordinal":
-            kinds.append(_ordinal(j, column))
-        elif role == "number":
-            kinds.append(_number(j, column, treatment))
-        else:
-            if role == "text":
-                check_is_category(column, whole[j].counts(np.floor(weights).clip(1)))
-                warn_of_markers(column)
-            kinds.append(_category(j, column))
+    for j, use in uses.items():
+        column = use.column._replace(values=use.column.values[leaves.row])
+        with complaints.noted():
+            if use.role == "binary":
+                flags[j] = column.values
+            else:
+                kinds.append(_kind(j, use._replace(column=column), treatment))
+    complaints.check()
     kinds += _binary_kinds(flags)
+    kinds += [Ignored.of(j, column) for j, column in enumerate(table) if j not in uses]
+    for kind in kinds:
+        if isinstance(kind, Category):
+            _mark_lone_levels(kind, uses, weights)
     for kind in kinds:
         if isinstance(kind, Binary) and table[kind.feature].dtype == "boolean":
             kind.levels = [False, True]
@@ -65,7 +69,7 @@ def learn_columns(
         kinds = [kind.rescaled(scale) if isinstance(kind, Number) else kind for kind in kinds]
 
     # Numbers come first: in a very wide table, only they are coupled by Sigma.
-    kinds.sort(key=lambda kind: (not isinstance(kind, Number), np.min(kind.feature)))
+    kinds.sort(key=lambda k: (not isinstance(k, Number), isinstance(k, Ignored), np.min(k.feature)))
     n_inherited = 0  # levels
     for kind in kinds:
         if isinstance(kind, Category) and len(kind.levels) > 2 and not kind.forks:
@@ -73,46 +77,40 @@ def learn_columns(
     return Columns(kinds, [column.label for column in table]), leaves
 
 
-def _role(
-    j: int, column: Column, declared: Declared
-) -> Literal["binary", "ordinal", "category", "number", "text"]:
-    if np.isnan(column.values).all():
-        column.refuse("has no values. Drop it.")
-    if declared.binary[j] or (column.dtype == "boolean" and not declared.categorical[j]):
-        return "binary"
-    if declared.ordinal[j] or (column.dtype == "ordered" and not declared.categorical[j]):
-        return "ordinal"
-    if declared.categorical[j]:
-        return "category"
-    if spells_numbers(column) and not (column.dtype == "category" and declared.text_is_categorical):
-        return "number"
-    if not declared.text_is_categorical:
-        column.refuse("holds text, but is not in categorical_features.")
-    return "text"
+def _kind(feature: int, use: Use, treatment: Treatment) -> Kind:
+    if use.clock:
+        time = Time.of(feature, use.column, use.clock, treatment.takes_logs)
+        return _with_ties(time, use.column.values, 0 * use.column.values, treatment)
+    if use.role == "number":
+        return _number(feature, use.column, treatment)
+    return (_ordinal if use.role == "ordinal" else _category)(feature, use.column)
 
 
-def _bounded(column: Column) -> tuple[Array, Array | None]:
-    """Return `Column.as_bounds`, if sums of the numbers stay finite."""
-    numbers, sides = column.as_bounds()
-    if (size := np.fmax.reduce(np.abs(numbers))) >= LARGEST:
-        column.refuse(f"holds a value of size {size:g}. If that marks a missing value, use NaN.")
-    return numbers, sides
+def _mark_lone_levels(kind: Category, uses: dict[int, Use], weights: Array) -> None:
+    """Mark the levels that one row has, unless there are no others."""
+    cells = np.column_stack([kind.read(uses[j].column)[0] for j in np.atleast_1d(kind.feature)])
+    codes = kind.codes(cells.reshape(-1, *np.shape(kind.feature)))
+    counts = np.bincount(codes + 1, repeats_of(weights), len(kind.levels) + 1)[1:]
+    kind.lone = np.flatnonzero(counts == 1).tolist() if counts.max() > 1 else []
 
 
 def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
     numbers, sides = column.as_bounds()
     seen = np.sort(numbers[~np.isnan(numbers)])
-    if not len(seen):
-        column.refuse("has no values. Drop it.")
     if seen[-1] <= seen[0] + rounding_error(seen[0]):
         return Constant(feature, float(seen[0]), float(np.log(unseen_chance(len(seen)))))
     sides = 0 * numbers if sides is None else sides
     log_unit = log_unit_of(seen, -1 in sides) if treatment.takes_logs else 0.0
-    kind = Number.learn(feature, column, seen, log_unit, sides)
+    return _with_ties(
+        Number.learn(feature, column, seen, log_unit, sides), numbers, sides, treatment
+    )
+
+
+def _with_ties(kind: Number, numbers: Array, sides: Array, treatment: Treatment) -> Number:
     if treatment.common_scale or not kind.step:
         return kind
-    order = np.argsort(numbers)[: len(seen)]
-    return kind.with_ties(seen, sides[order], treatment.stretches_atoms)
+    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    return kind.with_ties(numbers[order], sides[order], treatment.stretches_atoms)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
@@ -127,7 +125,7 @@ def _unseen(counts: Array) -> float:
 
 
 def _category(feature: int, column: Column) -> Category:
-    warn_of_spellings(column := column.as_levels())
+    warn_of_spellings(column)
     levels, counts = _sorted_levels(column)
     return Category(feature, levels, *_unordered_fields(counts), _unseen(counts))
 
@@ -145,7 +143,6 @@ def _ordered_fields(counts: Array) -> tuple[list[float], list[int], list]:
 
 
 def _ordinal(feature: int, column: Column) -> Ordinal:
-    column = column.as_levels()
     levels, counts = list(column.levels or ()), column.counts()
     if column.dtype != "ordered":
         if None in map(parse_number, levels):

@@ -1,7 +1,7 @@
 """Columns that hold levels: categories, ordered levels, yes or no, and one-hot blocks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from .._jit import Array
 from .._table.reading import EXACT_INTEGERS, Column, is_number
 from .._table.text import warn_of_spellings
-from .._table.writing import Room
+from .._table.writing import Holds, Room
 from .forks import Fork, boxes_of_groups, group_at
 from .kind import Boxes, Draws, Kind
 
@@ -33,6 +33,7 @@ class Category(Kind):
     forks: list[Fork]
     unseen: float  # the chance of a level that is not listed
     first_level: int | None = None  # if inherited, its first level's number among all such columns'
+    lone: list[int] = field(default_factory=list)  # levels that would give one real row away
 
     @property
     def n_coordinates(self) -> int:
@@ -70,13 +71,9 @@ class Category(Kind):
 
     def read(self, column: Column) -> tuple[Array, None]:
         column = column.as_levels()
-        # A batch without the level "3+" may bring "2" as a number.
-        code = {str(level): i for i, level in enumerate(self.levels)}
-        code |= {level: i for i, level in enumerate(self.levels)}
-        codes = [code.get(level, code.get(str(level), UNSEEN)) for level in column.levels or ()]
-        if UNSEEN in codes:
+        if UNSEEN in (cells := column.codes_among(self.levels)):
             warn_of_spellings(column, self.levels)
-        return column.mapped(codes), None
+        return cells, None
 
     def write(self, cells: Array) -> Array:
         is_float = all(is_number(level) and abs(level) <= EXACT_INTEGERS for level in self.levels)
@@ -100,7 +97,18 @@ class Category(Kind):
             options = np.c_[latent[:, :2].astype(np.intp) - self.first_level, codes]
             source = (latent[:, 2:].cumsum(axis=1) <= rng.random((len(latent), 1))).sum(axis=1)
             codes = options[np.arange(len(latent)), source]
+        if (is_lone := np.isin(codes, self.lone)).any():
+            codes[is_lone] = self._in_place_of(codes[is_lone], rng)
         return self._cells(codes)
+
+    def _in_place_of(self, lone: Array, rng: np.random.Generator) -> Array:
+        """Return other levels for some lone ones."""
+        weights = np.array(self.counts)
+        weights[self.lone] = 0.0
+        return rng.choice(len(weights), len(lone), p=weights / weights.sum())
+
+    def allowed(self, values: Array) -> Array:
+        return np.where(np.isin(values, self.lone), np.nan, values)
 
     def chances(self, draws: Draws) -> Array:
         """Return (rows, levels) probabilities. One draw's worth is shared out, so none is 0."""
@@ -135,6 +143,10 @@ class Ordinal(Category):
     def is_ordered(self) -> bool:
         return True
 
+    def _in_place_of(self, lone: Array, rng: np.random.Generator) -> Array:
+        others = np.setdiff1d(range(len(self.levels)), self.lone)
+        return others[np.searchsorted((others[1:] + others[:-1]) / 2, lone)]
+
     def quantiles(self, draws: Draws, q: Array) -> Array:
         reached = self.chances(draws).cumsum(axis=1)[:, :-1]
         return self._cells((reached < q[:, None, None]).sum(axis=2))
@@ -148,11 +160,11 @@ class Binary(Ordinal):
     """The levels 0 and 1. Their mean is the probability of 1."""
 
     @property
-    def is_boolean(self) -> bool:
-        return self.levels[1] is True
+    def holds(self) -> Holds:
+        return "booleans" if self.levels[1] is True else "values"
 
     def read(self, column: Column) -> tuple[Array, None]:
-        return read_binary(column), None
+        return column.as_binary(), None
 
     def write(self, cells: Array) -> Array:
         return cells
@@ -197,7 +209,7 @@ class OneHot(Category):
         return np.c_[1 - ones, ones]
 
     def read(self, column: Column) -> tuple[Array, None]:
-        return read_binary(column), None
+        return column.as_binary(), None
 
     def completions(self, cells: Array) -> tuple[Array, Array]:
         possible = self.possible(cells)
@@ -207,6 +219,9 @@ class OneHot(Category):
 
     def write(self, cells: Array) -> Array:
         return cells
+
+    def allowed(self, values: Array) -> Array:
+        return values
 
     def mean(self, draws: Draws, room: Room) -> Array:
         return self.chances(draws) @ self._patterns if room == "float" else self.mode(draws)
@@ -225,13 +240,3 @@ def _tally(codes: Array, weights: Array, n_codes: int) -> Array:
     """Return the (rows, codes) sums of weights."""
     slot = codes.reshape(len(codes), -1) + n_codes * np.arange(len(codes))[:, None]
     return np.bincount(slot.ravel(), weights.ravel(), len(codes) * n_codes).reshape(-1, n_codes)
-
-
-def read_binary(column: Column) -> Array:
-    """Return a column of 0, 1 and NaN."""
-    cells = column.as_numbers()
-    if (is_other := (cells != 0) & (cells != 1) & ~np.isnan(cells)).any():
-        column.refuse(
-            f"is binary, but holds values other than 0, 1 and NaN, such as {cells[is_other][0]}."
-        )
-    return cells

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._jit import Array
-from .._table.reading import Column
+from .._table.reading import LARGEST, Column
 from .._table.writing import Room
 from .atoms import FEWEST_CELLS, excess_counts, steps_of
 from .grid import FINEST, TIE, find_grid
@@ -16,7 +16,6 @@ from .stretch import stretch_at_atoms
 from .warp import TAIL_LIMIT, interpolate, interpolation_slopes
 
 FARTHEST = 1e50  # in units of a column's scale; products of such variances still fit in float64
-LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 ULPS = 8  # a computed column's rounding errors, which must not hide that it is constant
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
 PILE_SHARE = 0.15  # an end that holds this much is a box, which couples better and costs particles
@@ -134,6 +133,14 @@ class Number(Kind):
         return 1
 
     @property
+    def measure(self) -> str:
+        return "number"
+
+    @property
+    def spacing(self) -> float:
+        return self.grid[1]
+
+    @property
     def unit(self) -> float:
         if self.log_unit:
             return self.scale * math.hypot(self.log_unit, _expand(self.centre, self.log_unit))
@@ -159,6 +166,10 @@ class Number(Kind):
         with np.errstate(over="ignore"):
             standard = (_compress(cells, self.log_unit) - self.centre) / self.scale
         return standard.clip(-FARTHEST, FARTHEST)
+
+    def _unstandardised(self, standard: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return _expand(self.centre + self.scale * standard, self.log_unit)
 
     def _log_slope(self, cells: Array) -> Array:
         """Return the log derivative of `standardise`."""
@@ -216,24 +227,29 @@ class Number(Kind):
     def values(self, coordinates: Array) -> Array:
         """Undo `coordinates`, and keep within the limits."""
         standard = interpolate(coordinates, *self._corners[::-1])
-        with np.errstate(over="ignore"):
-            values = _expand(self.centre + self.scale * standard, self.log_unit)
+        values = self._unstandardised(standard)
         for side, value, edge, _ in self.piles:
             values = np.where(side * (standard - edge) > 0, value, values)
         return values.clip(*self.limits)
 
-    def rounded(self, values: Array) -> Array:
-        """Return the cell whose step holds each value."""
-        (atom, _, _), is_atom = self._atom_at(self.standardise(values))
+    def on_grid(self, values: Array, limits: tuple[float, float] = (-LARGEST, LARGEST)) -> Array:
         origin, spacing, decimals = self.grid
         if spacing:
             values = origin + spacing * np.rint((values - origin) / spacing)
-        values = values.clip(*self.limits)
+        values = values.clip(*limits)
         if decimals is not None:
             values = np.round(values.clip(-FARTHEST, FARTHEST), decimals) + 0.0  # no -0.0
+        return values
+
+    def allowed(self, values: Array) -> Array:
+        return self.on_grid(values, self.limits)
+
+    def rounded(self, values: Array) -> Array:
+        """Return the cell whose step holds each value."""
+        (atom, _, _), is_atom = self._atom_at(self.standardise(values))
         # A value between two atoms' steps stays between those atoms, so the map never falls.
         before = np.r_[-np.inf, self._atoms[0]][np.searchsorted(self._atoms[0], atom)]
-        return np.where(is_atom, atom, values.clip(before, atom))
+        return np.where(is_atom, atom, self.allowed(values).clip(before, atom))
 
     def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         return self.rounded(self.values(latent[:, 0]))

@@ -65,11 +65,17 @@ class BaseDensity(BasePYDT):
         return float(np.average(scores, weights=weights / weights.max()))
 
     def sample(
-        self, n_samples: int = 1, random_state: Seed = None, *, as_frame: bool = False
+        self,
+        n_samples: int = 1,
+        random_state: Seed = None,
+        *,
+        as_frame: bool = False,
+        missing: bool = False,
     ) -> Any:
         """Draw independent rows that are like the training rows.
 
-        Numbers are rounded as their column is, and keep its atoms and its limits.
+        Numbers are rounded as their column is, and keep its atoms and its limits. Rows keep the
+        `rules_`. Identifiers are fresh, and no level is drawn that only one training row has.
 
         Parameters
         ----------
@@ -80,6 +86,8 @@ class BaseDensity(BasePYDT):
         as_frame : bool, default=False
             Whether to return a frame of the library and dtypes that `fit` saw, or a pandas frame
             if it saw an array.
+        missing : bool, default=False
+            Whether to leave cells missing as the training rows do, given the rest of each row.
 
         Returns
         -------
@@ -89,8 +97,15 @@ class BaseDensity(BasePYDT):
         fitted = self._model()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
-        latent = fitted.predictive.sample(n_samples, rng)
-        columns = fitted.columns.decode(fitted.columns.draw(latent, rng))
+
+        def draw(rows: Array) -> Array:
+            return fitted.columns.draw(fitted.predictive.sample(len(rows), rng), rng)
+
+        cells = draw(np.arange(n_samples))
+        cells = fitted.rules.kept(cells, np.ones(cells.shape, bool), draw)
+        if missing:
+            cells[~fitted.rules.kept_gaps(cells, fitted.gaps.draw(cells, rng))] = np.nan
+        columns = fitted.columns.decode(cells)
         if not as_frame:
             return np.column_stack(columns)
         return writing.as_frame(
@@ -100,7 +115,7 @@ class BaseDensity(BasePYDT):
     def impute(
         self, X: Any, *, method: str = "mean", random_state: Seed = None, as_frame: bool = False
     ) -> Any:
-        """Fill each missing or censored cell, given the rest of its row.
+        """Fill each missing or censored cell, given the rest of its row and the `rules_`.
 
         Parameters
         ----------
@@ -206,11 +221,15 @@ def filled_columns(
     n_jobs: int | None,
 ) -> list[Array]:
     """Return the user's columns without missing cells, in values that the template can hold."""
-    if method == "draw":
-        rng = generator(random_state)
-        filled = conditionals.draw(fitted.predictive, cells, rng, n_jobs)
-    else:
+    columns, rng = fitted.columns, generator(random_state) if method == "draw" else None
+
+    def fill(rows: Array | slice) -> Array:
+        if rng:
+            return conditionals.draw(fitted.predictive, cells[rows], rng, n_jobs)
         rooms = writing.rooms(template, len(table))
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
-        filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
-    return fitted.columns.decode(filled, table)
+        return conditionals.summarise(fitted.predictive, cells[rows], statistic, 1, n_jobs)[0]
+
+    is_open = np.isnan(columns.known(cells))
+    filled = fitted.rules.kept(fill(slice(None)), is_open, fill if rng else None)
+    return columns.decode(columns.within_bounds(filled, cells), table)

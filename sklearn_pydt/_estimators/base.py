@@ -29,6 +29,8 @@ from .._posterior.saved import upgraded
 from .._predictive.building import predictive_of, with_hosts
 from .._prior import check_parameters
 from .._random import Seed, generator
+from .._rules.finding import find_rules
+from .._rules.keeping import Rules
 from .._table.reading import Column, read_table
 from .._table.selection import Declared
 from .._table.writing import saved_template
@@ -47,6 +49,7 @@ N_PROBES = 200  # rows on which restarts that seem stuck are scored
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
     "warp": ("auto", None),
+    "rules": ("auto", None),
     "algorithm": ("mcmc", "em"),
 }
 
@@ -69,6 +72,8 @@ class BasePYDT(BaseEstimator):
         binary_features: Any = None,
         categorical_features: Any = "from_dtype",
         ordinal_features: Any = None,
+        ignored_features: Any = "auto",
+        rules: str | None = "auto",
         algorithm: str = "mcmc",
         max_iter: int | Auto = "auto",
         n_trees: int | Auto = "auto",
@@ -85,6 +90,8 @@ class BasePYDT(BaseEstimator):
         self.binary_features = binary_features
         self.categorical_features = categorical_features
         self.ordinal_features = ordinal_features
+        self.ignored_features = ignored_features
+        self.rules = rules
         self.algorithm = algorithm
         self.max_iter = max_iter
         self.n_trees = n_trees
@@ -101,7 +108,7 @@ class BasePYDT(BaseEstimator):
         Parameters
         ----------
         X : frame or array-like of shape (n_samples, n_features)
-            At least two rows of numbers, booleans, text or categories. Cells may be missing.
+            At least two rows of numbers, booleans, text, categories or times. Cells may be missing.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -169,7 +176,12 @@ class BasePYDT(BaseEstimator):
         kept = kept if self.n_trees == "auto" else kept[: self.n_trees]
         posterior = with_hosts(posterior_of(problem, kept, greedy), self.n_jobs)
         posterior = self._finished(posterior)
-        self._fitted = Fitted(posterior, saved_template(X))
+        rules = Rules(posterior.columns)
+        if self.rules:
+            rules = find_rules(posterior.columns, problem.cells[problem.leaves.row])
+        self._fitted = Fitted(posterior, saved_template(X), rules.saved())
+        self.rules_ = rules.sentences()
+        self.ignored_features_ = problem.columns.ignored()
         self.categories_ = problem.columns.categories()
         self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
         noises = map(typical_noise, np.log(posterior.scalars[:, 3]), posterior.noise_offsets)
@@ -201,7 +213,8 @@ class BasePYDT(BaseEstimator):
         self._check_rows(len(table[0].values))
         weights = read_weights(sample_weight, len(table[0].values))
         selections = self.binary_features, self.categorical_features, self.ordinal_features
-        declared = Declared.of(X, [column.label for column in table], *selections)
+        labels = [column.label for column in table]
+        declared = Declared.of(X, labels, *selections, self.ignored_features)
         is_spherical = self.covariance_type == "spherical"
         is_warped = self.warp == "auto" and not is_spherical
         treatment = Treatment(is_warped, self._stretches_atoms, is_spherical)

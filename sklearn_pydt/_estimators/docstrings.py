@@ -26,6 +26,12 @@ categorical_features : "from_dtype", or as `binary_features`, default="from_dtyp
     The columns of unordered levels. "from_dtype" takes those of text and of categorical dtypes.
 ordinal_features : as `binary_features`, default=None
     Columns of numbers to treat as ordered levels. Ordered dtypes are ordinal by themselves.
+ignored_features : "auto", or as `binary_features`, default="auto"
+    Columns that take no part in the model. "auto" takes text that is nearly all unique. `impute`
+    passes them through, and samples get fresh identifiers.
+rules : {"auto"} or None, default="auto"
+    "auto" finds the exact :doc:`rules </rules>` that the rows obey, if there are at most 300
+    columns. Samples and filled cells keep them, and scores do not depend on them.
 algorithm : {"mcmc", "em"}, default="mcmc"
     "mcmc" averages over sampled trees. "em" climbs to one best tree.
 max_iter : int or "auto", default="auto"
@@ -61,6 +67,10 @@ trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
     NaN pads the restarts that stopped sooner.
 categories_ : dict of ndarray
     The levels of each binary, ordered or unordered column, by its name or index.
+ignored_features_ : ndarray
+    The names or indices of the columns that were set aside.
+rules_ : list of str
+    A sentence for each rule that was found.
 n_features_in_ : int
     The number of columns seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features,)

@@ -4,12 +4,16 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._columns.columns import Columns
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior
 from .._posterior.saved import FORMAT_VERSION
 from .._predictive.building import predictive_of, predictive_of_frozen
 from .._predictive.predictive import Predictive
+from .._rules.gaps import Gaps
+from .._rules.keeping import Rules
 from .._tree.tree import Tree
 
 _Value = TypeVar("_Value")
@@ -19,10 +23,15 @@ class Fitted:
     """A posterior, or the `frozen` mixtures of a format 1 model. Caches are never saved."""
 
     def __init__(
-        self, posterior: Posterior | None, template: bytes | None, frozen: dict | None = None
+        self,
+        posterior: Posterior | None,
+        template: bytes | None,
+        rules: dict,
+        frozen: dict | None = None,
     ) -> None:
         self._posterior, self.template, self.frozen = posterior, template, frozen
         self.columns = Columns.load(frozen["columns"]) if frozen else self.posterior.columns
+        self.rules = Rules.load(self.columns, rules)
         self._cache: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
@@ -30,7 +39,7 @@ class Fitted:
     def load(cls, saved: dict[str, Any]) -> "Fitted":
         """Undo `saved`."""
         posterior = saved["posterior"] and Posterior.load(saved["posterior"])
-        return cls(posterior, saved["template"], saved["frozen"])
+        return cls(posterior, saved["template"], saved["rules"], saved["frozen"])
 
     def saved(self) -> dict[str, Any]:
         """Return arrays, plain values and public trees."""
@@ -38,6 +47,7 @@ class Fitted:
             "format": FORMAT_VERSION,
             "posterior": self._posterior and self._posterior.saved(),
             "template": self.template,
+            "rules": self.rules.saved(),
             "frozen": self.frozen,
         }
 
@@ -70,6 +80,12 @@ class Fitted:
                 "all", lambda: predictive_of_frozen(self.columns, frozen["mixtures"])
             )
         return self.cached("all", lambda: predictive_of(self.posterior))
+
+    @property
+    def gaps(self) -> Gaps:
+        """The model of where cells are missing."""
+        cells, weights = np.asarray(self.posterior.cells), np.asarray(self.posterior.row_weight)
+        return self.cached("gaps", lambda: Gaps(cells[:, : len(self.columns.labels)], weights))
 
     @property
     def trees(self) -> list[Tree]:

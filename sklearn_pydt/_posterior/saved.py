@@ -5,6 +5,7 @@ plain values that names no private class. In the present format that has
 
 - "posterior": the fields of Posterior, with those of each column's Kind;
 - "template": the training frame without its rows, or None;
+- "rules": the fields of each Rule, and the variables' options;
 - "frozen": None, or what format 1 held in place of a posterior.
 
 Changing any of those names or meanings needs a new FORMAT_VERSION and a step in `upgraded`.
@@ -39,7 +40,7 @@ def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 had one noise for all directions, forks for all levels, no atoms and no weights."""
+    """Format 2 had one noise, forks for all levels, and no atoms, weights or rules."""
     if posterior := state["_fitted"]["posterior"]:
         n_draws, n_rest = posterior["rest"].shape
         n_coordinates = posterior["block"].shape[1] + n_rest
@@ -62,7 +63,9 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
             "log_rates": np.empty((n_draws, 0, 3)),
             "sampler": np.full((n_draws, 6 + n_coordinates), np.nan),
         }
-    return state | {"_fitted": state["_fitted"] | {"format": 3, "posterior": posterior}}
+    fitted = {"format": 3, "posterior": posterior, "rules": {"rules": [], "options": {}}}
+    attributes = {"rules_": [], "ignored_features_": np.empty(0, object)}
+    return state | attributes | {"_fitted": state["_fitted"] | fitted}
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def profiles(posterior: Posterior, labels: Array) -> dict[str, Array]:
     table |= {name: np.full(shape, np.nan) for name in OF_NUMBERS}
     for j, seen in enumerate(_columns(posterior, labels)):
         levels, overall = seen.kind.column_levels(), seen.typical()
-        table["overall"][:, j] = overall if levels is None else levels[int(overall)]
+        table["overall"][:, j] = seen.kind.shown(overall)
         ranks, order = seen.centred_ranks(), np.argsort(seen.labels, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(seen.labels[order])) + 1):
             own = seen.take(rows)
@@ -107,8 +107,7 @@ def profiles(posterior: Posterior, labels: Array) -> dict[str, Array]:
                 values |= dict(zip(("low", "high"), own.quantiles([0.25, 0.75]), strict=True))
             else:
                 numbers["contrast"] = numbers["share"] - numbers["overall_share"]
-            if levels is not None:
-                values = {name: levels[int(code)] for name, code in values.items()}
+            values = {name: seen.kind.shown(cell) for name, cell in values.items()}
             for name, value in (values | numbers).items():
                 table[name][own.labels[0], j] = value
     return table

@@ -1,6 +1,5 @@
 """Read whatever the user passes as a list of columns, or say which column is at fault."""
 
-import datetime
 import math
 import re
 from collections.abc import Sequence
@@ -15,17 +14,19 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._jit import Array
+from .clock import TIME_TYPES, Clock
+from .complaints import ColumnError
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 200_000_000
+LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 EXACT_INTEGERS = 2**53  # a float holds every one up to this size
 
 _BOUND = re.compile(r"\s*([<>\u2264\u2265])=?(.*)", re.DOTALL)
 _SIDES = {"<": -1, "\u2264": -1, ">": 1, "\u2265": 1}
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
-Dtype = Literal["number", "boolean", "text", "category", "ordered"]
+Dtype = Literal["number", "boolean", "time", "text", "category", "ordered"]
 
 
 class Column(NamedTuple):
@@ -35,10 +36,15 @@ class Column(NamedTuple):
     dtype: Dtype
     values: Array  # float64 with NaN for missing cells: numbers, or else indices into `levels`
     levels: list[Any] | None = None  # a categorical dtype's come in its own order
+    fault: str = ""  # why no model can take its cells
 
     def refuse(self, complaint: str) -> NoReturn:
         """Raise an error that names the column."""
-        raise ValueError(f"Column {self.label!r} {complaint}")
+        raise ColumnError(f"Column {self.label!r} {complaint}")
+
+    def checked(self) -> "Column":
+        """Return the column, unless it has a fault."""
+        return self.refuse(self.fault) if self.fault else self
 
     def mapped(self, by_level: Sequence[float] | Array) -> Array:
         """Return a number for each cell, given one for each level."""
@@ -62,7 +68,10 @@ class Column(NamedTuple):
             parsed = [parse_number(level) for level in self.levels]
             for level, number, count in zip(self.levels, parsed, self.counts(), strict=True):
                 if number is None and count:
-                    self.refuse(f"must hold numbers, but holds {level!r}.")
+                    self.refuse(
+                        f"must hold numbers, but holds {level!r}. Convert it, with NaN for "
+                        "missing cells."
+                    )
             numbers = self.mapped(np.array(parsed, dtype=float))
         if np.isinf(numbers).any():
             self.refuse("holds infinity. Use NaN for a missing value.")
@@ -75,6 +84,41 @@ class Column(NamedTuple):
             return self.as_numbers(), None
         numbers = self._replace(levels=[rest for _, rest in bounds]).as_numbers()
         return numbers, self.mapped([side for side, _ in bounds]) + 0 * numbers
+
+    def as_binary(self) -> Array:
+        """Return the cells, which must be 0, 1 or NaN."""
+        cells = self.as_numbers()
+        if (is_other := (cells != 0) & (cells != 1) & ~np.isnan(cells)).any():
+            self.refuse(
+                f"is binary, but holds values other than 0, 1 and NaN, such as "
+                f"{cells[is_other][0]}. Name it in categorical_features instead."
+            )
+        return cells
+
+    def as_seconds(self, clock: Clock) -> "Column":
+        """Return the column as numbers, which a clock reads."""
+        column = self.as_levels()
+        levels, seconds = column.levels or [], list(map(clock.seconds, column.levels or ()))
+        for level, number, count in zip(levels, seconds, column.counts(), strict=True):
+            if number is None and count:
+                self.refuse(
+                    f"must hold a {'date' if clock.measure == 'instant' else clock.measure} in "
+                    f"each cell, as such or as ISO text, but holds {level!r}. Convert it."
+                )
+        return Column(self.label, "number", column.mapped(np.array(seconds, dtype=float)))
+
+    def codes_among(self, known: list[Any]) -> Array:
+        """Return each cell's index among some levels, or -1 if it is none of them."""
+        # A batch without the level "3+" may bring "2" as a number.
+        code = {str(level): i for i, level in enumerate(known)}
+        code |= {level: i for i, level in enumerate(known)}
+        return self.mapped([code.get(x, code.get(str(x), -1)) for x in self.levels or ()])
+
+    def seen_levels(self) -> list[Any]:
+        """Return the levels that some cell holds."""
+        if self.levels is None:
+            return []
+        return [level for level, n in zip(self.levels, self.counts(), strict=True) if n]
 
     def objects(self) -> Array:
         """Return the cells as the user gave them, with NaN for missing ones."""
@@ -121,18 +165,22 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Colum
     """Validate a table against an estimator, as scikit-learn does, and return its columns."""
     if fitting:
         _check_size(X)
-    if (frame := as_eager_frame(X)) is None:
-        X = _as_array(X, estimator, 1 + fitting)
-        table = [_from_array(label, cells) for label, cells in enumerate(X.T)]
-    elif not frame.columns:
-        raise ValueError("X has no columns.")
-    elif len(frame) < 1 + fitting:
-        raise ValueError(f"X has {len(frame)} sample(s), and needs at least {1 + fitting}.")
-    else:
-        pairs = zip(frame.columns, frame.iter_columns(), strict=True)
-        table = [_from_series(series)._replace(label=label) for label, series in pairs]
+    X = X if as_eager_frame(X) is not None else _as_array(X, 1 + fitting, estimator)
+    table = read_columns(X, 1 + fitting)
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
     return table
+
+
+def read_columns(X: Any, least_rows: int) -> list[Column]:
+    """Return the columns of a frame or an array."""
+    if (frame := as_eager_frame(X)) is None:
+        return [_from_array(label, cells) for label, cells in enumerate(_as_array(X, least_rows).T)]
+    if not frame.columns:
+        raise ValueError("X has no columns.")
+    if len(frame) < least_rows:
+        raise ValueError(f"X has {len(frame)} sample(s), and needs at least {least_rows}.")
+    pairs = zip(frame.columns, frame.iter_columns(), strict=True)
+    return [_from_series(series)._replace(label=label) for label, series in pairs]
 
 
 def _check_size(X: Any) -> None:
@@ -148,7 +196,7 @@ def _check_size(X: Any) -> None:
         )
 
 
-def _as_array(X: Any, estimator: BaseEstimator, least_rows: int) -> Array:
+def _as_array(X: Any, least_rows: int, estimator: BaseEstimator | None = None) -> Array:
     """Return a 2D array of any dtype, with NaN for masked cells."""
     if isinstance(X, list | tuple):
         is_masked = any(np.ma.isMaskedArray(row) for row in X)
@@ -199,7 +247,9 @@ def _from_objects(label: Any, cells: list[Any]) -> Column:
     """Read cells whose dtype says nothing, by what they are."""
     column = _factorise(label, "text", cells, [])
     levels = column.levels or []
-    if not all(map(is_number, levels)):
+    if levels and all(isinstance(level, TIME_TYPES) for level in levels):
+        return column._replace(dtype="time")
+    if column.fault or not all(map(is_number, levels)):
         return column
     is_boolean = bool(levels) and all(isinstance(level, bool) for level in levels)
     if _loses_digits(np.array([level for level in levels if isinstance(level, int)], dtype=object)):
@@ -211,20 +261,31 @@ def _factorise(label: Any, dtype: Dtype, cells: list[Any], order: list[Any]) -> 
     try:
         distinct = dict.fromkeys([*order, *cells])
     except TypeError as error:
-        raise TypeError(
-            f"Column {label!r} holds a container ({error}), where the argument must be a string "
-            "or a number."
-        ) from error
+        fault = (
+            f"holds a container ({error}), where the argument must be a string or a number. Name "
+            "it in ignored_features, or give each item a column."
+        )
+        return Column(label, dtype, np.arange(len(cells), dtype=np.float64), cells, fault)
     levels = [cell for cell in distinct if not _is_missing(cell)]
     codes = {level: code for code, level in enumerate(levels)}
     values = np.array([codes.get(cell, math.nan) for cell in cells], dtype=np.float64)
-    column = Column(label, dtype, values)
-    for level in levels:
-        if isinstance(level, _TIMES) or hasattr(level, "to_timestamp"):  # pandas' periods
-            column.refuse(f"holds dates or durations, such as {level}. Convert it to a number.")
-        if isinstance(level, complex):
-            column.refuse(f"holds complex numbers, such as {level}.")
-    return column._replace(levels=[x.item() if isinstance(x, np.generic) else x for x in levels])
+    fault = next(filter(None, map(_fault, levels)), "")
+    return Column(label, dtype, values, list(map(_plain, levels)), fault)
+
+
+def _fault(cell: Any) -> str:
+    if hasattr(cell, "to_timestamp"):
+        return f"holds periods, such as {cell}. Convert it with `.dt.to_timestamp()`."
+    if isinstance(cell, complex):
+        return f"holds complex numbers, such as {cell}. Give each part a column."
+    return ""
+
+
+def _plain(cell: Any) -> Any:
+    """Return a NumPy scalar as Python's own. Nanoseconds would turn into integers."""
+    if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell)[0] != "D":
+        cell = cell.astype(f"{cell.dtype.kind}8[us]")
+    return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def _is_missing(cell: Any) -> bool:

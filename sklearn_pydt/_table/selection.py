@@ -13,14 +13,17 @@ class Declared(NamedTuple):
     binary: Array
     categorical: Array
     ordinal: Array
+    ignored: Array
     text_is_categorical: bool
+    finds_identifiers: bool
 
     @classmethod
     def of(
-        cls, X: Any, labels: list[Any], binary: Any, categorical: Any, ordinal: Any
+        cls, X: Any, labels: list[Any], binary: Any, categorical: Any, ordinal: Any, ignored: Any
     ) -> "Declared":
-        """Read the three `*_features` parameters."""
+        """Read the four `*_features` parameters."""
         from_dtype = isinstance(categorical, str) and categorical == "from_dtype"
+        is_auto = isinstance(ignored, str) and ignored == "auto"
         masks = [
             _mask("binary_features", binary, X, labels),
             _mask("categorical_features", None if from_dtype else categorical, X, labels),
@@ -31,7 +34,8 @@ class Declared(NamedTuple):
                 f"Column {labels[is_twice.argmax()]!r} is in more than one of binary_features, "
                 "categorical_features and ordinal_features."
             )
-        return cls(masks[0], masks[1], masks[2], from_dtype)
+        is_ignored = _mask("ignored_features", None if is_auto else ignored, X, labels)
+        return cls(masks[0], masks[1], masks[2], is_ignored, from_dtype, is_auto)
 
 
 def _mask(parameter: str, selection: Any, X: Any, labels: list[Any]) -> Array:

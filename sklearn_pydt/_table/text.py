@@ -1,7 +1,6 @@
 """Tell categories from the other things that text columns hold."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._jit import Array
+from .clock import Clock, as_time
+from .complaints import warn
 from .reading import Column, parse_number, split_bound
 
 FEW_LEVELS = 10  # so few are categories however they look, as are "1", "2" and "3 or more"
 MOST = 0.8  # the share of levels or rows that decides what a column holds
+ROW_NUMBER_CHANCE = 1e-6  # that a measurement has no two cells equal, and gets the warning
 
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212(<>]?\s*[$€£¥]?\s*-?\d[\d.,'\s]*[%$€£¥)]?")
 _DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?")
@@ -27,13 +29,26 @@ def spells_numbers(column: Column) -> bool:
     return all(parse_number(rest) is not None and not _CODE.match(str(rest)) for _, rest in bounds)
 
 
-def check_is_category(column: Column, counts: Array) -> None:
-    """Refuse dates, numbers that do not parse, and identifiers, given each level's count."""
-    texts = [str(x).strip() for x, n in zip(column.levels or (), counts, strict=True) if n]
+def clock_of(column: Column) -> Clock | None:
+    """Return the clock of a column of times, or of many distinct cells of ISO text."""
+    levels = column.levels or []
+    is_candidate = column.dtype == "time" or (column.dtype == "text" and len(levels) > FEW_LEVELS)
+    return Clock.of(levels) if is_candidate else None
+
+
+def check_is_category(column: Column) -> None:
+    """Refuse dates and numbers that do not parse."""
+    texts = [str(level).strip() for level in column.seen_levels()]
     otherwise = "If it is a category, name it in categorical_features."
+    if column.dtype == "time":
+        column.refuse(f"mixes dates, times of day or durations, such as {texts[0]}. Part them.")
     if column.dtype == "text" and len(texts) > FEW_LEVELS:
-        if len(dates := list(filter(_DATE.fullmatch, texts))) >= MOST * len(texts):
-            column.refuse(f"holds dates, such as {dates[0]!r}. Convert it to a number. {otherwise}")
+        if sum(bool(_DATE.fullmatch(text)) for text in texts) >= MOST * len(texts):
+            odd = next((text for text in texts if as_time(text) is None), texts[0])
+            column.refuse(
+                f"holds dates or times, and {odd!r} is not in ISO form, as 2024-03-31 09:30 is. "
+                f"Convert it, as by `pandas.to_datetime(column, format=...)`. {otherwise}"
+            )
         unparsed = [text for text in texts if parse_number(split_bound(text)[1]) is None]
         n_words = sum(not _FORMATTED_NUMBER.fullmatch(text) for text in unparsed)
         if unparsed and n_words <= (1 - MOST) * len(texts):
@@ -41,10 +56,23 @@ def check_is_category(column: Column, counts: Array) -> None:
                 f"holds numbers as text, and {unparsed[0]!r} does not read as one. Convert it, "
                 f"with NaN for missing cells and a point for decimals. {otherwise}"
             )
-    if len(texts) > 2 and np.count_nonzero(counts == 1) > MOST * counts.sum():
-        column.refuse(
-            f"looks like an identifier: it has {len(texts)} values, such as {texts[0]!r}, in "
-            f"{counts.sum():.0f} rows. Drop it. {otherwise}"
+
+
+def is_identifier(counts: Array) -> bool:
+    """Return whether most cells of a text column are unique, given each level's count."""
+    return bool(np.count_nonzero(counts) > 2 and np.sum(counts == 1) > MOST * counts.sum())
+
+
+def warn_of_row_number(column: Column, numbers: Array) -> None:
+    """Point out whole numbers that lie too close together to be all different by chance."""
+    n = len(numbers)
+    n_chance_ties = n * (n - 1) / 2 / (np.ptp(numbers) + 1)
+    is_dense = n_chance_ties > -np.log(ROW_NUMBER_CHANCE)
+    if is_dense and not (numbers % 1).any() and len(np.unique(numbers)) == n:
+        _warn(
+            column,
+            "looks like a row number, and is modelled as a measurement. If it is none, name it in "
+            "ignored_features, with any identifiers.",
         )
 
 
@@ -67,8 +95,7 @@ def warn_of_markers(column: Column) -> None:
 def warn_of_spellings(column: Column, known: Sequence[Any] = ()) -> None:
     """Point out levels that differ only in case or spaces, from each other or from known ones."""
     spellings, old = defaultdict(list), set(known)
-    held = [level for level, n in zip(column.levels or (), column.counts(), strict=True) if n]
-    for level in dict.fromkeys([*known, *held]):
+    for level in dict.fromkeys([*known, *column.seen_levels()]):
         if isinstance(level, str):
             spellings["".join(level.split()).casefold()].append(level)
     groups = (group for group in spellings.values() if len(group) > 1 and not old >= set(group))
@@ -81,4 +108,4 @@ def warn_of_spellings(column: Column, known: Sequence[Any] = ()) -> None:
 
 
 def _warn(column: Column, complaint: str) -> None:
-    warnings.warn(f"Column {column.label!r} {complaint}", UserWarning, stacklevel=7)
+    warn(f"Column {column.label!r} {complaint}")

@@ -13,6 +13,7 @@ from .reading import Column, as_arrow_series, as_eager_frame, is_number
 _FLOAT32 = np.finfo(np.float32).min, np.finfo(np.float32).max
 
 Room = Literal["float", "integer", "other"]  # what a column of the result can hold
+Holds = Literal["values", "booleans", "times", "identifiers"]  # booleans come as 0 and 1
 
 
 class Result(NamedTuple):
@@ -20,7 +21,7 @@ class Result(NamedTuple):
 
     label: Any
     values: Array  # floats or objects
-    is_boolean: bool  # whether its 0 and 1 stand for False and True
+    holds: Holds
 
 
 class Source(NamedTuple):
@@ -84,21 +85,50 @@ def as_frame(
     for j, result in enumerate(results):
         like = None if template is None else template[:, j]
         name = result.label if like is None else like.name
-        if source is None or (like is None and original is None):
-            cells = _typed(result, like)
+        own = nw.maybe_reset_index(original[:, j]) if original and is_same_library else None
+        if own is not None and result.holds == "identifiers":
+            new = own
+        elif source is None:
+            new = _with_gaps(result, like, library)
+        elif like is None and original is None:
+            new = _built(result, like, _typed(result, like), library)
         else:
-            own = original[:, j] if original is not None and is_same_library else None
             given = source.columns[j].objects() if original is None else original[:, j].to_list()
-            like, cells = _with_seen(result, like, own, list(given), source.is_seen[:, j])
-        if like is None or cells is None:
-            cells = result.values.tolist() if cells is None else cells
-            new = nw.new_series("", cells, backend=library)
-        else:
-            new = _series(cells, like)
+            is_seen = source.is_seen[:, j]
+            new = _built(result, *_with_seen(result, like, own, list(given), is_seen), library)
+            if own is not None and own.dtype.is_temporal() and own.dtype == new.dtype:
+                new = own.zip_with(~own.is_null(), new)  # Python's objects have no nanoseconds
         series[name if library.is_pandas() else str(name)] = new
     frame = nw.from_dict(series).to_native()
     has_index = is_same_library and library.is_pandas()
     return frame.set_axis(source.X.index) if source and has_index else frame
+
+
+def _with_gaps(result: Result, like: nw.Series | None, library: Any) -> nw.Series:
+    """Return a column of samples. Where a dtype has no room for gaps, the library chooses one."""
+    is_gap = result.values != result.values
+    if is_gap.all() and (like is None or result.holds == "identifiers"):
+        return nw.new_series("", result.values, backend=library).fill_nan(None)
+    given = result._replace(values=result.values[~is_gap])
+    series = _built(given, like, _typed(given, like), library)
+    if not is_gap.any():
+        return series
+    # Every library can join, and a row without a match gets its own kind of gap.
+    rows = nw.from_dict({"row": np.arange(len(is_gap))}, backend=library)
+    cells = nw.from_dict({"row": np.flatnonzero(~is_gap)}, backend=library).with_columns(
+        cell=series
+    )
+    return nw.maybe_reset_index(rows.join(cells, on="row", how="left").sort("row")["cell"])
+
+
+def _built(result: Result, like: Any, cells: list[Any] | None, library: Any) -> nw.Series:
+    """Return the cells in the dtype of `like`, or else in the one that the library infers."""
+    if like is not None and cells is not None:
+        return _series(cells, like)
+    cells = result.values.tolist() if cells is None else cells
+    if result.holds == "identifiers":
+        cells = [None if cell != cell else cell for cell in cells]
+    return nw.new_series("", cells, backend=library)
 
 
 def _with_seen(
@@ -107,6 +137,8 @@ def _with_seen(
     """Return a column to take the dtype from, and the cells, with the seen ones as given."""
     cells, seen = _typed(result, like), np.flatnonzero(is_seen).tolist()
     is_alike = like is not None and own is not None and like.dtype == own.dtype
+    if seen and result.holds in ("times", "identifiers"):
+        return own, result.values.tolist()  # they were written as the source writes them
     if cells is not None and not is_alike and all(cells[i] == given[i] for i in seen):
         return like, cells
     if cells is None or not is_alike:
@@ -132,8 +164,16 @@ def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:
     if like is None or (like.dtype == nw.Unknown and not like.implementation.is_pandas()):
         return None
     dtype = like.dtype
+    # A categorical dtype would hand out the real identifiers as its levels.
+    is_plain = dtype.is_numeric() or dtype == nw.String
+    if result.holds == "identifiers" and (not is_plain or cells[-1] != cells[-1]):
+        return None
     if dtype.is_integer():
         limits = np.iinfo(str(dtype).lower())
+        if result.holds == "identifiers":
+            return (
+                list(map(int, cells)) if is_number(cells[-1]) and cells[-1] <= limits.max else None
+            )
         is_whole = all(is_number(x) and x == int(x) for x in cells)
         return [min(max(int(x), limits.min), limits.max) for x in cells] if is_whole else None
     if values.dtype == object:
@@ -142,7 +182,7 @@ def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:
         return [Decimal(f"{x:.{dtype.scale}f}") for x in cells]
     if dtype.is_float():
         return cells if dtype == nw.Float64 else values.clip(*_FLOAT32).astype(np.float32).tolist()
-    if dtype == nw.Boolean or result.is_boolean:
+    if dtype == nw.Boolean or result.holds == "booleans":
         return [bool(x) for x in cells]
     return [int(x) for x in cells] if (values == np.floor(values)).all() else cells
 

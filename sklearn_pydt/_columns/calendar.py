@@ -1,0 +1,107 @@
+"""What a column of instants keeps to: some days of the week and hours, or one day of the month."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .._jit import Array
+from .._table.clock import DAY, HOUR
+from .atoms import CHANCE
+from .kind import unseen_chance
+
+WEEK = 7 * DAY
+
+
+class Week(NamedTuple):
+    """An increasing map of seconds that gives each day or hour of the week its share of the cells.
+
+    So a closed day takes next to no room, and the cells lie evenly through a week.
+    """
+
+    start: float  # of some week; its slots' edges lie between the points of the column's grid
+    shares: list[float]  # of 1, 7 or 168 equal slots
+    is_open: list[bool]
+
+    @classmethod
+    def learn(cls, seconds: Array, origin: float, spacing: float) -> "Week":
+        """Count the cells by day and by hour, as far as their grid tells those apart."""
+        start = origin % spacing - spacing / 2
+        shares: Array = np.ones(1)
+        is_open: Array = np.ones(1, bool)
+        for length, n_slots in ((DAY, 7), (HOUR, 24)):
+            if spacing < 1 or length % spacing == 0:
+                slot = ((seconds - start) // length % n_slots).astype(np.intp)
+                own, is_seen = _shares(np.bincount(slot, minlength=n_slots))
+                shares, is_open = np.kron(shares, own), np.kron(is_open, is_seen)
+        return cls(start, shares.tolist(), is_open.tolist())
+
+    def forward(self, seconds: Array) -> Array:
+        """Apply the map."""
+        return self._mapped(seconds, *self._corners())
+
+    def back(self, values: Array) -> Array:
+        """Undo `forward`."""
+        return self._mapped(values, *self._corners()[::-1])
+
+    def log_slope(self, seconds: Array) -> Array:
+        """Return the log derivative of `forward`."""
+        return np.log(np.multiply(self.shares, len(self.shares)))[self._slot(seconds)]
+
+    def opened(self, seconds: Array) -> Array:
+        """Move what lies in a closed slot on by whole slots, to the next open one."""
+        slots, opens = np.arange(len(self.shares)), np.flatnonzero(self.is_open * 2)
+        wait = opens[np.searchsorted(opens, slots)] - slots
+        return seconds + wait[self._slot(seconds)] * (WEEK / len(slots))
+
+    def _slot(self, seconds: Array) -> Array:
+        n_slots = len(self.shares)
+        return (np.nan_to_num(seconds - self.start) // (WEEK / n_slots) % n_slots).astype(np.intp)
+
+    def _corners(self) -> tuple[Array, Array]:
+        return np.linspace(0, WEEK, len(self.shares) + 1), WEEK * np.cumsum([0, *self.shares])
+
+    def _mapped(self, values: Array, before: Array, after: Array) -> Array:
+        phase = (values - self.start) % WEEK
+        return values + (np.interp(phase, before, after) - phase)
+
+
+def _shares(counts: Array) -> tuple[Array, Array]:
+    """Return the slots' shares and which are open. They are all alike if chance explains them."""
+    n_slots, n = len(counts), counts.sum()
+    if chdtrc(n_slots - 1, n_slots * counts.var() / counts.mean()) > CHANCE:
+        return np.full(n_slots, 1 / n_slots), np.ones(n_slots, bool)
+    unseen = n * unseen_chance(n, int(np.sum(counts == 1)))
+    sizes = np.where(counts > 0, counts, unseen / max(np.count_nonzero(counts == 0), 1))
+    return sizes / sizes.sum(), counts > 0
+
+
+class Months(NamedTuple):
+    """A grid of months, quarters or years."""
+
+    first: int  # months since 1970
+    spacing: int
+    offset: float  # seconds from the start of a month; negative for the end of the one before
+
+    @classmethod
+    def learn(cls, distinct: Array) -> "Months | None":
+        """Return the grid of some sorted instants, if all have one place in their months."""
+        for months in (own := _month(distinct), own + 1):
+            if np.ptp(offsets := distinct - _start(months)) == 0:
+                spacing = np.gcd.reduce(months - months[0])
+                return cls(int(months[0]), int(spacing), float(offsets[0]))
+        return None
+
+    def rounded(self, seconds: Array) -> Array:
+        """Return the nearest points of the grid."""
+        months = (np.nan_to_num(seconds) - self.offset) / (365.2425 * DAY / 12) - self.first
+        nearest = self.first + self.spacing * np.rint(months / self.spacing).astype(np.int64)
+        return _start(nearest) + self.offset + 0 * seconds
+
+
+def _month(seconds: Array) -> Array:
+    return (seconds // DAY).astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+
+
+def _start(months: Array) -> Array:
+    return months.astype("M8[M]").astype("M8[s]").astype(np.int64).astype(float)

@@ -1,0 +1,76 @@
+"""Columns that take no part in the model, such as identifiers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._jit import Array
+from .._table.reading import EXACT_INTEGERS, Column, is_number
+from .._table.writing import Holds, Room
+from .kind import Boxes, Draws, Kind
+
+PREFIX = "synthetic-"
+
+
+@dataclass
+class Ignored(Kind):
+    """Every cell is 0, so none is missing. The model keeps nothing of the real values."""
+
+    # Samples count up from past this whole number, or after this text. With None they are missing.
+    fresh: int | str | None = None
+
+    @classmethod
+    def of(cls, feature: int, column: Column) -> "Ignored":
+        """Choose fresh identifiers that match none of a column's."""
+        cells = column.as_levels().seen_levels()
+        if not cells or column.dtype in ("boolean", "time"):
+            return cls(feature)
+        if all(map(is_number, cells)):
+            is_whole = all(isinstance(cell, int) for cell in cells)
+            return cls(feature, max(cells) if is_whole else None)
+        prefix = PREFIX
+        while any(str(cell).startswith(prefix) for cell in cells):
+            prefix += "-"
+        return cls(feature, prefix)
+
+    @property
+    def n_coordinates(self) -> int:
+        return 0
+
+    @property
+    def holds(self) -> Holds:
+        return "identifiers"
+
+    def read(self, column: Column) -> tuple[Array, None]:
+        return np.zeros(len(column.values)), None
+
+    def write(self, cells: Array) -> Array:
+        if self.fresh is None:
+            return np.full(len(cells), np.nan)
+        counts = range(1, len(cells) + 1)
+        if isinstance(self.fresh, str):
+            return np.array([f"{self.fresh}{i}" for i in counts], dtype=object)
+        is_exact = abs(self.fresh) + len(cells) <= EXACT_INTEGERS
+        return np.array([self.fresh + i for i in counts], dtype=float if is_exact else object)
+
+    def write_into(self, cells: Array, column: Column) -> Array:
+        return column.objects()
+
+    def shown(self, cell: float) -> Any:
+        return np.nan
+
+    def bounds(self, cells: Array) -> Boxes:
+        return Boxes(*np.empty((2, len(cells), 0)))
+
+    def log_factor(self, cells: Array) -> Array:
+        return np.zeros(len(cells))
+
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
+        return np.zeros(len(latent))
+
+    def mean(self, draws: Draws, room: Room) -> Array:
+        return np.zeros(len(draws.weights))
+
+    def quantiles(self, draws: Draws, q: Array) -> Array:
+        return np.zeros((len(q), len(draws.weights)))

@@ -1,0 +1,124 @@
+"""Judge synthetic rows, whatever made them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.stats import ks_2samp
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from ._jit import Array
+from ._table.complaints import Complaints
+from ._table.reading import Column, read_columns
+from ._table.roles import Use, uses_of
+from ._table.selection import Declared
+
+N_FOLDS = 5
+MAX_LEVELS = 100  # of a column; rarer ones are pooled
+MAX_ROWS = 20_000  # of the samples and of the test rows; more would not change the figures
+
+
+def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
+    """Measure how like real rows some synthetic ones are, and whether they copy any.
+
+    The figures are evidence, and no guarantee of privacy. Identifiers are left out.
+
+    Parameters
+    ----------
+    samples : frame or array-like of shape (n_samples, n_features)
+        The output of any synthesiser. If the real rows have missing cells, so should these.
+    train : frame or array-like of shape (n_train, n_features)
+        The rows that it was fitted on.
+    test : frame or array-like of shape (n_test, n_features)
+        Real rows that it never saw. Each table needs five rows, and far more for steady figures.
+
+    Returns
+    -------
+    figures : dict
+        detection_auc : float
+            The cross-validated AUC with which gradient boosting tells the samples from `test`.
+            0.5 is ideal.
+        near_copies : float
+            The share of the samples that lie nearer to a row of `train` than 95% of `test` do, with
+            numbers standardised and levels one-hot. Fresh real rows give 0.05, and copies 1.
+        margin_distances : dict of float
+            By column, how far its samples lie from `test`, from 0 to 1: Kolmogorov's distance for
+            numbers and times, and the total variation for levels. Missing counts as a value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pydt import evaluate_samples
+    >>> train, test = np.random.default_rng(0).normal(size=(2, 200, 3))
+    >>> evaluate_samples(train, train, test)["near_copies"]
+    1.0
+    """
+    tables = {"train": train, "samples": samples, "test": test}
+    read = {name: read_columns(X, N_FOLDS) for name, X in tables.items()}
+    labels = [column.label for column in read["train"]]
+    declared = Declared.of(train, labels, None, "from_dtype", None, "auto")
+    complaints, weights = Complaints(), np.ones(len(read["train"][0].values))
+    with warnings.catch_warnings(action="ignore"):  # they advise on the parameters of a fit
+        uses = uses_of(read["train"], weights, declared, complaints)
+    complaints.check()
+    real, fake, unseen = (_cells(name, table, labels, uses) for name, table in read.items())
+    fake, unseen = (np.random.default_rng(0).permutation(X)[:MAX_ROWS] for X in (fake, unseen))
+    is_level = np.array([use.role in ("category", "ordinal") for use in uses.values()])
+    distances = map(_margin_distance, fake.T, unseen.T, is_level)
+    return {
+        "detection_auc": _detection_auc(fake, unseen, is_level),
+        "near_copies": _near_copies(fake, unseen, real, is_level),
+        "margin_distances": dict(zip((labels[j] for j in uses), distances, strict=True)),
+    }
+
+
+def _cells(name: str, table: list[Column], labels: list[Any], uses: dict[int, Use]) -> Array:
+    """Return the columns that the training table uses, matched by name, or by place in an array."""
+    by_label = {column.label: column for column in table}
+    if list(range(len(table))) in (labels, list(by_label)) and len(table) == len(labels):
+        by_label = dict(zip(labels, table, strict=True))
+    if lacking := [labels[j] for j in uses if labels[j] not in by_label]:
+        raise ValueError(f"{name} lacks the columns {lacking}, which train has.")
+    complaints, cells = Complaints(), []
+    for j, use in uses.items():
+        with complaints.noted():
+            column = by_label[labels[j]].checked()
+            if use.role in ("category", "ordinal"):
+                cells.append(column.as_levels().codes_among(use.column.levels or []))
+            else:
+                cells.append((column.as_seconds(use.clock) if use.clock else column).as_bounds()[0])
+    complaints.check()
+    return np.column_stack(cells)
+
+
+def _detection_auc(fake: Array, unseen: Array, is_level: Array) -> float:
+    X, is_fake = np.vstack([fake, unseen]), np.arange(len(fake) + len(unseen)) < len(fake)
+    if is_level.any():
+        X[:, is_level] = OrdinalEncoder(max_categories=MAX_LEVELS).fit_transform(X[:, is_level])
+    booster = HistGradientBoostingClassifier(categorical_features=is_level, random_state=0)
+    folds = StratifiedKFold(N_FOLDS, shuffle=True, random_state=0)
+    return float(cross_val_score(booster, X, is_fake, cv=folds, scoring="roc_auc").mean())
+
+
+def _near_copies(fake: Array, unseen: Array, real: Array, is_level: Array) -> float:
+    numbers = make_pipeline(StandardScaler(), SimpleImputer(add_indicator=True))
+    levels = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=MAX_LEVELS)
+    encoder = make_column_transformer((numbers, ~is_level), (levels, is_level), sparse_threshold=0)
+    nearest = NearestNeighbors(n_neighbors=1).fit(encoder.fit_transform(real))
+    ours, usual = (nearest.kneighbors(encoder.transform(X))[0].round(5) for X in (fake, unseen))
+    return float(np.mean(ours < np.quantile(usual, 0.05)))
+
+
+def _margin_distance(fake: Array, unseen: Array, is_level: bool) -> float:
+    fake, unseen = (np.where(np.isnan(cells), -np.inf, cells) for cells in (fake, unseen))
+    if not is_level:
+        return float(ks_2samp(fake, unseen, method="asymp").statistic)
+    level = np.unique(np.r_[fake, unseen], return_inverse=True)[1]
+    weights = np.repeat([1 / len(fake), -1 / len(unseen)], [len(fake), len(unseen)])
+    return float(np.abs(np.bincount(level, weights)).sum() / 2)

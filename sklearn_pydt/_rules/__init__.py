@@ -1,0 +1,1 @@
+"""Exact rules that every training row obeys: finding them, and keeping them in new cells."""

@@ -1,0 +1,58 @@
+"""Sets of columns that are linearly dependent, but for their rounding."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._jit import Array
+
+SPARE_ROWS = 10  # beyond a block's columns; with fewer, chance would make them nearly dependent
+LEAST_T = 4  # the standard errors by which a term's weight must differ from 0
+MOST_UNEXPLAINED = 0.02  # of a column's variance; a coarser rounding hides the formula
+EXACT = 1e-12  # of a variance: the error of single floats, and of the sweeps
+
+
+def near_dependences(values: Array, steps: Array) -> Iterator[list[int]]:
+    """Yield lists of columns, given their cells, with NaN for gaps, and each cell's step."""
+    for rows, block in _blocks(~np.isnan(values)):
+        own = values[np.ix_(rows, block)]
+        own = own - own[0]
+        own -= own.mean(axis=0)
+        size = np.abs(own).max(axis=0)
+        block, own, size = block[size > 0], own[:, size > 0], size[size > 0]
+        own /= size
+        with np.errstate(over="ignore"):
+            rounding = ((steps[np.ix_(rows, block)] / size) ** 2).mean(axis=0).clip(max=1) / 12
+        for members in _swept(own.T @ own / len(own), rounding, len(own)):
+            yield block[members].tolist()
+
+
+def _blocks(is_seen: Array) -> Iterator[tuple[Array, Array]]:
+    """Cover the columns with blocks, each of which has enough complete rows. Yields those too."""
+    is_left = is_seen.sum(axis=0) > SPARE_ROWS
+    while is_left.any():
+        block = [int(is_left.argmax())]
+        rows = is_seen[:, block[0]]
+        for j in np.lexsort((-is_seen[rows].sum(axis=0), ~is_left)).tolist():
+            both = rows & is_seen[:, j]
+            if j != block[0] and np.count_nonzero(both) > len(block) + SPARE_ROWS:
+                rows, block = both, [*block, j]
+        is_left[block] = False
+        yield rows, np.sort(block)
+
+
+def _swept(covariance: Array, rounding: Array, n_rows: int) -> Iterator[Array]:
+    """Regress each column on the independent ones before it, by the sweep operator."""
+    table, is_swept = covariance.copy(), np.zeros(len(covariance), bool)
+    for j, variance in enumerate(covariance.diagonal()):
+        weights, rest = table[:, j] * is_swept, max(table[j, j], 0) + EXACT * variance
+        by_rounding = rounding[j] + weights**2 @ rounding + EXACT * variance
+        if rest <= min(3 * by_rounding, MOST_UNEXPLAINED * variance):
+            squared_errors = np.abs(table.diagonal()) * rest / (n_rows - is_swept.sum() - 1)
+            if (is_term := weights**2 > LEAST_T**2 * squared_errors).any():
+                yield np.r_[np.flatnonzero(is_term), j]
+            continue
+        column = table[:, j] / rest
+        table -= np.outer(column, table[j])
+        table[:, j] = table[j] = column
+        table[j, j], is_swept[j] = -1 / rest, True

@@ -1,0 +1,154 @@
+"""Make sampled and filled cells keep a table's rules."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._columns.columns import Columns
+from .._jit import Array
+from .formulas import Formula
+from .lookups import Lookup
+from .orders import Order
+from .pairs import Pairs
+from .rule import Rule, Variables
+
+N_REDRAWS = 20  # of a row that breaks a rule, before it is mended instead
+_RULES = {rule.__name__: rule for rule in (Formula, Lookup, Order, Pairs)}
+
+
+class Rules:
+    """A table's rules. They change only the open cells: those that the model has supplied.
+
+    Attributes
+    ----------
+    options : dict of ndarray
+        The usual cells of each variable in a rule. Variables are settled in this order.
+    """
+
+    def __init__(
+        self, columns: Columns, rules: Sequence[Rule] = (), options: dict[int, Array] | None = None
+    ) -> None:
+        self.variables, self.rules, self.options = Variables(columns), rules, options or {}
+        self._about: dict[int, list[Rule]] = {j: [] for j in self.options}
+        for rule in rules:
+            for j in rule.features:
+                self._about[j].append(rule)
+
+    @classmethod
+    def load(cls, columns: Columns, saved: dict[str, Any]) -> "Rules":
+        """Undo `saved`."""
+        fields = [dict(rule) for rule in saved["rules"]]
+        rules = [_RULES[rule.pop("rule")](**rule) for rule in fields]
+        return cls(columns, rules, saved["options"])
+
+    def saved(self) -> dict[str, Any]:
+        """Return arrays and plain values."""
+        return {"rules": [rule.saved() for rule in self.rules], "options": self.options}
+
+    def sentences(self) -> list[str]:
+        """Say what the rules are."""
+        return [sentence for rule in self.rules for sentence in rule.sentences(self.variables)]
+
+    def kept(
+        self, filled: Array, is_open: Array, redraw: Callable[[Array], Array] | None = None
+    ) -> Array:
+        """Return complete rows that keep the rules. `redraw` gives some of the rows afresh."""
+        if not self.rules:
+            return filled
+        # A cell that was seen is given. One that is open says nothing: it may only be asked for.
+        cells, d = np.c_[filled, np.where(is_open, np.nan, 1.0)], filled.shape[1]
+        is_open, rows = np.c_[is_open, np.zeros_like(is_open)], np.arange(len(cells))
+        for turn in range(N_REDRAWS + 1) if redraw else ():
+            if turn and redraw:
+                cells[rows, :d] = redraw(rows)
+            cells[rows] = settled = self._settled(cells[rows], is_open[rows], mends=False)
+            if not len(rows := rows[self._is_faulty(settled, is_open[rows])]):
+                return cells[:, :d]
+        cells[rows] = self._settled(cells[rows], is_open[rows], mends=True)
+        self._warn_of_broken(cells[rows], is_open[rows])
+        return cells[:, :d]
+
+    def kept_gaps(self, complete: Array, is_given: Array) -> Array:
+        """Return which cells of some complete rows are given, changed so as to keep the rules."""
+        d = complete.shape[1]
+        is_open = np.broadcast_to(np.arange(2 * d) >= d, (len(complete), 2 * d))
+        for _ in range(2):  # a cell that comes to light may rule on others
+            cells = np.c_[np.where(is_given, complete, np.nan), is_given]
+            is_given = self._settled(cells, is_open, mends=True)[:, d:] > 0
+        self._warn_of_broken(np.c_[np.where(is_given, complete, np.nan), is_given], is_open)
+        return is_given
+
+    def _settled(self, cells: Array, is_open: Array, mends: bool) -> Array:
+        """Close one variable after another, and compute whatever the closed ones determine."""
+        cells, is_open = np.array(cells, order="F"), np.array(is_open, order="F")
+        self._derive(cells, is_open, self.rules)
+        for j, rules in self._about.items():
+            if len(rows := np.flatnonzero(is_open[:, j])):
+                is_open[:, j] = False
+                if mends and self.variables.is_free(j):
+                    self._mend(cells, is_open, rows, j)
+                self._derive(cells, is_open, rules)
+        return cells
+
+    def _derive(self, cells: Array, is_open: Array, rules: Sequence[Rule]) -> None:
+        """Compute and close each cell that is the last open one of a rule, and so on from those."""
+        queue = deque(rules)
+        while queue:
+            rule = queue.popleft()
+            for j in rule.outputs:
+                rows = np.flatnonzero(is_open[:, j])
+                rows = rows[is_open[rows[:, None], rule.features].sum(axis=1) == 1]
+                values = rule.solve(cells[rows[:, None], rule.features], j, self.variables.kinds[j])
+                if len(rows := rows[~np.isnan(values)]):
+                    cells[rows, j], is_open[rows, j] = values[~np.isnan(values)], False
+                    queue += self._about[j]
+
+    def _mend(self, cells: Array, is_open: Array, rows: Array, j: int) -> None:
+        """Move a variable's cells that break a rule to the nearest or commonest that break none."""
+        kind, rules = self.variables.kinds[j], self._about[j]
+        closed = np.where(is_open[rows], np.nan, cells[rows])
+        is_broken = _breaks_any(rules, closed)
+        rows, closed = rows[is_broken], closed[is_broken]
+        options = np.hstack(
+            [np.tile(self.options[j], (len(rows), 1))]
+            + [rule.options(closed[:, rule.features], j, kind) for rule in rules]
+        )
+        if kind.is_ordered:
+            nearest = np.abs(options - closed[:, [j]]).argsort(axis=1, kind="stable")
+            options = np.take_along_axis(options, nearest, axis=1)
+        left = np.arange(len(rows))
+        for option in options.T:
+            if not len(left):
+                break
+            closed[left, j] = option[left]
+            is_mended = ~_breaks_any(rules, closed[left]) & ~np.isnan(option[left])
+            cells[rows[left[is_mended]], j], left = option[left[is_mended]], left[~is_mended]
+
+    def _is_faulty(self, cells: Array, is_open: Array) -> Array:
+        """Mark the rows whose open cells break a rule, or were computed to lie out of bounds."""
+        is_faulty = np.any([_is_at_fault(rule, cells, is_open) for rule in self.rules], axis=0)
+        for j in {j for rule in self.rules for j in rule.outputs[:1]}:
+            kind = self.variables.kinds[j]
+            is_allowed = np.isclose(kind.allowed(cells[:, j]), cells[:, j], 1e-12, kind.spacing / 2)
+            is_faulty |= is_open[:, j] & ~is_allowed
+        return is_faulty
+
+    def _warn_of_broken(self, cells: Array, is_open: Array) -> None:
+        for rule in self.rules:
+            if n_rows := np.count_nonzero(_is_at_fault(rule, cells, is_open)):
+                names = " and ".join(map(self.variables.name, rule.features))
+                message = (
+                    f"A rule between {names} could not be kept in {n_rows} row(s). See rules_."
+                )
+                warnings.warn(message, UserWarning, stacklevel=5)
+
+
+def _breaks_any(rules: list[Rule], cells: Array) -> Array:
+    return np.any([rule.is_broken(cells[:, rule.features]) for rule in rules], axis=0)
+
+
+def _is_at_fault(rule: Rule, cells: Array, is_open: Array) -> Array:
+    return rule.is_broken(cells[:, rule.features]) & is_open[:, rule.features].any(axis=1)

@@ -1,0 +1,99 @@
+"""Values of two columns that never meet in a row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._jit import Array
+from .rule import Rule, Variables, complete, position
+
+PILE_SHARE = 0.05  # of a numeric column's cells; a value with so many counts as a level
+MAX_STATES = 1000  # the commonest; the search costs their square for each row
+N_NAMED = 5  # values in a sentence
+
+
+@dataclass
+class Pairs(Rule):
+    """Each feature's state is one of some values, or last of all any other."""
+
+    values: tuple[Array, Array]  # sorted
+    is_forbidden: Array  # by the two states
+
+    def states(self, cells: Array) -> tuple[Array, ...]:
+        """Return each feature's states."""
+        return tuple(map(position, self.values, cells.T))
+
+    def is_broken(self, cells: Array) -> Array:
+        return self.is_forbidden[self.states(cells)] & ~np.isnan(cells).any(axis=1)
+
+    def sentences(self, variables: Variables) -> list[str]:
+        (a, b), (of_a, of_b), table = self.features, self.values, self.is_forbidden
+        if table.any(axis=1).sum() > table.any(axis=0).sum():
+            a, b, of_a, of_b, table = b, a, of_b, of_a, table.T
+        sentences = []
+        for state in np.flatnonzero(table.any(axis=1)):
+            where = _listed(variables, a, of_a[state : state + 1] if state < len(of_a) else of_a)
+            is_never, is_always = table[state, :-1], table[state, -1]
+            then = _listed(variables, b, of_b[is_never != is_always])
+            sentences.append(
+                f"Where {variables.name(a)} is {'' if state < len(of_a) else 'not '}{where}, "
+                f"{variables.name(b)} is {'always' if is_always else 'never'} {then}."
+            )
+        return sentences
+
+
+def _listed(variables: Variables, j: int, cells: Array) -> str:
+    words = [variables.value(j, cell) for cell in cells[:N_NAMED].tolist()]
+    words += [f"{len(cells) - N_NAMED} more"] * (len(cells) > N_NAMED)
+    return " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def states_of(cells: Array, candidates: list[int], variables: Variables) -> dict[int, Array]:
+    """Return the values that are states of each variable that has any: its levels, or its piles."""
+    found = {}
+    for j in candidates:
+        values, counts = np.unique(cells[~np.isnan(cells[:, j]), j], return_counts=True)
+        is_state = counts >= max(2, PILE_SHARE * counts.sum() * bool(variables.kinds[j].measure))
+        found[j] = values[is_state], counts[is_state]
+    sizes = np.sort(np.concatenate([np.zeros(MAX_STATES + 1), *(n for _, n in found.values())]))
+    least = sizes[-MAX_STATES - 1]
+    return {j: values[n > least] for j, (values, n) in found.items() if (n > least).any()}
+
+
+def find_pairs(
+    cells: Array, states: dict[int, Array], variables: Variables, log_alarm: float
+) -> Iterator[Pairs]:
+    """Yield the pairs that never occur, and whose log chance of that is below `log_alarm`."""
+    if len(features := list(states)) < 2:
+        return
+    starts = np.cumsum([0, *(len(values) + 1 for values in states.values())])
+    owner = np.repeat(np.arange(len(features)), np.diff(starts))
+    flags = np.zeros((len(cells), starts[-1]), np.float32)
+    for start, (j, values) in zip(starts, states.items(), strict=False):
+        flags[np.arange(len(cells)), start + position(values, cells[:, j])] = ~np.isnan(cells[:, j])
+    together = (flags.T @ flags).astype(float)
+    beside = np.add.reduceat(together, starts[:-1], axis=1)  # rows where another variable is known
+    both = np.add.reduceat(beside, starts[:-1], axis=0)
+
+    # The rest of a number is a state. That of a category may be a level that is new.
+    is_tested = np.ones(len(owner), bool)
+    is_tested[starts[1:] - 1] = [bool(variables.kinds[j].measure) for j in features]
+    s, t = np.nonzero((together == 0) & (owner[:, None] < owner) & np.outer(is_tested, is_tested))
+    n, n_s, n_t = both[owner[s], owner[t]], beside[s, owner[t]], beside[t, owner[s]]
+    log_chance = gammaln(n - n_s + 1) + gammaln(n - n_t + 1) - gammaln(n + 1)
+    is_rule = log_chance - gammaln(n - n_s - n_t + 1) < log_alarm  # Fisher's exact test
+    is_forbidden = np.zeros(together.shape, bool)
+    is_forbidden[s[is_rule], t[is_rule]] = True
+    for k, m in sorted(set(zip(owner[s[is_rule]], owner[t[is_rule]], strict=True))):
+        a, b = features[k], features[m]
+        if variables.is_free(a) or variables.kinds[a] is not variables.kinds[b]:
+            table = is_forbidden[starts[k] : starts[k + 1], starts[m] : starts[m + 1]].copy()
+            yield Pairs([a, b], (states[a], states[b]), table)
+
+
+def unbroken(rule: Pairs, cells: Array) -> Pairs:
+    """Allow the pairs that some further rows have."""
+    rule.is_forbidden[rule.states(complete(cells[:, rule.features]))] = False
+    return rule

@@ -1,0 +1,107 @@
+"""Dates, times of day and durations, as seconds and back."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._jit import Array
+
+HOUR, DAY = 3600, 86400
+EPOCH = datetime(1970, 1, 1)
+TIME_TYPES = (date, time, timedelta)
+
+_TIME = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_ISO = re.compile(rf"(\d{{4}}-\d\d-\d\d(?:[T ]{_TIME})?|{_TIME})( ?(?:Z|[-+]\d\d(?::?\d\d)?))?")
+
+Measure = Literal["instant", "time of day", "duration"]
+
+
+def as_time(cell: Any) -> Any:
+    """Return the date, time or duration that a cell is or spells in ISO 8601, or else None."""
+    if isinstance(cell, TIME_TYPES):
+        return cell
+    if not (match := isinstance(cell, str) and _ISO.fullmatch(cell.strip())):
+        return None
+    try:
+        text = match[1] + (match[2] or "").strip()
+        return (time if text[2] == ":" else datetime).fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def measure_of(cell: Any) -> Measure | None:
+    """Say what a result of `as_time` is."""
+    if isinstance(cell, date):
+        return "instant"
+    return None if cell is None else "duration" if isinstance(cell, timedelta) else "time of day"
+
+
+class Clock(NamedTuple):
+    """How a column holds its times. An instant counts from 1970 on the wall clock of the zone."""
+
+    measure: Measure
+    zone: tzinfo | None
+    has_hours: bool  # False for `date` objects
+    decimals: int  # of a second
+    example: str  # the longest cell, if the cells are text
+
+    @classmethod
+    def of(cls, cells: list[Any]) -> "Clock | None":
+        """Return the clock of some distinct cells, if they are all times of one measure."""
+        if not cells or as_time(cells[0]) is None:
+            return None
+        times = [as_time(cell) for cell in cells]
+        if len(measures := set(map(measure_of, times))) > 1 or not (measure := measures.pop()):
+            return None
+        example = max(
+            (cell.strip() for cell in cells if isinstance(cell, str)), key=len, default=""
+        )
+        zone = getattr(as_time(example) if example else times[0], "tzinfo", None)
+        micros = np.array([getattr(t, "microsecond", getattr(t, "microseconds", 0)) for t in times])
+        decimals = next(n for n in range(7) if not (micros % 10 ** (6 - n)).any())
+        return cls(measure, zone, any(type(t) is not date for t in times), decimals, example)
+
+    def seconds(self, cell: Any) -> float | None:
+        """Return a cell's number, or None if it is no time of this measure."""
+        if measure_of(cell := as_time(cell)) != self.measure:
+            return None
+        if isinstance(cell, timedelta):
+            return cell.days * DAY + cell.seconds + cell.microseconds / 1e6
+        if isinstance(cell, datetime) and self.zone and cell.tzinfo not in (None, self.zone):
+            cell = cell.astimezone(self.zone)
+        total = DAY * (cell.toordinal() - EPOCH.toordinal()) if isinstance(cell, date) else 0.0
+        if isinstance(cell, datetime | time):
+            total += HOUR * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+        return total
+
+    def cells(self, seconds: Array) -> Array:
+        """Undo `seconds`, for an array. NaN stays."""
+        distinct, index = np.unique(seconds, return_inverse=True)
+        cells = (x if x != x else self._cell(x) for x in distinct.tolist())
+        return np.fromiter(cells, object)[index]
+
+    def _cell(self, seconds: float) -> Any:
+        span = timedelta(seconds=round(seconds, self.decimals))
+        if self.measure == "duration":
+            return span
+        wall, is_instant = EPOCH + span, self.measure == "instant"
+        if match := _ISO.fullmatch(self.example):
+            text = wall.isoformat("T" if "T" in match[1] else " ", "microseconds")
+            text = text if is_instant else text.split()[1]
+            return text.ljust(len(match[1]), "0")[: len(match[1])] + (match[2] or "")
+        if not is_instant:
+            return wall.time().replace(tzinfo=self.zone)
+        if self.zone:
+            return _localised(wall, self.zone)
+        return wall if self.has_hours else wall.date()
+
+
+def _localised(wall: datetime, zone: tzinfo) -> datetime:
+    """Return the instant that a zone's clocks show so, or one an hour off if they skip it."""
+    # Setting tzinfo would give a time that may not exist, and a wrong offset in a pytz zone.
+    instant = wall.replace(tzinfo=UTC).astimezone(zone)
+    for _ in range(2):
+        instant = (instant.astimezone(UTC) + (wall - instant.replace(tzinfo=None))).astimezone(zone)
+    return instant

@@ -138,12 +138,12 @@ def test_numbers_written_as_text_are_numbers_but_codes_are_not(rng):
 @pytest.mark.parametrize(
     ("cells", "parameters", "message"),
     [
-        ([f"id-{i}" for i in range(60)], {}, "identifier.*'id-0'"),
+        ([f"id-{i}" for i in range(60)], {"ignored_features": None}, "identifier.*'id-0'"),
         ([str(i % 30 / 4) for i in range(59)] + ["?"], {}, "numbers as text.*'[?]'"),
         ([f"{i % 30},5" for i in range(60)], {}, "numbers as text.*'0,5'"),
         ([f"${i % 30}" for i in range(60)], {}, "numbers as text"),
-        ([f"2021-03-{10 + i % 15}" for i in range(60)], {}, "dates.*'2021-03-10'"),
-        (pd.Categorical(pd.to_timedelta(np.arange(60) % 3, unit="D")), {}, "dates or durations"),
+        ([f"{10 + i % 15}-Mar-2021" for i in range(60)], {}, "dates.*'10-Mar-2021'"),
+        ([pd.Timedelta(days=1), pd.Timestamp(0)] * 30, {}, "mixes dates"),
         (["low", "high"] * 30, {"ordinal_features": ["odd"]}, "no order"),
         (["low", "high"] * 30, {"categorical_features": None}, "not in categorical_features"),
     ],

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -180,8 +180,7 @@ def test_frames_give_the_same_model_as_arrays(iris):
         ([np.nan] * 4, {}),
         ([1.0, 2.0, np.inf, 4.0], {}),
         ([1.0, 2.0, 1e300, 4.0], {}),
-        (["1,5", "x", "y", "z"], {}),
-        (np.arange(4).astype("datetime64[D]"), {}),
+        (["1,5", "x", "y", "z"], {"ignored_features": None}),
         ([0, 1, 2, 1], {"binary_features": ["culprit"]}),
     ],
 )
@@ -229,8 +228,7 @@ def test_masked_cells_are_gaps():
         (pd.DataFrame(index=range(3)), "no columns"),
         (pd.Series([1.0, 2.0, 3.0]), "2-dimensional|2D"),
         (pd.DataFrame({2019: [1.0, 2.0], 2020: [1.0, np.inf]}), "Column 2020"),
-        (np.arange(4).astype("datetime64[D]").reshape(2, 2), "dates"),
-        ([[1.0, date(2020, 1, 1)], [2.0, date(2020, 1, 2)]], "Column 1 holds dates"),
+        ([[1.0, date(2020, 1, 1)], [2.0, timedelta(1)]], "Column 1 mixes dates"),
         ([[1.0], [2.0], [np.finfo(float).max], [np.finfo(float).max]], "Column 0 .* missing"),
     ],
 )

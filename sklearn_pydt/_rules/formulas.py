@@ -15,6 +15,7 @@ from .rule import Rule, Variables, complete
 N_SCREENED = 500  # rows in which dependent columns are sought
 DENOMINATORS = [10**k for k in range(7)]  # the greatest of each try, so the plainest formula wins
 MAX_POWER = 3
+N_TARGETS = 3  # columns of a dependent set that are tried as the computed one
 
 
 @dataclass
@@ -112,7 +113,7 @@ def _fitted(cells: Array, features: Array, spacings: Array, is_product: bool) ->
     # The column that was computed is likely the most finely rounded, and then the most varied.
     coarseness = np.abs(normal / spread) * steps.mean(axis=0)
     coarseness = (coarseness / (coarseness.max() or 1)).round(2)
-    for k in np.lexsort((-np.abs(normal), coarseness))[:MAX_POWER].tolist():
+    for k in np.lexsort((-np.abs(normal), coarseness))[:N_TARGETS].tolist():
         order = np.r_[k, np.delete(np.arange(len(features)), k)]
         weights = -(normal / spread)[order[1:]] * spread[k] / (normal[k] or 1)
         is_single = (np.float32(cells.clip(-1e38, 1e38)) == cells).all() and (cells % 1).any()

@@ -1,6 +1,5 @@
 """Make sampled and filled cells keep a table's rules."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from .._columns.columns import Columns
 from .._jit import Array
+from .._table.complaints import warn
 from .formulas import Formula
 from .lookups import Lookup
 from .orders import Order
@@ -140,10 +140,7 @@ class Rules:
         for rule in self.rules:
             if n_rows := np.count_nonzero(_is_at_fault(rule, cells, is_open)):
                 names = " and ".join(map(self.variables.name, rule.features))
-                message = (
-                    f"A rule between {names} could not be kept in {n_rows} row(s). See rules_."
-                )
-                warnings.warn(message, UserWarning, stacklevel=5)
+                warn(f"A rule between {names} could not be kept in {n_rows} row(s). See rules_.")
 
 
 def _breaks_any(rules: list[Rule], cells: Array) -> Array:

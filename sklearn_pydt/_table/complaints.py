@@ -1,5 +1,7 @@
 """One error for all the columns that cannot be read, and warnings about the others."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +12,12 @@ class ColumnError(ValueError, TypeError):
 
 
 def warn(message: str) -> None:
-    """Warn the caller of `fit`, about a column."""
-    warnings.warn(message, UserWarning, stacklevel=8)
+    """Warn at the line that called the package. Python 3.12 has `skip_file_prefixes` for this."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    is_ours = [
+        frame.f_globals.get("__name__", "").startswith("sklearn_pydt.") for frame, _ in frames
+    ]
+    warnings.warn(message, UserWarning, stacklevel=1 + is_ours.index(False))
 
 
 class Complaints(list[str]):

@@ -17,7 +17,10 @@ MOST = 0.8  # the share of levels or rows that decides what a column holds
 ROW_NUMBER_CHANCE = 1e-6  # that a measurement has no two cells equal, and gets the warning
 
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212(<>]?\s*[$€£¥]?\s*-?\d[\d.,'\s]*[%$€£¥)]?")
-_DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?")
+_MONTH = r"(?:[0-3]?\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"  # or a day
+_DATE = re.compile(
+    rf"(\d{{4}}|\d\d?)([-/.]){_MONTH}\2(\d{{4}}|\d\d?)([T ].*)?|\d\d?:\d\d(:[\d.]+)?", re.IGNORECASE
+)
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
 
 

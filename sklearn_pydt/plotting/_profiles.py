@@ -56,6 +56,7 @@ def plot_profiles(
         check_scalar(max_features, "max_features", Integral, min_val=1)
     described = model.describe(n_clusters)
     order = np.argsort(-described["importance"][: model.n_features_in_], kind="stable")
+    order = order[~np.isin(described["feature"][order], model.ignored_features_)]
     table = {  # (features, clusters)
         name: values.reshape(-1, model.n_features_in_).T[order[:max_features]]
         for name, values in described.items()

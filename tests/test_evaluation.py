@@ -1,0 +1,55 @@
+"""`evaluate_samples` gives known figures for known synthesisers."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from sklearn_pydt import evaluate_samples
+
+
+def rows(seed, n=500):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    return pd.DataFrame(
+        {
+            "key": [f"{seed}-row-{i}" for i in range(n)],
+            "x": x,
+            "y": np.where(rng.random(n) < 0.2, np.nan, x + 0.3 * rng.normal(size=n)),
+            "side": np.where(x > 0, "right", "left"),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(99, size=n), "D"),
+        }
+    )
+
+
+def test_fresh_real_rows_are_ideal():
+    figures = evaluate_samples(rows(2), rows(0), rows(1))
+    assert figures["detection_auc"] == pytest.approx(0.5, abs=0.06)
+    assert figures["near_copies"] == pytest.approx(0.05, abs=0.035)
+    assert list(figures["margin_distances"]) == ["x", "y", "side", "day"]
+    assert max(figures["margin_distances"].values()) < 0.1
+
+
+def test_copies_are_found():
+    assert evaluate_samples(rows(0), rows(0), rows(1))["near_copies"] == 1
+
+
+def test_shuffled_columns_keep_their_margins_and_are_detected(rng):
+    shuffled = rows(1).apply(lambda column: column.array[rng.permutation(500)])
+    figures = evaluate_samples(shuffled, rows(0), rows(1))
+    assert figures["detection_auc"] > 0.8
+    assert max(figures["margin_distances"].values()) == pytest.approx(0)
+
+
+def test_margins_count_gaps_and_new_levels():
+    test = rows(1)
+    fake = test.assign(x=test["x"] + 99, y=test["y"].fillna(0.0), side="middle")
+    distances = evaluate_samples(fake, rows(0), test)["margin_distances"]
+    assert distances == pytest.approx({"x": 1, "y": test["y"].isna().mean(), "side": 1, "day": 0})
+
+
+def test_columns_are_matched_by_name_in_any_library():
+    other = pl.from_pandas(rows(2).drop(columns="key").iloc[:, ::-1])
+    assert evaluate_samples(other, rows(0), rows(1)) == evaluate_samples(rows(2), rows(0), rows(1))
+    with pytest.raises(ValueError, match=r"samples lacks the columns \['y'\]"):
+        evaluate_samples(rows(2).drop(columns="y"), rows(0), rows(1))

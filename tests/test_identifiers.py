@@ -1,0 +1,114 @@
+"""Identifiers take no part in the model, and nothing real of them reaches a sample."""
+
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from reference import quick, shop
+
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
+from sklearn_pydt.plotting import plot_profiles
+
+KEYS = [f"key-{i}" for i in range(200)]
+
+
+def test_identifiers_get_one_warning_at_the_callers_line_and_change_no_score():
+    frame = shop().assign(key=KEYS, mail=[f"{key}@shop" for key in KEYS])
+    with pytest.warns(UserWarning, match=r"\['key', 'mail'\].*ignored_features") as caught:
+        model = quick(PYDTDensity, frame)
+    assert [warning.filename.endswith("reference.py") for warning in caught] == [True]
+    assert model.ignored_features_.tolist() == ["key", "mail"]
+    assert_array_equal(model.score_samples(frame), quick(PYDTDensity, shop()).score_samples(shop()))
+    assert b"key-" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        KEYS,
+        [f"synthetic-{i}" for i in range(200)],
+        pd.Categorical(KEYS),
+        np.arange(200, dtype=np.uint8),
+        2**60 + np.arange(200),
+    ],
+    ids=["text", "synthetic", "categorical", "narrow", "wide"],
+)
+def test_samples_get_fresh_identifiers_and_filled_rows_keep_theirs(convert, keys):
+    real = shop(missing=0.1)[["spent", "town"]].assign(key=keys)
+    model = quick(PYDTDensity, convert(real), ignored_features=["key"])
+    drawn, filled = model.sample(300, 0, as_frame=True), model.impute(convert(real), as_frame=True)
+    fresh = set(np.asarray(drawn["key"]).tolist())
+    assert len(fresh) == 300 and not fresh & set(real["key"])
+    assert b"key-" not in pickle.dumps(drawn)
+    assert np.asarray(filled["key"]).tolist() == real["key"].tolist()
+
+
+@pytest.mark.parametrize(
+    "cells", [[[i] for i in range(200)], np.nan, np.inf, 0.5, [None, "a"] * 100]
+)
+def test_an_ignored_column_may_hold_anything(cells):
+    frame = shop(missing=0.1).assign(other=cells)
+    imputer = quick(PYDTImputer, frame, ignored_features=["other"]).set_output(transform="pandas")
+    assert imputer.transform(frame)["other"].equals(frame["other"])
+    model = quick(PYDTDensity, frame, ignored_features=["other"])
+    assert list(model.sample(5, as_frame=True, missing=True)) == list(frame)
+
+
+def test_profiles_and_blame_pass_over_identifiers():
+    frame = shop().assign(key=KEYS)
+    clusters = quick(PYDTClustering, frame, n_clusters=2, ignored_features=["key"])
+    assert clusters.feature_importances_[-1] == 0 and np.isnan(clusters.describe()["typical"][-1])
+    assert "key" not in [label.get_text() for label in plot_profiles(clusters).get_yticklabels()]
+    detector = quick(PYDTOutlierDetector, frame, ignored_features=["key"])
+    assert not detector.cell_scores(frame[:3])[:, -1].any()
+
+
+@pytest.mark.parametrize("form", ["{:03}-45-6789", "{}-INV-2024", "2024-{:06}"])
+def test_identifiers_with_digits_and_dashes_are_no_dates(form):
+    with pytest.warns(UserWarning, match="look like identifiers"):
+        quick(PYDTDensity, shop().assign(key=list(map(form.format, range(200)))))
+
+
+def test_a_row_number_stays_in_the_model_with_a_warning(rng):
+    frame = shop().assign(row=rng.permutation(200), cents=rng.integers(10**7, size=200))
+    with pytest.warns(UserWarning, match="'row' looks like a row number.*ignored_f") as caught:
+        model = quick(PYDTDensity, frame)
+    assert [warning.filename.endswith("reference.py") for warning in caught] == [True]
+    assert not len(model.ignored_features_)
+
+
+@pytest.mark.parametrize("n_common", [2, 40])
+def test_a_level_of_one_row_is_never_drawn(n_common, rng):
+    titles = [f"common {i % n_common}" for i in range(160)] + KEYS[:40]
+    frame = pd.DataFrame({"title": titles, "pay": np.sort(rng.normal(size=200))})
+    model = quick(PYDTDensity, frame)
+    filled = model.impute(frame.assign(title=None), method="draw", random_state=0)
+    assert not {*model.sample(2000, 0)[:, 0], *filled[:, 0]} & set(KEYS)
+
+
+def test_one_error_names_every_bad_column_with_a_cell():
+    bad = {
+        "when": [f"{1 + i % 28:02}/04/2024" for i in range(200)],
+        "price": [f"${i % 50}" for i in range(200)],
+        "ratio": np.r_[np.inf, np.ones(199)],
+        "blank": np.nan,
+        "month": pd.period_range("2000-01", periods=200, freq="M"),
+    }
+    with pytest.raises(ValueError) as caught:
+        PYDTDensity().fit(shop().assign(**bad))
+    lines = str(caught.value).splitlines()
+    shown = [
+        "'01/04/2024'.*to_datetime",
+        r"'\$0'",
+        "infinity",
+        "no values",
+        "2000-01.*to_timestamp",
+    ]
+    for line, name, pattern in zip(lines, bad, shown, strict=True):
+        assert re.match(f"Column '{name}' .*{pattern}", line)

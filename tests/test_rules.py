@@ -1,0 +1,199 @@
+"""Rules are found where they hold, never by chance, and kept in samples and filled cells."""
+
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import quick, shop
+from scipy.stats import fisher_exact
+
+from sklearn_pydt import PYDTDensity
+from sklearn_pydt._rules import lookups, orders
+from sklearn_pydt._rules.finding import find_rules
+from sklearn_pydt._rules.pairs import find_pairs, states_of
+from sklearn_pydt._rules.rule import Variables
+
+SENTENCES = {
+    "'amount' = 'price' * 'count'.",
+    "'total' = 'postage' + 'amount'.",
+    "'region' follows from 'town'.",
+    "'ordered' is never after 'shipped'.",
+    "Where 'has_car' is False, 'miles' is always 0.",
+    "Where 'applicant' is 'single', 'partner_pay' is never given.",
+}
+
+
+def ledger(n=400):
+    rng = np.random.default_rng(0)
+    town, has_car, is_joint = rng.integers(9, size=n), *(rng.random((2, n)) < 0.5)
+    ordered = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(200, size=n), "D")
+    frame = pd.DataFrame(
+        {
+            "price": rng.lognormal(3, 0.5, n).round(2),
+            "count": rng.integers(1, 30, n),
+            "postage": rng.uniform(1, 90, n).round(2),
+            "town": [f"town {k}" for k in town],
+            "region": [f"region {k % 3}" for k in town],
+            "ordered": ordered,
+            "shipped": ordered + pd.to_timedelta(rng.geometric(0.2, n) - 1, "D"),
+            "has_car": has_car,
+            "miles": has_car * (rng.random(n) < 0.8) * rng.integers(2000, 9000, n),
+            "applicant": np.where(is_joint, "joint", "single"),
+            "partner_pay": np.where(
+                is_joint & (rng.random(n) < 0.8), rng.normal(3e4, 99, n), np.nan
+            ),
+        }
+    )
+    frame["amount"] = (frame["price"] * frame["count"]).round(2)
+    return frame.assign(total=(frame["amount"] + frame["postage"]).round(2))
+
+
+def is_valid(rows):
+    return (
+        (abs(rows["price"] * rows["count"] - rows["amount"]) < 0.0051)
+        & (abs(rows["amount"] + rows["postage"] - rows["total"]) < 0.0051)
+        & (rows["town"].str[-1].astype(int) % 3 == rows["region"].str[-1].astype(int))
+        & (rows["ordered"] <= rows["shipped"])
+        & (rows["has_car"].astype(bool) | (rows["miles"] == 0))
+    )
+
+
+def read(frame):
+    """Return a table's columns and cells, without a fit."""
+    problem = PYDTDensity(ignored_features=None)._problem(frame, None)
+    return problem.columns, problem.cells[problem.leaves.row]
+
+
+def rules_of(frame):
+    return find_rules(*read(frame)).sentences()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return pickle.loads(pickle.dumps(quick(PYDTDensity, ledger())))
+
+
+def test_each_kind_of_rule_is_found(model):
+    assert set(model.rules_) >= SENTENCES
+
+
+def test_samples_keep_the_rules_that_they_would_break(model):
+    assert is_valid(model.sample(2000, 0, as_frame=True)).all()
+    free = quick(PYDTDensity, ledger(), rules=None)
+    assert free.rules_ == []
+    assert is_valid(free.sample(500, 0, as_frame=True)).mean() < 0.1
+    assert_array_equal(free.score_samples(ledger()[:30]), model.score_samples(ledger()[:30]))
+
+
+@pytest.mark.parametrize("method", ["mean", "median", "draw"])
+def test_filled_cells_keep_the_rules(model, method, rng):
+    real = ledger()[:120].astype({"has_car": "boolean"})
+    hidden = real.mask(rng.random(real.shape) < 0.15)
+    filled = model.impute(hidden, method=method, random_state=0, as_frame=True)
+    assert is_valid(filled).all()
+    assert (filled == real)[hidden.notna()].all(axis=None)
+
+
+@pytest.mark.parametrize("name", ["price", "count", "postage", "amount", "total", "region"])
+def test_a_cell_that_follows_from_the_others_is_computed(model, name):
+    real = ledger()[:40]
+    filled = model.impute(real.assign(**{name: None}), as_frame=True)
+    assert (filled[name] == real[name]).all()
+
+
+def test_a_seen_cell_that_breaks_a_rule_stays(model):
+    odd = ledger()[:5].assign(total=1.0, region="region 0", miles=np.nan)
+    assert np.isfinite(model.score_samples(odd)).all()
+    assert model.impute(odd, as_frame=True)[["total", "region"]].equals(odd[["total", "region"]])
+
+
+def test_a_rule_that_cannot_be_kept_gets_a_warning(model):
+    odd = ledger()[:3].assign(amount=np.nan, total=1e4)
+    with pytest.warns(UserWarning, match="could not be kept in 3 row") as caught:
+        model.impute(odd, method="draw")
+    assert caught[0].filename == __file__
+
+
+def test_gaps_are_drawn_with_their_dependence_on_other_cells(model):
+    drawn = model.sample(3000, 0, as_frame=True, missing=True)
+    share = drawn["partner_pay"].isna().groupby(drawn["applicant"]).mean()
+    assert share["single"] == 1 and share["joint"] == pytest.approx(0.2, abs=0.06)
+    assert drawn.drop(columns="partner_pay").notna().all(axis=None)
+    assert model.sample(300, 0, as_frame=True).notna().all(axis=None)
+
+
+def test_gaps_follow_a_number_and_each_other(rng):
+    X = rng.normal(size=(600, 3))
+    X[rng.random(600) < np.where(X[:, 0] > 0, 0.7, 0.1), 1:] = np.nan
+    drawn = quick(PYDTDensity, X).sample(4000, 0, missing=True)
+    is_gap, is_high = np.isnan(drawn), drawn[:, 0] > 0
+    assert_array_equal(is_gap[:, 1], is_gap[:, 2])
+    assert_allclose([is_gap[is_high, 1].mean(), is_gap[~is_high, 1].mean()], [0.7, 0.1], atol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("formula", "sentence"),
+    [
+        (lambda a, b: (a - b).round(2), {"'c' = 'a' - 'b'.", "'a' = 'b' + 'c'."}),
+        (lambda a, b: (1.8 * a + 32).round(4), {"'c' = 1.8 * 'a' + 32."}),
+        (lambda a, b: (100 * a / b**2).round(3), {"'c' = 100 * 'a' / 'b'^2."}),
+    ],
+)
+def test_formulas_are_found_through_rounding_and_gaps(formula, sentence, rng):
+    a, b = rng.uniform(1, 50, (2, 300)).round(2)
+    frame = pd.DataFrame({"a": a, "b": b, "c": formula(a, b)}).mask(rng.random((300, 3)) < 0.1)
+    assert sentence & set(rules_of(frame))
+
+
+def test_one_exception_in_many_rows_undoes_a_rule(rng):
+    a, b = rng.uniform(1, 50, (2, 30_000)).round(2)
+    frame = pd.DataFrame({"a": a, "b": b, "c": a + b})
+    assert rules_of(frame)
+    frame.loc[29_998, "c"] = 0.0
+    assert not rules_of(frame)
+
+
+def test_shuffled_tables_have_no_rules(rng):
+    tables = [ledger(n) for n in (15, 40, 150)] + [shop(missing=0.2)]
+    shuffled = (
+        table.apply(lambda column: column.array[rng.permutation(len(column))])
+        for table in tables * 25
+    )
+    assert sum(bool(rules_of(table)) for table in shuffled) <= 2
+
+
+def test_the_chance_of_an_order_is_that_of_all_shuffles(rng):
+    low = rng.integers(5, size=6)
+    high = low + rng.integers(3, size=6)
+    share = np.mean([(low <= each).all() for each in itertools.permutations(high)])
+    assert 0 < share < 1
+    assert orders._log_chance(np.c_[low, high]) == pytest.approx(math.log(share))
+
+
+def test_the_chance_of_a_lookup_is_that_of_all_draws():
+    values = np.array([0, 0, 0, 1, 2, 2])
+    draws = itertools.product(values, repeat=6)
+    share = np.mean([a == b == c and d == e for a, b, c, d, e, _ in draws])
+    assert lookups._log_chance(np.array([3, 2, 1]), values) == pytest.approx(math.log(share))
+
+
+def test_the_chance_of_a_pair_is_fishers(rng):
+    counts = [[0, 14], [19, 27]]
+    a, b = np.divmod(np.repeat(range(4), np.ravel(counts)), 2)
+    frame = pd.DataFrame({"a": a.astype(bool), "b": b.astype(bool), "x": rng.normal(size=60)})
+    columns, cells = read(frame)
+    variables, log_chance = Variables(columns), math.log(fisher_exact(counts, "less").pvalue)
+    states = states_of(cells, [0, 1], variables)
+    for margin, n_rules in ((1e-6, 1), (-1e-6, 0)):
+        assert len(list(find_pairs(cells, states, variables, log_chance + margin))) == n_rules
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])
+def test_a_sum_is_found_in_any_units(unit, rng):
+    a, b = rng.uniform(1, 50, (2, 100)) * unit
+    drawn = quick(PYDTDensity, np.c_[a, b, a + b]).sample(50, 0)
+    assert_allclose(drawn[:, 0] + drawn[:, 1], drawn[:, 2], rtol=1e-9)

@@ -8,6 +8,7 @@ os.environ.update(NUMBA_NUM_THREADS="1", NUMBA_THREADING_LAYER="workqueue")
 
 import numpy as np
 import pandas as pd
+from business import imitation, rules
 from costs import cores, effort, frame, levels, scaling, tall_frames
 from density import density, mixed
 from hierarchies import clustering, count
@@ -21,7 +22,7 @@ from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, count)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores)
-SUITES = {suite.__name__: suite for suite in (*QUALITY, *COSTS)}
+SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *COSTS)}
 
 
 def compile_kernels() -> None:

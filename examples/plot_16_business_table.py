@@ -6,7 +6,7 @@ These sales have an order number, a date, a time of day, and a menu that ties na
 prices together. Nothing is declared: the identifier is set aside with a warning, the text is read
 as dates and times, and the :doc:`rules </rules>` are found.
 
-Data: a year at an invented pizzeria, as ``pizzaplace`` in R's ``gt``, by Richard Iannone and others.
+Data: a year at an invented pizzeria, ``pizzaplace`` in R's ``gt``, by Richard Iannone and others.
 """
 
 import matplotlib.pyplot as plt

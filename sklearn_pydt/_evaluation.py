@@ -18,16 +18,20 @@ from ._table.complaints import Complaints
 from ._table.reading import Column, read_columns
 from ._table.roles import Use, uses_of
 from ._table.selection import Declared
+from ._table.text import is_row_number
 
 N_FOLDS = 5
+NEAR = 0.05  # the share of the unseen rows that count as near copies
 MAX_LEVELS = 100  # of a column; rarer ones are pooled
 MAX_ROWS = 20_000  # of the samples and of the test rows; more would not change the figures
 
 
-def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
+def evaluate_samples(
+    samples: Any, train: Any, test: Any, *, ignored_features: Any = "auto"
+) -> dict[str, Any]:
     """Measure how like real rows some synthetic ones are, and whether they copy any.
 
-    The figures are evidence, and no guarantee of privacy. Identifiers are left out.
+    The figures are evidence, and no guarantee of privacy.
 
     Parameters
     ----------
@@ -37,6 +41,8 @@ def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
         The rows that it was fitted on.
     test : frame or array-like of shape (n_test, n_features)
         Real rows that it never saw. Each table needs five rows, and far more for steady figures.
+    ignored_features : "auto", None, list of str or int, mask or callable, default="auto"
+        The columns to leave out, as in `PYDTDensity`. Here "auto" also leaves out row numbers.
 
     Returns
     -------
@@ -46,7 +52,8 @@ def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
             0.5 is ideal.
         near_copies : float
             The share of the samples that lie nearer to a row of `train` than 95% of `test` do, with
-            numbers standardised and levels one-hot. Fresh real rows give 0.05, and copies 1.
+            numbers standardised and levels one-hot. Fresh real rows give 0.05. Copies give 1,
+            or less where unseen rows often equal a training row too.
         margin_distances : dict of float
             By column, how far its samples lie from `test`, from 0 to 1: Kolmogorov's distance for
             numbers and times, and the total variation for levels. Missing counts as a value.
@@ -62,11 +69,13 @@ def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
     tables = {"train": train, "samples": samples, "test": test}
     read = {name: read_columns(X, N_FOLDS) for name, X in tables.items()}
     labels = [column.label for column in read["train"]]
-    declared = Declared.of(train, labels, None, "from_dtype", None, "auto")
+    declared = Declared.of(train, labels, None, "from_dtype", None, ignored_features)
     complaints, weights = Complaints(), np.ones(len(read["train"][0].values))
     with warnings.catch_warnings(action="ignore"):  # they advise on the parameters of a fit
         uses = uses_of(read["train"], weights, declared, complaints)
     complaints.check()
+    if declared.finds_identifiers:
+        uses = {j: use for j, use in uses.items() if not _is_row_number(use)} or uses
     real, fake, unseen = (_cells(name, table, labels, uses) for name, table in read.items())
     fake, unseen = (np.random.default_rng(0).permutation(X)[:MAX_ROWS] for X in (fake, unseen))
     is_level = np.array([use.role in ("category", "ordinal") for use in uses.values()])
@@ -76,6 +85,10 @@ def evaluate_samples(samples: Any, train: Any, test: Any) -> dict[str, Any]:
         "near_copies": _near_copies(fake, unseen, real, is_level),
         "margin_distances": dict(zip((labels[j] for j in uses), distances, strict=True)),
     }
+
+
+def _is_row_number(use: Use) -> bool:
+    return use.role == "number" and is_row_number(use.column.as_bounds()[0])
 
 
 def _cells(name: str, table: list[Column], labels: list[Any], uses: dict[int, Use]) -> Array:
@@ -112,7 +125,10 @@ def _near_copies(fake: Array, unseen: Array, real: Array, is_level: Array) -> fl
     encoder = make_column_transformer((numbers, ~is_level), (levels, is_level), sparse_threshold=0)
     nearest = NearestNeighbors(n_neighbors=1).fit(encoder.fit_transform(real))
     ours, usual = (nearest.kneighbors(encoder.transform(X))[0].round(5) for X in (fake, unseen))
-    return float(np.mean(ours < np.quantile(usual, 0.05)))
+    limit = np.quantile(usual, NEAR, method="inverted_cdf")
+    # Rows at the limit count in part, so that fresh rows get NEAR in a table of levels too.
+    part = (NEAR - np.mean(usual < limit)) / np.mean(usual == limit)
+    return float(np.mean(ours < limit) + part * np.mean(ours == limit))
 
 
 def _margin_distance(fake: Array, unseen: Array, is_level: bool) -> float:

@@ -24,8 +24,8 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
 
 
 def repeats_of(weights: Array) -> Array:
-    """Return how many whole rows each weight stands for, and at least one unless it is 0."""
-    return np.floor(weights).clip(weights > 0)
+    """Return how many real rows each weight stands for. Fractions are a survey's, and no counts."""
+    return np.sign(weights) if (weights % 1).any() else weights
 
 
 def weighted_quantiles(values: Array, weights: Array, q: ArrayLike) -> Array:

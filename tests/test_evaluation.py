@@ -53,3 +53,19 @@ def test_columns_are_matched_by_name_in_any_library():
     assert evaluate_samples(other, rows(0), rows(1)) == evaluate_samples(rows(2), rows(0), rows(1))
     with pytest.raises(ValueError, match=r"samples lacks the columns \['y'\]"):
         evaluate_samples(rows(2).drop(columns="y"), rows(0), rows(1))
+
+
+def test_numbered_rows_and_named_columns_are_left_out():
+    train, copies, test = (
+        rows(s).assign(key=np.arange(500) + 500 * k) for k, s in enumerate([0, 0, 1])
+    )
+    assert evaluate_samples(copies, train, test) == evaluate_samples(rows(0), rows(0), rows(1))
+    figures = evaluate_samples(copies.drop(columns="y"), train, test, ignored_features=["key", "y"])
+    assert list(figures["margin_distances"]) == ["x", "side", "day"]
+
+
+def test_ties_count_in_part_where_unseen_rows_equal_training_rows(rng):
+    train, test, fresh = rng.integers(10, size=(3, 2000, 4))
+    n_equal = (test[:, None] == train).all(axis=2).any(axis=1).sum()
+    assert evaluate_samples(train, train, test)["near_copies"] == pytest.approx(100 / n_equal)
+    assert evaluate_samples(fresh, train, test)["near_copies"] == pytest.approx(0.05, abs=0.01)

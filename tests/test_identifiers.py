@@ -112,3 +112,13 @@ def test_one_error_names_every_bad_column_with_a_cell():
     ]
     for line, name, pattern in zip(lines, bad, shown, strict=True):
         assert re.match(f"Column '{name}' .*{pattern}", line)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_survey_weights_make_no_level_of_one_respondents_cell(unit, rng):
+    frame = shop().assign(key=KEYS, job=["pope", *["clerk", "cook"] * 99, "cook"])
+    weights = unit * np.r_[9.5, rng.lognormal(size=199)]
+    with pytest.warns(UserWarning, match="look like identifiers"):
+        model = PYDTDensity(max_iter=2, n_init=1, random_state=0).fit(frame, sample_weight=weights)
+    assert model.ignored_features_.tolist() == ["key"]
+    assert set(model.sample(2000, 0, as_frame=True)["job"]) == {"clerk", "cook"}

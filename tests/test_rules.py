@@ -23,7 +23,7 @@ SENTENCES = {
     "'region' follows from 'town'.",
     "'ordered' is never after 'shipped'.",
     "Where 'has_car' is False, 'miles' is always 0.",
-    "Where 'applicant' is 'single', 'partner_pay' is never given.",
+    "Where 'applicant' is 'single', 'partner_pay' is always missing.",
 }
 
 
@@ -197,3 +197,10 @@ def test_a_sum_is_found_in_any_units(unit, rng):
     a, b = rng.uniform(1, 50, (2, 100)) * unit
     drawn = quick(PYDTDensity, np.c_[a, b, a + b]).sample(50, 0)
     assert_allclose(drawn[:, 0] + drawn[:, 1], drawn[:, 2], rtol=1e-9)
+
+
+def test_means_keep_a_sum_of_whole_numbers(rng):
+    a, b = rng.integers(20, 90, (2, 200))
+    filled = quick(PYDTDensity, np.c_[a, b, a + b]).impute([[36, np.nan, np.nan], [np.nan] * 3])
+    assert_array_equal(filled[:, 0] + filled[:, 1], filled[:, 2])
+    assert_array_equal(filled % 1, 0)

@@ -117,10 +117,59 @@ def test_opening_hours_follow_the_local_clock_through_summer_time(rng):
     assert set(hours) == set(range(9, 17))
 
 
+@pytest.mark.parametrize("step", ["45min", "2h"])
+def test_opening_hours_are_kept_on_a_grid_that_divides_no_hour(step, rng):
+    grid = pd.date_range("2024-01-01", periods=2000, freq=step)
+    frame = pd.DataFrame({"when": rng.choice(grid[(grid.hour > 8) & (grid.hour < 17)], 200)})
+    drawn = quick(PYDTDensity, frame).sample(300, 0, as_frame=True)["when"]
+    assert set(drawn.dt.time) == set(frame["when"].dt.time)
+
+
+def test_local_midnights_stay_so_through_summer_time(rng):
+    days = pd.date_range("2023-01-01", periods=365, tz="Australia/Sydney")
+    frame = pd.DataFrame({"day": days[rng.integers(365, size=150)]})
+    drawn = quick(PYDTDensity, frame).sample(300, 0, as_frame=True)["day"]
+    assert (drawn == drawn.dt.normalize()).all()
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "Asia/Tokyo", "America/New_York"])
+@pytest.mark.parametrize("has_duration", [False, True])
+def test_rules_are_about_elapsed_time_in_any_zones(zone, has_duration, rng):
+    """The rows cross the night in which Paris repeats an hour."""
+    start = pd.Timestamp("2024-10-26", tz="UTC") + pd.to_timedelta(
+        rng.integers(2880, size=200), "m"
+    )
+    taken = pd.to_timedelta(rng.integers(5, 300, 200), "m")
+    frame = pd.DataFrame(
+        {"start": start.tz_convert("Europe/Paris"), "end": (start + taken).tz_convert(zone)}
+    )
+    model = quick(PYDTDensity, frame.assign(taken=taken) if has_duration else frame)
+    drawn = model.sample(500, 0, as_frame=True)
+    if has_duration:
+        assert (drawn["start"] + drawn["taken"] == drawn["end"]).all()
+    else:
+        assert model.rules_ == ["'start' is always before 'end'."]
+        assert (drawn["start"] < drawn["end"]).all()
+
+
+def test_a_marker_of_an_open_end_is_pointed_out():
+    frame = diary()[["x", "day"]]
+    frame.loc[:20, "day"] = date(9999, 12, 31)
+    with pytest.warns(UserWarning, match="'day' holds 9999-12-31"):
+        quick(PYDTDensity, frame)
+
+
+@pytest.mark.parametrize("form", ["%d %b %Y", "%B %d, %Y", "%d%b%Y", "%a, %d %b %Y %H:%M"])
+def test_dates_in_words_are_no_identifiers(form):
+    frame = diary()[["x"]].assign(day=pd.date_range("2024-01-01", periods=150).strftime(form))
+    with pytest.raises(ValueError, match=r"'day' holds dates.*to_datetime"):
+        quick(PYDTDensity, frame)
+
+
 def test_an_hour_that_the_clocks_skip_is_never_written():
     clock = Clock.of([pd.Timestamp("2024-03-30", tz=ZoneInfo("Europe/Paris")).to_pydatetime()])
     skipped = (pd.Timestamp("2024-03-31 02:30") - pd.Timestamp(0)).total_seconds()
-    assert clock.cells(np.array([skipped]))[0].hour in (1, 3)
+    assert clock.cells(clock.from_wall(np.array([skipped])))[0].hour in (1, 3)
 
 
 def test_seen_nanoseconds_are_kept():

@@ -20,7 +20,7 @@ class Week(NamedTuple):
     """
 
     start: float  # of some week; its slots' edges lie between the points of the column's grid
-    shares: list[float]  # of 1, 7 or 168 equal slots
+    shares: list[float]  # of equal slots
     is_open: list[bool]
 
     @classmethod
@@ -29,8 +29,9 @@ class Week(NamedTuple):
         start = origin % spacing - spacing / 2
         shares: Array = np.ones(1)
         is_open: Array = np.ones(1, bool)
-        for length, n_slots in ((DAY, 7), (HOUR, 24)):
-            if spacing < 1 or length % spacing == 0:
+        hour = HOUR if spacing < 1 or HOUR % spacing == 0 else spacing  # or a shift, say
+        for length, n_slots in ((DAY, 7), (hour, round(DAY / hour))):
+            if n_slots > 1 and (spacing < 1 or DAY % spacing == 0):
                 slot = ((seconds - start) // length % n_slots).astype(np.intp)
                 own, is_seen = _shares(np.bincount(slot, minlength=n_slots))
                 shares, is_open = np.kron(shares, own), np.kron(is_open, is_seen)

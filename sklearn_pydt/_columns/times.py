@@ -8,7 +8,8 @@ import numpy as np
 
 from .._jit import Array
 from .._table.clock import DAY, Clock
-from .._table.reading import Column
+from .._table.complaints import warn
+from .._table.reading import LARGEST, Column
 from .._table.writing import Holds, Room
 from .calendar import Months, Week
 from .kind import Draws
@@ -20,7 +21,7 @@ FLAT_WEEK = (0.0, [1.0], [True])
 
 @dataclass
 class Time(Number):
-    """A cell is a number of seconds. The map begins with the `Week`."""
+    """A cell is a number of seconds. The map begins with the wall clock and the `Week`."""
 
     clock: tuple = ()  # these three are plain tuples, as they are saved
     week: tuple = FLAT_WEEK
@@ -29,7 +30,13 @@ class Time(Number):
     @classmethod
     def of(cls, feature: int, column: Column, clock: Clock, takes_logs: bool) -> "Time":
         """Measure a column of seconds, which must not all be equal."""
-        seen = np.sort(column.values[~np.isnan(column.values)])
+        cells = column.values[~np.isnan(column.values)]
+        seen = np.sort(clock.to_wall(cells))
+        if clock.measure == "instant" and seen[0] < FARTHEST_DAY * DAY < seen[-1]:
+            warn(
+                f"Column {column.label!r} holds {clock.cells(cells.max(keepdims=True))[0]}, which "
+                "blurs its other dates. If that marks an open end, make it a missing cell."
+            )
         ticks = np.rint((seen - seen[0]) * 10**clock.decimals).astype(np.int64)
         origin, spacing = float(seen[0]), int(np.gcd.reduce(ticks)) / 10**clock.decimals
         week, months = Week(*FLAT_WEEK), None
@@ -44,10 +51,11 @@ class Time(Number):
         low, high = -FARTHEST_DAY * DAY, FARTHEST_DAY * DAY
         if clock.measure != "instant" and origin >= 0:
             low, high = 0, DAY if clock.measure == "time of day" else high
-        kind.limits = (
+        least, most = (
             kind.inside(min(low, origin), origin),
             kind.inside(max(high, seen[-1]), seen[-1]),
         )
+        kind.limits = tuple(clock.from_wall(np.array([least, most])).tolist())
         return kind
 
     @cached_property
@@ -64,7 +72,8 @@ class Time(Number):
 
     @property
     def measure(self) -> str:
-        return self._clock.measure
+        # Without a zone, a time cannot be compared with one that has a zone.
+        return self._clock.measure + " in a zone" * bool(self._clock.zone)
 
     def read(self, column: Column) -> tuple[Array, None]:
         return column.as_seconds(self._clock).values, None
@@ -75,9 +84,8 @@ class Time(Number):
     def write_into(self, cells: Array, column: Column) -> Array:
         """Write the gaps as the column writes its other cells."""
         own = Clock.of(column.seen_levels()) or self._clock
-        if (own.zone and self._clock.zone) and own.zone != self._clock.zone:
-            moved = self._clock._replace(example="").cells(cells)
-            cells = np.array([own.seconds(cell) for cell in moved], dtype=float)
+        if not (own.zone and self._clock.zone):
+            cells = own.from_wall(self._clock.to_wall(cells))
         own = own._replace(decimals=max(own.decimals, self._clock.decimals))
         written, is_gap = column.objects().astype(object), np.isnan(column.values)
         written[is_gap] = own.cells(cells[is_gap])
@@ -87,17 +95,22 @@ class Time(Number):
         return self.write(self.allowed(np.array([cell])))[0]
 
     def standardise(self, cells: Array) -> Array:
-        return super().standardise(self._week.forward(cells))
+        return super().standardise(self._week.forward(self._clock.to_wall(cells)))
 
     def _unstandardised(self, standard: Array) -> Array:
-        return self._week.back(super()._unstandardised(standard))
+        return self._clock.from_wall(self._week.back(super()._unstandardised(standard)))
 
     def _log_slope(self, cells: Array) -> Array:
-        return super()._log_slope(cells) + self._week.log_slope(cells)
+        return super()._log_slope(cells) + self._week.log_slope(self._clock.to_wall(cells))
+
+    def on_grid(self, values: Array, limits: tuple[float, float] = (-LARGEST, LARGEST)) -> Array:
+        wall = super().on_grid(self._clock.to_wall(values))
+        return self._clock.from_wall(wall, values).clip(*limits)
 
     def allowed(self, values: Array) -> Array:
-        values = self._week.opened(super().allowed(values))
-        return (Months(*self.months).rounded(values) if self.months else values).clip(*self.limits)
+        wall = self._week.opened(self._clock.to_wall(values := super().allowed(values)))
+        wall = Months(*self.months).rounded(wall) if self.months else wall
+        return self._clock.from_wall(wall, values).clip(*self.limits)
 
     def mean(self, draws: Draws, room: Room) -> Array:
         if self.measure == "duration":

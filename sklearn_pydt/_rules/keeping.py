@@ -36,6 +36,7 @@ class Rules:
         for rule in rules:
             for j in rule.features:
                 self._about[j].append(rule)
+        self._terms = {j for rule in rules if isinstance(rule, Formula) for j in rule.features}
 
     @classmethod
     def load(cls, columns: Columns, saved: dict[str, Any]) -> "Rules":
@@ -61,6 +62,9 @@ class Rules:
         # A cell that was seen is given. One that is open says nothing: it may only be asked for.
         cells, d = np.c_[filled, np.where(is_open, np.nan, 1.0)], filled.shape[1]
         is_open, rows = np.c_[is_open, np.zeros_like(is_open)], np.arange(len(cells))
+        for j in () if redraw else self._terms:  # a mean of 53.6 would be part of no whole total
+            on_grid = self.variables.kinds[j].on_grid(cells[:, j])
+            cells[:, j] = np.where(is_open[:, j], on_grid, cells[:, j])
         for turn in range(N_REDRAWS + 1) if redraw else ():
             if turn and redraw:
                 cells[rows, :d] = redraw(rows)

@@ -28,7 +28,7 @@ class Order(Rule):
 
     def sentences(self, variables: Variables) -> list[str]:
         low, high = map(variables.name, self.features)
-        is_time = variables.kinds[self.features[0]].measure in ("instant", "time of day")
+        is_time = variables.kinds[self.features[0]].measure not in ("number", "duration")
         below, above = ("before", "after") if is_time else ("below", "above")
         return [f"{low} is {f'always {below}' if self.is_strict else f'never {above}'} {high}."]
 

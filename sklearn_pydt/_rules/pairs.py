@@ -36,7 +36,10 @@ class Pairs(Rule):
         for state in np.flatnonzero(table.any(axis=1)):
             where = _listed(variables, a, of_a[state : state + 1] if state < len(of_a) else of_a)
             is_never, is_always = table[state, :-1], table[state, -1]
-            then = _listed(variables, b, of_b[is_never != is_always])
+            named = of_b[is_never != is_always]
+            if b >= variables.n_columns and not is_always:  # clearer than "never given"
+                named, is_always = 1 - named, True
+            then = _listed(variables, b, named)
             sentences.append(
                 f"Where {variables.name(a)} is {'' if state < len(of_a) else 'not '}{where}, "
                 f"{variables.name(b)} is {'always' if is_always else 'never'} {then}."

@@ -9,7 +9,9 @@ import numpy as np
 from .._jit import Array
 
 HOUR, DAY = 3600, 86400
-EPOCH = datetime(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+QUARTER = 900  # seconds; zones change their offsets on the quarter hour
+YEARS_2_TO_9998 = -62.1e9, 253.37e9  # where a datetime has room for any offset
 TIME_TYPES = (date, time, timedelta)
 
 _TIME = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -39,7 +41,7 @@ def measure_of(cell: Any) -> Measure | None:
 
 
 class Clock(NamedTuple):
-    """How a column holds its times. An instant counts from 1970 on the wall clock of the zone."""
+    """How a column holds its times. An instant counts from 1970, in UTC if it has a zone."""
 
     measure: Measure
     zone: tzinfo | None
@@ -69,12 +71,29 @@ class Clock(NamedTuple):
             return None
         if isinstance(cell, timedelta):
             return cell.days * DAY + cell.seconds + cell.microseconds / 1e6
-        if isinstance(cell, datetime) and self.zone and cell.tzinfo not in (None, self.zone):
-            cell = cell.astimezone(self.zone)
         total = DAY * (cell.toordinal() - EPOCH.toordinal()) if isinstance(cell, date) else 0.0
         if isinstance(cell, datetime | time):
             total += HOUR * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
-        return total
+        if self.zone and isinstance(cell, datetime) and (offset := cell.utcoffset()) is not None:
+            return total - offset.total_seconds()
+        return float(self.from_wall(np.array(total))) if self.zone else total
+
+    def to_wall(self, seconds: Array) -> Array:
+        """Return what the zone's clocks show at some instants."""
+        return seconds + self._offsets(seconds)
+
+    def from_wall(self, wall: Array, near: Array | None = None) -> Array:
+        """Undo `to_wall`. An hour that the clocks repeat is taken on the side of `near`."""
+        return wall - self._offsets(wall - self._offsets(wall if near is None else near))
+
+    def _offsets(self, seconds: Array) -> Array | float:
+        if not self.zone or self.measure != "instant":
+            return 0.0
+        quarters = np.nan_to_num(seconds).clip(*YEARS_2_TO_9998) // QUARTER
+        distinct, index = np.unique(quarters, return_inverse=True)
+        instants = (EPOCH + timedelta(seconds=QUARTER * x) for x in distinct.tolist())
+        offsets = [instant.astimezone(self.zone).utcoffset() for instant in instants]
+        return np.array(offsets, "m8[s]").astype(float)[index]
 
     def cells(self, seconds: Array) -> Array:
         """Undo `seconds`, for an array. NaN stays."""
@@ -86,22 +105,13 @@ class Clock(NamedTuple):
         span = timedelta(seconds=round(seconds, self.decimals))
         if self.measure == "duration":
             return span
-        wall, is_instant = EPOCH + span, self.measure == "instant"
+        is_instant = self.measure == "instant"
+        zoned = (EPOCH + span).astimezone(self.zone if self.zone and is_instant else UTC)
+        wall = zoned.replace(tzinfo=None)
         if match := _ISO.fullmatch(self.example):
             text = wall.isoformat("T" if "T" in match[1] else " ", "microseconds")
             text = text if is_instant else text.split()[1]
             return text.ljust(len(match[1]), "0")[: len(match[1])] + (match[2] or "")
         if not is_instant:
             return wall.time().replace(tzinfo=self.zone)
-        if self.zone:
-            return _localised(wall, self.zone)
-        return wall if self.has_hours else wall.date()
-
-
-def _localised(wall: datetime, zone: tzinfo) -> datetime:
-    """Return the instant that a zone's clocks show so, or one an hour off if they skip it."""
-    # Setting tzinfo would give a time that may not exist, and a wrong offset in a pytz zone.
-    instant = wall.replace(tzinfo=UTC).astimezone(zone)
-    for _ in range(2):
-        instant = (instant.astimezone(UTC) + (wall - instant.replace(tzinfo=None))).astimezone(zone)
-    return instant
+        return zoned if self.zone else wall if self.has_hours else wall.date()

@@ -79,6 +79,7 @@ def _use_of_text(column: Column, weights: Array, declared: Declared) -> Use | No
     text.check_is_category(column)
     example = column.seen_levels()[0]
     if text.is_identifier(column.counts(repeats_of(weights))):
+        text.check_is_identifier(column)
         if declared.finds_identifiers:
             return None
         column.refuse(

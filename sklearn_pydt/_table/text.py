@@ -17,11 +17,16 @@ MOST = 0.8  # the share of levels or rows that decides what a column holds
 ROW_NUMBER_CHANCE = 1e-6  # that a measurement has no two cells equal, and gets the warning
 
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212(<>]?\s*[$€£¥]?\s*-?\d[\d.,'\s]*[%$€£¥)]?")
-_MONTH = r"(?:[0-3]?\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"  # or a day
+_MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"(?:[0-3]?\d|{_MONTH_NAME})"  # or a day
+_WORDED_DATE = re.compile(
+    rf"(?<![a-z])({_MONTH_NAME})[a-z]{{0,6}}[\d\s,.]*\d{{4}}\b", re.IGNORECASE
+)
 _DATE = re.compile(
     rf"(\d{{4}}|\d\d?)([-/.]){_MONTH}\2(\d{{4}}|\d\d?)([T ].*)?|\d\d?:\d\d(:[\d.]+)?", re.IGNORECASE
 )
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
+_OTHERWISE = "If it is a category, name it in categorical_features."
 
 
 def spells_numbers(column: Column) -> bool:
@@ -42,23 +47,32 @@ def clock_of(column: Column) -> Clock | None:
 def check_is_category(column: Column) -> None:
     """Refuse dates and numbers that do not parse."""
     texts = [str(level).strip() for level in column.seen_levels()]
-    otherwise = "If it is a category, name it in categorical_features."
     if column.dtype == "time":
         column.refuse(f"mixes dates, times of day or durations, such as {texts[0]}. Part them.")
     if column.dtype == "text" and len(texts) > FEW_LEVELS:
         if sum(bool(_DATE.fullmatch(text)) for text in texts) >= MOST * len(texts):
-            odd = next((text for text in texts if as_time(text) is None), texts[0])
-            column.refuse(
-                f"holds dates or times, and {odd!r} is not in ISO form, as 2024-03-31 09:30 is. "
-                f"Convert it, as by `pandas.to_datetime(column, format=...)`. {otherwise}"
-            )
+            _refuse_dates(column, next((t for t in texts if as_time(t) is None), texts[0]))
         unparsed = [text for text in texts if parse_number(split_bound(text)[1]) is None]
         n_words = sum(not _FORMATTED_NUMBER.fullmatch(text) for text in unparsed)
         if unparsed and n_words <= (1 - MOST) * len(texts):
             column.refuse(
                 f"holds numbers as text, and {unparsed[0]!r} does not read as one. Convert it, "
-                f"with NaN for missing cells and a point for decimals. {otherwise}"
+                f"with NaN for missing cells and a point for decimals. {_OTHERWISE}"
             )
+
+
+def check_is_identifier(column: Column) -> None:
+    """Refuse dates that spell their months, where few repeat."""
+    texts = list(map(str, column.seen_levels()))
+    if len(dates := list(filter(_WORDED_DATE.search, texts))) >= MOST * len(texts):
+        _refuse_dates(column, dates[0])
+
+
+def _refuse_dates(column: Column, example: str) -> None:
+    column.refuse(
+        f"holds dates or times, and {example!r} is not in ISO form, as 2024-03-31 09:30 is. "
+        f"Convert it, as by `pandas.to_datetime(column, format=...)`. {_OTHERWISE}"
+    )
 
 
 def is_identifier(counts: Array) -> bool:
@@ -66,12 +80,17 @@ def is_identifier(counts: Array) -> bool:
     return bool(np.count_nonzero(counts) > 2 and np.sum(counts == 1) > MOST * counts.sum())
 
 
-def warn_of_row_number(column: Column, numbers: Array) -> None:
-    """Point out whole numbers that lie too close together to be all different by chance."""
+def is_row_number(numbers: Array) -> bool:
+    """Return whether whole numbers lie too close together to be all different by chance."""
     n = len(numbers)
     n_chance_ties = n * (n - 1) / 2 / (np.ptp(numbers) + 1)
     is_dense = n_chance_ties > -np.log(ROW_NUMBER_CHANCE)
-    if is_dense and not (numbers % 1).any() and len(np.unique(numbers)) == n:
+    return bool(is_dense and not (numbers % 1).any() and len(np.unique(numbers)) == n)
+
+
+def warn_of_row_number(column: Column, numbers: Array) -> None:
+    """Point out a column that `is_row_number`."""
+    if is_row_number(numbers):
         _warn(
             column,
             "looks like a row number, and is modelled as a measurement. If it is none, name it in "

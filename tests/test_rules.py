@@ -204,3 +204,11 @@ def test_means_keep_a_sum_of_whole_numbers(rng):
     filled = quick(PYDTDensity, np.c_[a, b, a + b]).impute([[36, np.nan, np.nan], [np.nan] * 3])
     assert_array_equal(filled[:, 0] + filled[:, 1], filled[:, 2])
     assert_array_equal(filled % 1, 0)
+
+
+def test_a_censored_cell_can_break_an_order(rng):
+    low = rng.uniform(1, 50, 200).round(1)
+    frame = pd.DataFrame({"low": low, "high": (low + rng.uniform(1, 9, 200)).round(1).astype(str)})
+    assert find_rules(*read(frame)).sentences() == ["'low' is always below 'high'."]
+    frame.loc[0, "high"] = "<0.5"
+    assert find_rules(*read(frame)).sentences() == []

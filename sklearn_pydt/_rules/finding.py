@@ -25,6 +25,7 @@ def find_rules(columns: Columns, cells: Array) -> Rules:
     variables, d = Variables(columns), len(columns.labels)
     if not 1 < d <= MAX_COLUMNS:
         return Rules(columns)
+    bounds = cells  # where a censored cell is its bound, which can still break an order
     cells = np.asfortranarray(np.c_[columns.known(cells), ~np.isnan(cells[:, :d])])
     some = (
         cells if len(cells) <= MAX_ROWS else np.random.default_rng(0).choice(cells, MAX_ROWS, False)
@@ -34,8 +35,8 @@ def find_rules(columns: Columns, cells: Array) -> Rules:
     n_states = sum(len(values) + 1 for values in states.values())
     log_alarm = math.log(CHANCE / (n_states**2 / 2 + 3 * d**2))  # Bonferroni's, over all the kinds
 
-    def holds(rule: Rule) -> bool:
-        return not rule.is_broken(cells[:, rule.features]).any()
+    def holds(rule: Rule, rows: Array = cells) -> bool:
+        return not rule.is_broken(rows[:, rule.features]).any()
 
     rules: list[Rule] = list(filter(holds, find_formulas(some, real, variables, log_alarm)))
     settled = {frozenset(rule.features) for rule in rules}
@@ -49,7 +50,7 @@ def find_rules(columns: Columns, cells: Array) -> Rules:
     settled |= {frozenset(pair) for each in families.values() for pair in combinations(each, 2)}
     pairs = (unbroken(rule, cells) for rule in find_pairs(some, states, variables, log_alarm))
     limits = [
-        *filter(holds, find_orders(some, real, variables, log_alarm)),
+        *(rule for rule in find_orders(some, real, variables, log_alarm) if holds(rule, bounds)),
         *(rule for rule in pairs if rule.is_forbidden.any()),
     ]
     rules += [rule for rule in limits if frozenset(rule.features) not in settled]

@@ -82,7 +82,7 @@ def test_hundreds_of_levels_keep_their_shares_and_their_meaning(rng):
     drawn = model.sample(3000, random_state=0, as_frame=True)
     assert np.mean(drawn.sku == "s0") == pytest.approx(np.mean(level == 0), abs=0.04)
     assert drawn.x[drawn.sku == "s0"].median() > 4
-    assert drawn.sku.nunique() > 0.8 * frame.sku.nunique()
+    assert drawn.sku.nunique() > 0.9 * (frame.sku.value_counts() > 1).sum()
 
 
 @pytest.mark.parametrize("first", [0, 1], ids=["whole", "first level dropped"])

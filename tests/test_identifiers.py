@@ -122,3 +122,8 @@ def test_survey_weights_make_no_level_of_one_respondents_cell(unit, rng):
         model = PYDTDensity(max_iter=2, n_init=1, random_state=0).fit(frame, sample_weight=weights)
     assert model.ignored_features_.tolist() == ["key"]
     assert set(model.sample(2000, 0, as_frame=True)["job"]) == {"clerk", "cook"}
+
+
+def test_a_few_different_cells_are_not_set_aside_unasked():
+    with pytest.raises(ValueError, match=r"'key' looks like an identifier.*categorical_features"):
+        quick(PYDTDensity, shop()[:8].assign(key=KEYS[:8]))

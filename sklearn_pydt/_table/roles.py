@@ -80,7 +80,8 @@ def _use_of_text(column: Column, weights: Array, declared: Declared) -> Use | No
     example = column.seen_levels()[0]
     if text.is_identifier(column.counts(repeats_of(weights))):
         text.check_is_identifier(column)
-        if declared.finds_identifiers:
+        # A few cells may all differ by chance, so there the user decides.
+        if declared.finds_identifiers and len(column.seen_levels()) > text.FEW_LEVELS:
             return None
         column.refuse(
             f"looks like an identifier: most of its cells are unique, such as {example!r}. Name it "

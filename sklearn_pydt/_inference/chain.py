@@ -92,6 +92,7 @@ class Chain:
     def __post_init__(self) -> None:
         n_columns, k = self.leaves.shape[1], self.model.structure.n_coupled
         self.covariance, self.ratios = Covariance(np.eye(k), np.ones(n_columns - k)), np.ones(k)
+        self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
         self.noise_offsets = np.zeros(n_columns)  # log(noise / psi) of each direction, in bands
         self.log_rates = np.tile(RATE_MEAN, (len(self.model.shares), 1))
         self.shares = self.model.shares  # that a level is redrawn from
@@ -144,7 +145,8 @@ class Chain:
 
     def whiten(self) -> None:
         """Give the state the leaves, whitened by the present Sigma."""
-        self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
+        if self.basis.covariance is not self.covariance or self.basis.ratios is not self.ratios:
+            self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
         self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
 
     def collect(self, state: State, offsets: Array) -> tuple[Array, float]:

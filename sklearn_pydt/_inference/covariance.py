@@ -63,7 +63,7 @@ class Scatter(NamedTuple):
         """Sum up (N, D) whitened contrasts. O(N D^2)."""
         whitener, scales = basis.covariance
         coupled, rest = contrasts[:, : len(whitener)], contrasts[:, len(whitener) :]
-        bands = bands.clip(max=len(whitener))
+        bands = np.minimum(bands, len(whitener))
         block = within_bands(coupled.T @ coupled, bands)
         diagonal = ((block @ basis.colouring) * basis.colouring).sum(axis=0)
         block += (whitener.T * (RIDGE * diagonal)) @ whitener

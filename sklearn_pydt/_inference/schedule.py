@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 Auto = Literal["auto"]
 
 # These trade time against held-out score; the benchmark's `effort` suite shows the trade.
-MOST_SWEEPS = 100  # of a small table of numbers, in all its restarts
-HALVING_ROWS = 350  # the sweeps are half that here, and fall as one over the rows beyond
+MOST_SWEEPS = 60  # of a small table of numbers, in all its restarts
+HALVING_ROWS = 600  # the sweeps are half that here, and fall as one over the rows beyond
 SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
 MOST_SHARES = 3  # further stages add to the budget, as the first needs its share to fit the warps

@@ -82,7 +82,8 @@ def test_a_row_of_no_weight_changes_nothing_and_gets_a_label(rng, algorithm):
     model = weighted(PYDTClustering, X[::-1], np.arange(200) >= 50, **options)
     without = weighted(PYDTClustering, X[::-1][50:], None, **options)
     assert_array_equal(model.score_samples(X), without.score_samples(X))
-    assert adjusted_rand_score(group[::-1], model.labels_) == 1
+    is_usual = np.abs(X[:, 1]) < 3  # one far from both groups may join either
+    assert adjusted_rand_score(group[is_usual], model.labels_[::-1][is_usual]) == 1
     assert np.isfinite(model.predict_proba(X, 200)).all()
 
 

@@ -67,6 +67,22 @@ def test_the_mean_of_a_skewed_cell_is_its_mean(rng):
     assert model.impute([[np.nan]])[0, 0] == pytest.approx(model.sample(10**5, 0).mean(), rel=0.03)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_means_keep_the_total_of_a_column_of_many_decades(seed):
+    x, noise = np.random.default_rng(seed).normal(size=(2, 200))
+    amount = np.exp(x + 4 * noise)
+    model = PYDTDensity(random_state=0).fit(np.c_[x, amount])
+    filled = model.impute(np.c_[x, np.full(200, np.nan)])[:, 1]
+    assert 1 / 3 < filled.mean() / amount.mean() < 3  # a few cells make up most of the total
+
+
+def test_a_mean_may_lie_beyond_the_cells_of_a_column_of_many_decades(rng):
+    x = rng.uniform(0, 15, 300)
+    amount = np.exp(x + 0.1 * rng.normal(size=300))
+    model = PYDTDensity(random_state=0).fit(np.c_[x, amount])
+    assert model.impute([[16, np.nan]])[0, 1] > 1.2 * amount.max()
+
+
 def test_probabilities_are_the_ratios_of_scores(shop_model):
     rows, levels = shop()[:20], shop_model.categories_["town"]
     joint = np.exp([shop_model.score_samples(rows.assign(town=level)) for level in levels]).T

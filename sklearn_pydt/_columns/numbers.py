@@ -39,6 +39,7 @@ class Number(Kind):
     # For each pile: -1 or 1 for its end, its value, its standardised edge, and its number of cells.
     piles: list[tuple[int, float, float, int]] = field(default_factory=list)
     is_text: bool = False
+    ends: tuple[float, float] = (-np.inf, np.inf)  # the least and greatest cells
 
     @classmethod
     def learn(
@@ -53,7 +54,7 @@ class Number(Kind):
             )
         grid = find_grid(np.unique(seen), 0.0 if log_unit else scale)
         kind = cls(feature, centre, scale, step / scale, log_unit, grid)
-        kind.is_text = column.dtype != "number"
+        kind.is_text, kind.ends = column.dtype != "number", (float(seen[0]), float(seen[-1]))
         # A censored cell may lie past the last number.
         least, most = np.nextafter(seen[[0, -1]], seen[[0, -1]] + np.isin([-1, 1], sides) * [-1, 1])
         if least >= 0:  # an amount, and perhaps a share or a percentage
@@ -260,8 +261,17 @@ class Number(Kind):
         latent = draws.latent[..., 0]
         middle = np.median(latent[:, :: 1 + latent.shape[1] // 128], axis=1, keepdims=True)
         is_wild = np.abs(latent - middle) > TAIL_LIMIT  # or one typing error would swamp the mean
-        mean = np.einsum("ij,ij->i", self.values(np.where(is_wild, middle, latent)), draws.weights)
+        outcomes = self.values(np.where(is_wild, middle, latent))
+        if self.log_unit:  # undoing a logarithm gives a heavy tail an infinite mean
+            outcomes = outcomes.clip(*self._ends_around(self.values(middle)))
+        mean = np.einsum("ij,ij->i", outcomes, draws.weights)
         return np.rint(mean) if room == "integer" else mean
+
+    def _ends_around(self, medians: Array) -> tuple[Array, Array]:
+        """Return the column's ends, each moved out by as much as a median lies towards it."""
+        (low, high), shift = self.standardise(np.array(self.ends)), self.standardise(medians)
+        low, high = low + np.minimum(shift, 0), high + np.maximum(shift, 0)
+        return self._unstandardised(low), self._unstandardised(high)
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         return self.rounded(self.unrounded_quantiles(draws, q))

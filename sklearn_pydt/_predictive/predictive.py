@@ -18,7 +18,7 @@ from .member import Member, Request
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
-MOST_STEPS = 100_000  # particles times coordinates, for each row; bounds its time in a wide table
+MOST_STEPS = 70_000  # particles times coordinates, for each row; bounds its time in a wide table
 # Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
 # weighing every component. Beyond, particles would be too few.
 MAX_PARTICLE_COORDINATES = 200

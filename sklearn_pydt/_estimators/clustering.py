@@ -17,10 +17,11 @@ from .._posterior.posterior import Posterior
 from .._predictive.building import predictive_of, with_wide_atoms
 from .._predictive.predictive import Predictive
 from .._random import Seed
-from .._summary.consensus import consensus, summary_tree
+from .._summary.chances import Borders, nested_labels, voter_weights
+from .._summary.consensus import consensus, reruns, summary_tree
+from .._summary.coordinates import fixed_coordinates
 from .._summary.counts import best_count, cluster_support, count_scores
 from .._summary.profiles import importances, profiles
-from .._summary.votes import calibrated, nested_labels, voter_weights
 from .._tree.arrays import cut_linkage
 from .answers import BaseDensity
 from .docstrings import with_shared_docs
@@ -59,8 +60,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         A score for each number of clusters: the summed evidence for its splits, in standard
         deviations beyond what one cloud gives. ``n_clusters=None`` takes the highest.
     cluster_support_ : ndarray of shape (n_clusters,)
-        The evidence for the split that made each cluster, from near 0 for a part of one cloud to
-        near 1 for a real group. NaN where the split is too deep to have been tested.
+        From 0 to 1, whether each cluster is a real group that would recur under another seed. NaN
+        for a single cluster, and where the split is too deep to have been tested.
     feature_importances_ : ndarray of shape (n_features,)
         How much of each column's variation the clusters explain, scaled to sum to 1. All 0 if
         there is one cluster.
@@ -147,9 +148,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
 
     @property
     def cluster_support_(self) -> Array:
-        """The evidence that each cluster is a real group, from 0 to 1."""
-        evidence = self._split_evidence()
-        return cluster_support(self.linkage_, self.labels_, evidence)
+        """Whether each cluster is a real group that would recur. Computed on first use."""
+        self._split_evidence()
+        return self._support(self.labels_)
 
     @property
     def feature_importances_(self) -> Array:
@@ -190,7 +191,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 table, less the chance that it lies below. For unordered levels, `share` less
                 `overall_share`.
         """
-        evidence, fitted = self._split_evidence(), self._model()
+        self._split_evidence()
+        fitted = self._model()
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
         table = fitted.posterior, labels
         sizes = np.bincount(labels, fitted.posterior.row_weight)
@@ -200,7 +202,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             "cluster": cluster,
             "feature": np.fromiter(fitted.columns.labels, object)[feature],
             "size": sizes[cluster].astype(np.intp) if is_whole else sizes[cluster],
-            "support": cluster_support(self.linkage_, labels, evidence)[cluster],
+            "support": self._support(labels)[cluster],
             "importance": importances(*table)[feature],
         } | {name: values.ravel() for name, values in profiles(*table).items()}
 
@@ -243,12 +245,12 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
-            A column for each cluster, numbered as by `cut`. Each row sums to one.
+            A column for each cluster, numbered as by `cut`. Each row sums to one, and a cluster's
+            chance is the sum of its parts' in any finer cut.
         """
         cells = self._read(X)[1]
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
-        votes = self._voters(labels.max() + 1).vote(cells, labels, self.n_jobs)
-        return votes if self._model().frozen else calibrated(votes, self._sizes(labels))
+        return self._chances(cells, labels)
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
@@ -345,10 +347,12 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         """Count the distinct training rows. Only equal rows merge at a height of 0."""
         return 1 + int(np.count_nonzero(self.linkage_[:, 2]))
 
-    def _sizes(self, labels: Array) -> Array:
-        """Return the weight of the leaves in each cluster."""
-        posterior = self._fitted.posterior
-        return np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, labels.max() + 1)
+    def _support(self, labels: Array) -> Array:
+        if not labels.any():
+            return np.full(1, np.nan)
+        fitted = self._model()
+        others = fitted.cached("reruns", lambda: reruns(fitted.posterior))
+        return cluster_support(self.linkage_, labels, self._evidence, others)
 
     def _split_evidence(self) -> Array:
         if self._model().frozen:
@@ -372,17 +376,26 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             ),
         )
 
+    def _chances(self, cells: Array, labels: Array) -> Array:
+        """Return the rows' chances of the clusters of a cut."""
+        fitted, n_clusters = self._model(), labels.max() + 1
+        votes = self._voters(n_clusters).vote(cells, labels, self.n_jobs)
+        if fitted.frozen or n_clusters == 1:
+            return votes
+        posterior = fitted.posterior
+        borders = fitted.cached("borders", lambda: Borders.of(self.linkage_, posterior))
+        sizes = np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, n_clusters)
+        return borders.chances(votes, fixed_coordinates(posterior, cells), labels, sizes)
+
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
-        """Return the rows' nested labels at some levels, by one vote at the finest."""
+        """Return the rows' nested labels at some levels, from their chances at the finest."""
         cells = self._read(X)[1]
         cuts = {k: self.cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
         example = np.unique(cuts[finest], return_index=True)[1]
-        sizes = None if self._model().frozen else self._sizes(cuts[finest])
         label_of = {k: labels[example] for k, labels in cuts.items()}
-        voters, parts = self._voters(finest), []
+        parts = []
         for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
-            votes = voters.vote(cells[rows], cuts[finest], self.n_jobs)
-            found = nested_labels(votes, label_of, anchor, sizes)
+            found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)
             parts.append(np.column_stack([found[k] for k in levels]))
         return np.vstack(parts)

@@ -29,6 +29,11 @@ class Covariance(NamedTuple):
         """Return the inverse matrix, whose `whiten` is this one's `colour`."""
         return Covariance(np.linalg.inv(self.block), 1 / self.rest)
 
+    def deviations(self, spreads: Array) -> Array:
+        """Return each coordinate's deviation, if the whitened directions have the given ones."""
+        k, (block, rest) = len(self.block), self.inverse()
+        return np.r_[np.linalg.norm(spreads[:k, None] * block, axis=0), spreads[k:] * rest]
+
     def widened(self, n_coupled: int) -> "Covariance":
         """Return the same Sigma, written with a block of at least its present size."""
         extra = n_coupled - len(self.block)

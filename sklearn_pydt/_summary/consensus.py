@@ -1,5 +1,7 @@
 """One hierarchy from a posterior. The manual's page on the summary has the formulas."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +12,15 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .compactness import compactness
 from .coordinates import coordinates, spaced
-from .distances import Line, Units, dissimilarities
-from .landmarks import nearest_landmarks, spread_leaves
-from .merging import Merges, agglomerate, relocated
+from .distances import Line, dissimilarities
+from .landmarks import N_LANDMARKS, landmarks_of, nearest_landmarks
+from .splitting import Landmarks, Merges, hierarchy
 from .support import annotate, without_support
-from .valleys import evidence
 
-N_LANDMARKS = 1500  # costs its square; a group needs a few of them to be found
-# These bound leaves times draws. More draws average out more of the noise in the latent values.
-N_MEASURED = 18_000  # in the distances
-N_TESTED = 6000  # in the tests of splits
+N_MEASURED = 9000  # landmarks times draws; more draws average out more noise in the latent values
 N_TEST_DRAWS = 4
+N_RERUNS = 4  # each costs a summary; fewer would miss more of the clusters that may not recur
 
 
 class Consensus(NamedTuple):
@@ -39,10 +37,10 @@ def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
     return annotate(shape or consensus(posterior).shape, posterior.trees)
 
 
-def consensus(posterior: Posterior) -> Consensus:
-    """Summarise the draws, in O(landmarks^2 + N log N) for each.
+def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
+    """Summarise all the draws, or some, in O(landmarks^2 + N log N) for each.
 
-    Only landmarks are agglomerated. Every other leaf then joins one, as the last tree has it.
+    Only landmarks are split. Every other leaf then joins one, as the trees have it.
     """
     equal = equal_rows(np.asarray(posterior.cells))
     distinct = equal.group[posterior.row_of_leaf]  # of each leaf
@@ -50,36 +48,36 @@ def consensus(posterior: Posterior) -> Consensus:
     if np.ptp(distinct) == 0:
         return Consensus(with_copies(_comb(len(first_leaf)), equal), np.empty(0))
 
-    n_trees = 1 if posterior.greedy else posterior.n_draws
-    lines = [Line.of(posterior.shape_and_times(draw)[0]) for draw in range(n_trees)]
-    landmarks = spread_leaves(lines[-1], N_LANDMARKS)
+    draws = np.arange(posterior.n_draws) if draws is None else draws
+    trees = draws[:1] if posterior.greedy else draws
+    lines = [Line.of(posterior.shape_and_times(draw)[0]) for draw in trees]
+    landmarks = landmarks_of(posterior.leaf_weight, N_LANDMARKS)
     if np.ptp(distinct[landmarks]) == 0:  # one heap holds them all
-        landmarks[0] = np.argmax(distinct != distinct[landmarks[0]])
-    draws = spaced(posterior.n_draws, N_MEASURED // len(landmarks))
-    dissimilarity = dissimilarities(
-        lines, landmarks, (coordinates(posterior, draw, landmarks) for draw in draws)
-    )
+        landmarks = np.append(landmarks, np.argmax(distinct != distinct[landmarks[0]]))
 
-    # Equal landmarks are one unit from the start, so that no cut parts equal rows.
-    same = Groups.of(distinct[landmarks])
-    unit = same.group[nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]]
-    unit[distinct[landmarks]] = same.group
-    units = Units.of(dissimilarity, same)
+    def views(most: int) -> Iterator[tuple[Array, Array]]:
+        return (coordinates(posterior, d, landmarks) for d in draws[spaced(len(draws), most)])
 
-    tested = spread_leaves(lines[-1], N_TESTED, posterior.leaf_weight)
-    draws = spaced(posterior.n_draws, min(N_TEST_DRAWS, N_TESTED // len(tested)))
-    views, own = [coordinates(posterior, draw, tested) for draw in draws], unit[distinct[tested]]
-    merges = agglomerate(
-        units, lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own]))
+    measured = chain.from_iterable(views(N_MEASURED // len(landmarks)))
+    dissimilarity, same = (
+        dissimilarities(lines, landmarks, measured),
+        Groups.of(distinct[landmarks]),
     )
-    if not (merges.evidence > 0).any():
-        found = compactness(views, merges.pairs, own)
-        merges.evidence[::-1][: len(found)] = found
-    unit = relocated(units, merges.group)[unit]
-    shape, steps = _expanded(merges, unit, lines[-1], first_leaf)
+    merges = hierarchy(Landmarks(dissimilarity, [full for full, _ in views(N_TEST_DRAWS)], same))
+
+    # The first of some equal landmarks stands for them all, so that no cut parts equal rows.
+    host = nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]
+    host[distinct[landmarks]] = np.arange(len(landmarks))
+    shape, steps = _expanded(merges, same.first[same.group[host]], lines[-1], first_leaf)
     from_root = merges.evidence[np.sort(steps)[::-1]]
     n_tested = np.flatnonzero(~np.isnan(from_root)).max(initial=-1) + 1
     return Consensus(with_copies(shape, equal), from_root[:n_tested].copy())
+
+
+def reruns(posterior: Posterior) -> list[Array]:
+    """Return the linkages that separate shares of the draws give, and so separate restarts."""
+    shares = np.array_split(np.arange(posterior.n_draws), min(N_RERUNS, posterior.n_draws))
+    return [consensus(posterior, draws).shape.to_linkage() for draws in shares]
 
 
 def _comb(n: int) -> Tree:
@@ -91,18 +89,18 @@ def _comb(n: int) -> Tree:
     return Tree(parent, np.arange(len(parent)) < n, height=height)
 
 
-def _expanded(merges: Merges, unit: Array, line: Line, leaves: Array) -> tuple[Tree, Array]:
-    """Replace each unit by its leaves, which merge below all the units, in the line's order.
+def _expanded(merges: Merges, host: Array, line: Line, leaves: Array) -> tuple[Tree, Array]:
+    """Replace each landmark by the leaves that it hosts, which merge first, in the line's order.
 
-    Also returns the merges that are left, as a unit may have no leaves.
+    Also returns the merges that are left, as a landmark may host none.
     """
     parent = parents_of_linkage(merges.pairs)
     layout = Layout.of(parent)
-    order = np.lexsort((line.place[leaves], layout.start[unit]))
+    order = np.lexsort((line.place[leaves], layout.start[host]))
     heights = line.clade_sizes(leaves[order]) / (len(line.place) + 1) * merges.heights[0]
     junctions = np.append(layout.junctions(parent) - len(layout.order), 0)
-    steps = np.maximum.reduceat(junctions, np.unique(layout.start[unit]))[:-1]
-    is_border = np.diff(unit[order]) != 0
+    steps = np.maximum.reduceat(junctions, np.unique(layout.start[host]))[:-1]
+    is_border = np.diff(host[order]) != 0
     heights[is_border] = merges.heights[steps]
 
     position = np.arange(1, len(order))

@@ -13,8 +13,11 @@ def spaced(n_items: int, most: int) -> Array:
     return (2 * np.arange(n) + 1) * n_items // (2 * n)
 
 
-def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
-    """Return some leaves' places under one draw's metric, at its tree's median time.
+def coordinates(posterior: Posterior, draw: int, leaves: Array) -> tuple[Array, Array]:
+    """Return some leaves' places under one draw's metric, and under its diagonal alone.
+
+    The metric is that of siblings at the tree's median time. Its diagonal suits groups that lie along
+    its long axes, as they do where the rows are too few to tell groups from correlation.
 
     Missing cells, boxes and rounded numbers take the draw's latent values, and inherited levels
     scatter as siblings do. So the steps between possible values do not pass for gaps.
@@ -30,14 +33,39 @@ def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
             np.ptp(np.quantile(x, [0.05, 0.95], axis=0), axis=0) for x in (learned, unsqueezed)
         )
         values[:, numbers] = unsqueezed * np.divide(before, after, out=after + 1, where=after > 0)
-    g = posterior.shape_and_times(draw)[1]
-    middle = float(np.median(g[g > -np.inf]))
-    noise = posterior.scalars[draw, 3] * np.exp(posterior.noise_offsets[draw])
-    points = sibling_points(posterior.covariance(draw).whiten(values), noise, middle)
+    noise, middle = _noise_and_time(posterior, draw)
+    covariance = posterior.covariance(draw)
+    points = sibling_points(covariance.whiten(values), noise, middle)
+    deviations = covariance.deviations(1 / sibling_points(np.ones(len(noise)), noise, middle))
     rng = np.random.default_rng(draw)
     lengths = level_lengths(posterior.log_rates[draw], posterior.columns.shares, middle)
     levels = level_points(posterior.leaf_levels[leaves], lengths, rng)
-    return np.c_[points, rng.normal(levels, SIBLING_DEVIATION)]
+    levels = rng.normal(levels, SIBLING_DEVIATION)
+    return np.c_[points, levels], np.c_[values / deviations, levels]
+
+
+def fixed_coordinates(posterior: Posterior, cells: Array, leaves: Array | None = None) -> Array:
+    """Return any rows' places under the last draw's metric, from their cells alone.
+
+    A box stands at its middle, or one deviation beyond its only edge, and inherited levels are left
+    out. A missing number makes its row NaN, unless the rows are the given leaves.
+    """
+    draw, numbers = posterior.n_draws - 1, posterior.columns.numbers
+    lower, upper = posterior.warps[-1].boxes(posterior.columns.boxes(cells), numbers)
+    is_free = np.isinf(lower) & np.isinf(upper)
+    lower, upper = np.where(is_free, 0.0, [lower, upper])
+    values = np.where(lower == -np.inf, upper - 1, lower + np.minimum(upper - lower, 2) / 2)
+    latent = np.nan if leaves is None else posterior.leaf_values(draw)[np.ix_(leaves, numbers)]
+    values[:, numbers] = np.where(is_free[:, numbers], latent, values[:, numbers])
+    whitened = posterior.covariance(draw).whiten(values)
+    return sibling_points(whitened, *_noise_and_time(posterior, draw))
+
+
+def _noise_and_time(posterior: Posterior, draw: int) -> tuple[Array, float]:
+    """Return a draw's noise in each direction, and the median g of its tree."""
+    g = posterior.shape_and_times(draw)[1]
+    noise = posterior.scalars[draw, 3] * np.exp(posterior.noise_offsets[draw])
+    return noise, float(np.median(g[g > -np.inf]))
 
 
 def filled(slopes: Array) -> Array:

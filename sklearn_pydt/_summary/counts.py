@@ -1,10 +1,12 @@
 """From the evidence for splits, listed from the root down, to a count and to clusters' support."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import ndtr
 
 from .._jit import Array
-from .._tree.arrays import parents_of_linkage, subtree_tops
+from .._tree.arrays import cut_linkage, parents_of_linkage, subtree_tops
 
 
 def count_scores(evidence: Array) -> dict[int, float]:
@@ -14,16 +16,32 @@ def count_scores(evidence: Array) -> dict[int, float]:
 
 
 def best_count(evidence: Array) -> int:
-    """Return the count with the highest score. Splits with positive evidence all come first."""
-    return 1 + int(np.count_nonzero(evidence > 0))
+    """Return the count with the highest score."""
+    scores = count_scores(evidence)
+    return max(scores, key=scores.__getitem__)
 
 
-def cluster_support(linkage: Array, labels: Array, evidence: Array) -> Array:
-    """Return the normal probability of the evidence for the split that made each cluster."""
+def cluster_support(
+    linkage: Array, labels: Array, evidence: Array, reruns: Sequence[Array]
+) -> Array:
+    """Return how surely each cluster was split from another group, times how far it recurs.
+
+    The first is the normal probability of the evidence. The second is the mean of its best Jaccard
+    overlap with a cluster of each of the other linkages, cut into as many.
+    """
     n_clusters = labels.max() + 1
-    if n_clusters == 1:
-        return np.ones(1)
     parent = parents_of_linkage(linkage)
     tops = subtree_tops(parent, np.arange(len(parent)) > len(parent) - n_clusters)
     split = len(parent) - 1 - parent[tops[np.unique(labels, return_index=True)[1]]]
-    return ndtr(np.append(evidence, np.nan)[np.minimum(split, len(evidence))])
+    is_real = ndtr(np.append(evidence, np.nan)[np.minimum(split, len(evidence))])
+    overlaps = [best_overlaps(labels, cut_linkage(rerun, n_clusters)) for rerun in reruns]
+    return is_real * np.mean(overlaps, axis=0)
+
+
+def best_overlaps(labels: Array, others: Array) -> Array:
+    """Return each cluster's largest Jaccard overlap with one of the others."""
+    (own, other), shared = np.unique([labels, others], axis=1, return_counts=True)
+    best = np.zeros(labels.max() + 1)
+    either = np.bincount(labels)[own] + np.bincount(others)[other] - shared
+    np.maximum.at(best, own, shared / either)
+    return best

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
-from .._groups import Groups
 from .._jit import Array, kernel
 from .._tree.arrays import Layout
+from .valleys import FEWEST_ROWS
 
 # The mean rank of a row's neighbours, over the root of the number of rows. Fewer neighbours follow
 # thinner curves, and more are steadier where groups overlap.
 NEIGHBOURHOOD = 1 / 3
-LEAST_AFFINITY = 1e-7  # so that groups with no neighbours in common still merge by distance
-LEAST_DISTANCE = 1e-12  # keeps costs and heights positive
+REACH = 10  # in neighbourhoods; further rows would have no affinity to speak of
+GAP = 50  # times a row's dissimilarity to its own small group; less parts chance clumps too
+LEAST_DISTANCE = 1e-12  # keeps gains and heights positive
 
 
 class Line(NamedTuple):
@@ -38,27 +38,10 @@ class Line(NamedTuple):
         return np.maximum.reduceat(np.append(self.junctions, 0), self.place[leaves])[:-1]
 
 
-class Units(NamedTuple):
-    """Sets of rows that are never parted, with sums over the pairs of rows from each two sets."""
-
-    size: Array
-    dissimilarity: Array
-    affinity: Array
-
-    @classmethod
-    def of(cls, dissimilarity: Array, equal: Groups) -> "Units":
-        """Pool the equal rows of a square matrix."""
-        sums, n = [dissimilarity, affinities(dissimilarity)], len(dissimilarity)
-        if len(equal.first) < n:
-            members = csr_array((np.ones(n), (equal.group, np.arange(n))))
-            sums = [members @ (members @ matrix).T for matrix in sums]
-        return cls(equal.sizes().astype(float), *sums)
-
-
 def dissimilarities(lines: Sequence[Line], leaves: Array, views: Iterable[Array]) -> Array:
     """Return the square matrix of (mean clade size) x (mean bounded squared distance).
 
-    `views` holds the leaves' coordinates in some of the draws.
+    `views` holds the leaves' coordinates under some metrics.
     """
     distance, n_views = np.zeros(len(leaves) * (len(leaves) - 1) // 2), 0
     for points in views:
@@ -101,15 +84,19 @@ def bounded(squared: Array) -> Array:
 
 
 def affinities(dissimilarity: Array) -> Array:
-    """Return ``exp(-rank / scale)`` of each row among the other's neighbours, summed both ways.
+    """Return how near each two rows are as neighbours, scaled so that the mean row sums to 1.
 
-    Ranks have no unit, so sparse groups hold together as well as dense ones.
+    That falls with one's rank among the other's neighbours. Ranks have no unit, so sparse groups
+    hold together as well as dense ones. It also falls across a gap, or a small group would cling to
+    the nearest large one.
     """
     n = len(dissimilarity)
     scale = NEIGHBOURHOOD * np.sqrt(n)
-    n_near = min(n, int(-scale * np.log(LEAST_AFFINITY)) + 1)
+    n_near = min(n, int(REACH * scale) + 1)
     near = np.argpartition(dissimilarity, n_near - 1, axis=1)[:, :n_near]
     near = np.take_along_axis(near, np.take_along_axis(dissimilarity, near, 1).argsort(axis=1), 1)
-    affinity = np.full((n, n), LEAST_AFFINITY)
-    np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale), 1)
-    return affinity + affinity.T
+    apart = np.take_along_axis(dissimilarity, near, 1)
+    gaps = apart / (GAP * apart[:, [min(FEWEST_ROWS, n_near - 1)]])
+    affinity = np.zeros((n, n))
+    np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale - gaps), 1)
+    return (affinity + affinity.T) * (n / (2 * affinity.sum()))

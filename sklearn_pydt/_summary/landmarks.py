@@ -8,19 +8,19 @@ from .._jit import Array
 from .coordinates import spaced
 from .distances import Line
 
+N_LANDMARKS = 1500  # costs its square, or more; a group needs about ten of them to be found
 N_TREES = 8  # that place the other leaves, at a cost of its square for each
 
 
-def spread_leaves(line: Line, most: int, weights: Array | None = None) -> Array:
-    """Return up to `most` leaves, evenly spaced along a tree, so that each clade gets its share.
+def landmarks_of(weights: Array, most: int) -> Array:
+    """Return up to `most` leaves, at even steps of weight. A heavy leaf comes only once.
 
-    With weights, the spacing is by weight, and a heavy leaf comes only once.
+    Their order is shuffled, but always alike, so that fits with other seeds split the same rows.
     """
-    order, n = np.argsort(line.place), min(most, len(line.place))
-    reached = (np.ones(len(order)) if weights is None else weights[order]).cumsum()
-    return order[
-        np.unique(np.searchsorted(reached, (np.arange(n) + 0.5) * reached[-1] / n, "right"))
-    ]
+    order = np.random.RandomState(0).permutation(len(weights))
+    reached = weights[order].cumsum()
+    steps = (np.arange(most) + 0.5) * reached[-1] / most
+    return np.sort(order[np.unique(np.searchsorted(reached, steps, "right"))])
 
 
 def nearest_landmarks(lines: Sequence[Line], landmarks: Array, dissimilarity: Array) -> Array:

@@ -1,17 +1,21 @@
 """What sets each cluster apart, as a coloured table."""
 
+import textwrap
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 from sklearn.utils import check_scalar
 
 from .._estimators.clustering import PYDTClustering
+from .._jit import Array
 from ._common import LITERAL, axes
 
-CELL = 1.25, 0.36  # in inches, in a new figure
-LONGEST_LEVEL = 14  # characters
+FILL = 0.8  # the share of a cell's width and height that its text may take
+MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
+LEVEL_WIDTH, NAME_WIDTH = 16, 36  # characters in each of at most two lines
 DARK = 0.65  # the contrast beyond which black text is hard to read
 
 
@@ -36,7 +40,7 @@ def plot_profiles(
     max_features : int or None, default=12
         The most features to draw. None draws all.
     ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure of a size that suits the table.
+        Where to draw; the text shrinks to fit. By default, a new figure that fits the text.
 
     Returns
     -------
@@ -62,7 +66,7 @@ def plot_profiles(
         for name, values in described.items()
     }
     n_features, n_columns = table["cluster"].shape
-    ax = axes(ax, (3.2 + CELL[0] * (n_columns + 1), max(2.4, 1.1 + CELL[1] * n_features)))
+    is_new, ax = ax is None, axes(ax)
 
     contrast = np.c_[np.nan_to_num(table["contrast"]), np.zeros(n_features)]
     mesh = ax.pcolormesh(contrast, cmap="RdBu_r", vmin=-1, vmax=1, edgecolors="white")
@@ -77,6 +81,7 @@ def plot_profiles(
             ha="center",
             va="center",
             fontsize="small",
+            in_layout=False,
             **LITERAL,
         )
 
@@ -87,12 +92,40 @@ def plot_profiles(
     ]
     headings.append(f"all\n{round(table['size'][0].sum(), 1):,} rows\n")
     ax.set_xticks(np.arange(n_columns + 1) + 0.5, headings, fontsize="small")
-    ax.set_yticks(np.arange(n_features) + 0.5, map(str, table["feature"][:, 0]), **LITERAL)
+    names = [_wrapped(str(name), NAME_WIDTH) for name in table["feature"][:, 0]]
+    ax.set_yticks(np.arange(n_features) + 0.5, names, fontsize="small", **LITERAL)
     ax.set_ylim(n_features, 0)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
-    ax.figure.colorbar(mesh, ax=ax, label="contrast with all rows", ticks=[-1, 0, 1], aspect=30)
+    ax.figure.colorbar(mesh, ax=ax, label="contrast", ticks=[-1, 0, 1], aspect=40, pad=0.02)
+    _fit_text(ax, is_new)
     return ax
+
+
+def _fit_text(ax: Axes, may_resize: bool) -> None:
+    """Size the figure to the text if that is allowed, and shrink whatever text still overflows."""
+    figure, headings, names = ax.figure.canvas.figure, ax.get_xticklabels(), ax.get_yticklabels()
+    cells, heading, name = map(_largest, (list(ax.texts), headings, names))
+    table = np.maximum(cells, [heading[0], name[1]]) * [len(headings), len(names)] / FILL
+    if may_resize:
+        # The colour bar and its gap take a share of the width.
+        inches = (table * [1.05, 1] + [name[0], heading[1]]) / figure.dpi + MARGINS
+        figure.set_size_inches(*inches)
+    figure.draw_without_rendering()
+    scale = min(1.0, *(ax.get_window_extent().size / table))
+    for text in (*ax.texts, *headings, *names):
+        text.set_fontsize(scale * float(text.get_fontsize()))
+
+
+def _largest(texts: list[Text]) -> Array:
+    """Return the greatest width and height, in pixels."""
+    return np.max([text.get_window_extent().size for text in texts], axis=0)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """Break text into two lines at most. Its middle goes first, as names often differ at the end."""
+    lines = textwrap.wrap(text, width)
+    return "\n".join(lines if len(lines) <= 2 else [lines[0], "…" + text[1 - width :].lstrip()])
 
 
 def _caption(value: Any, share: float) -> str:
@@ -101,6 +134,5 @@ def _caption(value: Any, share: float) -> str:
             return "missing"
         text = f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
     else:
-        text = str(value)
-        text = text if len(text) <= LONGEST_LEVEL else text[: LONGEST_LEVEL - 1] + "…"
+        text = _wrapped(str(value), LEVEL_WIDTH)
     return text if np.isnan(share) else f"{text} ({share:.0%})"

@@ -188,17 +188,26 @@ def test_one_cloud_scores_best_as_one_cluster(kind, rng):
 def test_one_cluster_rests_on_no_column(rng):
     model = quick(PYDTClustering, rng.normal(size=(40, 2)), n_clusters=1)
     assert_array_equal(model.feature_importances_, 0)
-    assert_array_equal(model.cluster_support_, 1)
+    assert_array_equal(model.cluster_support_, [np.nan])
     assert_array_equal(model.predict_proba([[0, 9]]), 1)
 
 
-def test_overlapping_groups_are_counted_and_get_the_bayes_probabilities(rng):
-    X, new = rng.normal(size=(2, 450, 2)) + np.outer(np.arange(450) < 150, [0, 4.2])
+@pytest.mark.parametrize(("n_columns", "distance", "error"), [(2, 3.3, 0.04), (12, 5, 0.06)])
+def test_overlapping_groups_are_counted_and_get_the_bayes_chances(n_columns, distance, error, rng):
+    centre = distance * np.eye(n_columns)[0]
+    X, new = rng.normal(size=(2, 600, n_columns)) + np.outer(np.arange(600) < 200, centre)
     model = PYDTClustering(n_init=3, random_state=0).fit(X)
     assert model.n_clusters_ == 2
-    bayes = expit(4.2 * (new[:, 1] - 2.1) - np.log(2))
-    chances = model.predict_proba(new)[:, model.predict([[0, 4.2]])[0]]
-    assert np.abs(chances - bayes).mean() < 0.02
+    bayes = expit((new - centre / 2) @ centre - np.log(2))
+    chances = model.predict_proba(new)[:, model.predict([centre])[0]]
+    assert np.abs(chances - bayes).mean() < error
+
+
+def test_real_groups_whose_pairing_is_in_doubt_have_less_support():
+    X, _ = make_blobs([30] * 8, centers=12 * np.eye(8), random_state=0)
+    model = PYDTClustering(random_state=0).fit(X)
+    assert model.n_clusters_ == 8 and model.cluster_support_.min() > 0.95
+    assert model.describe(2)["support"].max() < 0.9
 
 
 def test_classes_of_yes_or_no_answers_are_counted(rng):
@@ -293,9 +302,15 @@ def test_the_chance_gaps_of_a_uniform_cube_are_seldom_valleys():
     assert sum(PYDTClustering(random_state=0).fit(X).n_clusters_ > 1 for X in cubes) <= 1
 
 
-def test_a_small_group_without_a_valley_is_found_by_its_compactness(rng, monkeypatch):
-    monkeypatch.setattr("sklearn_pydt._summary.consensus.evidence", lambda *_: -1.0)
-    X = np.vstack([rng.normal(size=(60, 3)), rng.normal([6, 0, 0], size=(20, 3))])
-    assert PYDTClustering(random_state=0).fit(X).n_clusters_ == 2
+def test_a_correlation_that_sigma_cannot_hold_is_no_group(rng):
     correlated = rng.normal(size=(200, 1)) + 0.3 * rng.normal(size=(200, 4))
     assert PYDTClustering(covariance_type="diag", random_state=0).fit(correlated).n_clusters_ == 1
+
+
+def test_chances_add_up_across_cuts(iris_model, iris, rng):
+    rows = np.where(rng.random(iris.shape) < 0.1, np.nan, rng.normal(iris, 0.4))
+    finest = iris_model.predict_proba(rows, 120)
+    for k in (1, 2, 7, 110):
+        holds = np.zeros((120, k))
+        holds[iris_model.cut(120), iris_model.cut(k)] = 1
+        assert_allclose(finest @ holds, iris_model.predict_proba(rows, k), atol=1e-9)

@@ -6,34 +6,44 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import common_ancestors, quick
+from scipy.cluster.hierarchy import linkage
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, squareform
-from scipy.stats import poisson
+from scipy.stats import gennorm, poisson
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
 
 from sklearn_pydt import PYDTClustering, Tree, priors
 from sklearn_pydt._groups import Groups
-from sklearn_pydt._summary import consensus, distances, valleys
+from sklearn_pydt._summary import bottlenecks, consensus, distances, overlaps, splitting, valleys
+from sklearn_pydt._summary.chances import Borders, line_between
 from sklearn_pydt._summary.coordinates import filled
-from sklearn_pydt._summary.distances import Line, Units, affinities, mean_clade_sizes
-from sklearn_pydt._summary.landmarks import nearest_landmarks, spread_leaves
-from sklearn_pydt._summary.merging import agglomerate, relocated
+from sklearn_pydt._summary.counts import best_count, best_overlaps, cluster_support
+from sklearn_pydt._summary.distances import Line, affinities, mean_clade_sizes
+from sklearn_pydt._summary.landmarks import landmarks_of, nearest_landmarks
 from sklearn_pydt._summary.support import annotate
-from sklearn_pydt._summary.votes import calibrated
 
 
-def units_of(points, keys=None):
-    keys = np.arange(len(points)) if keys is None else keys
-    return Units.of(cdist(points, points, "sqeuclidean"), Groups.of(keys))
+def squares(points):
+    return cdist(points, points, "sqeuclidean") + 1e-12
 
 
-def sides(merges):
-    """Return the two sets of units that each merge joins."""
-    nodes = [frozenset([unit]) for unit in range(len(merges.group))]
-    for a, b in merges.pairs:
-        nodes.append(nodes[a] | nodes[b])
-    return [frozenset([nodes[a], nodes[b]]) for a, b in merges.pairs]
+def hierarchy_of(points, keys=None):
+    equal = Groups.of(np.arange(len(points)) if keys is None else keys)
+    return splitting.hierarchy(splitting.Landmarks(squares(points), [points], equal))
+
+
+def sides(pairs):
+    """Return the two sets of leaves that each merge joins."""
+    nodes = [[leaf] for leaf in range(len(pairs) + 1)]
+    for a, b in pairs:
+        nodes.append(nodes[a] + nodes[b])
+    return [(nodes[a], nodes[b]) for a, b in pairs]
+
+
+def scatter(points):
+    return points.var(axis=0).sum() * len(points)
 
 
 def test_clade_sizes_equal_the_obvious_ones():
@@ -45,11 +55,18 @@ def test_clade_sizes_equal_the_obvious_ones():
     assert_allclose(squareform(found), sizes[np.ix_(leaves, leaves)] / 30)
 
 
-def test_affinities_fall_with_the_rank(rng):
-    square = squareform(rng.random(60 * 59 // 2))
-    one_way = np.exp(-square.argsort().argsort() / (distances.NEIGHBOURHOOD * np.sqrt(60)))
-    one_way = one_way.clip(min=distances.LEAST_AFFINITY)
-    assert_allclose(affinities(square), one_way + one_way.T)
+def test_affinities_fall_with_the_rank_and_across_gaps(rng):
+    square = squares(rng.normal(size=(60, 2)))
+    ranks = square.argsort().argsort() / (distances.NEIGHBOURHOOD * np.sqrt(60))
+    gaps = square / (distances.GAP * np.sort(square)[:, [valleys.FEWEST_ROWS]])
+    both = np.exp(-ranks - gaps) + np.exp(-ranks - gaps).T
+    assert_allclose(affinities(square), both / both.sum(axis=1).mean(), atol=1e-4)
+
+
+def test_landmarks_follow_the_weight():
+    assert_array_equal(landmarks_of(np.r_[30, np.ones(9)], 100), np.arange(10))
+    chosen = landmarks_of(np.repeat([3.0, 1.0, 0.0], 2000), 400)
+    assert_allclose(np.bincount(chosen // 2000), [300, 100], atol=25)
 
 
 def test_only_dips_in_a_warps_slope_are_filled():
@@ -61,7 +78,7 @@ def test_only_dips_in_a_warps_slope_are_filled():
 def test_a_leaf_takes_a_landmark_from_its_smallest_clade_that_has_one(theta):
     tree = priors.pydt(90, theta=theta, random_state=0)
     line, size = Line.of(tree.parent), tree.size[common_ancestors(tree)]
-    landmarks = spread_leaves(line, 11)
+    landmarks = landmarks_of(np.ones(90), 11)
     taken = landmarks[nearest_landmarks([line], landmarks, 1 - np.eye(11))]
     assert_array_equal(size[np.arange(90), taken], size[:, landmarks].min(axis=1))
 
@@ -72,55 +89,105 @@ def test_two_trees_outvote_one_on_a_leafs_landmark():
     assert found.tolist() == [0, 1, 1]
 
 
-def test_merges_are_those_of_a_search_over_all_pairs(rng):
-    points, keys = rng.normal(size=(24, 2)), np.r_[0, 0, 0, 1:22]
-    affinity = affinities(cdist(points, points, "sqeuclidean"))
-
-    def rows(cluster):
-        return np.flatnonzero(np.isin(keys, list(cluster)))
-
-    def scatter(cluster):
-        return points[rows(cluster)].var(axis=0).sum() * len(rows(cluster))
-
-    def cost(pair):
-        a, b = pair
-        ward = scatter(a | b) - scatter(a) - scatter(b)
-        return np.sqrt(ward) / affinity[np.ix_(rows(a), rows(b))].mean()
-
-    clusters, expected = {frozenset([unit]) for unit in range(22)}, set()
-    while len(clusters) > 1:
-        a, b = min(itertools.combinations(clusters, 2), key=cost)
-        clusters = clusters - {a, b} | {a | b}
-        expected.add(frozenset([a, b]))
-    merges = agglomerate(units_of(points, keys), lambda a, b: -1.0)
-    assert set(sides(merges)) == expected
-    gained = np.cumsum([scatter(a | b) - scatter(a) - scatter(b) for a, b in sides(merges)])
-    assert_allclose(merges.heights**2, gained / gained[-1])
+def test_a_sweep_gives_each_cuts_gain_and_leak(rng):
+    points, order = rng.normal(size=(12, 3)), rng.permutation(12)
+    affinity = affinities(square := squares(points))
+    gains = bottlenecks.swept(bottlenecks.gram_of(square), order)
+    leaks = bottlenecks.swept(np.diag(affinity.sum(axis=1)) - affinity, order)
+    for size, (gain, leak) in enumerate(zip(gains, leaks, strict=True), start=1):
+        side = np.isin(np.arange(12), order[:size])
+        expected = scatter(points) - scatter(points[side]) - scatter(points[~side])
+        assert [gain, bottlenecks.gain_of(square, side)] == pytest.approx([expected] * 2)
+        assert leak == pytest.approx(affinity[side][:, ~side].sum() * (1 / size + 1 / (12 - size)))
 
 
-@pytest.mark.parametrize("n_groups", [2, 8])
-def test_what_the_test_keeps_apart_merges_last(n_groups):
-    group = np.arange(48) * n_groups // 48
-    points = np.arange(48.0)[:, None] ** 1.5
+def test_the_bottleneck_is_mostly_the_best_of_all_cuts(rng):
+    cuts, n_best = np.array(list(itertools.product([False, True], repeat=9))[1:-1]), 0
+    for points in rng.normal(size=(20, 9, 2)):
+        affinity = affinities(square := squares(points))
 
-    def test(a, b):
-        return -1.0 if group[a][0] == group[b][0] else float(group[a | b].max())
+        def score(side, affinity=affinity, square=square):
+            leak = affinity[side][:, ~side].sum() / (side.sum() * (~side).mean())
+            return bottlenecks.gain_of(square, side) / (leak + bottlenecks.LEAST_LEAK) ** 2
 
-    merges = agglomerate(units_of(points), test)
-    assert adjusted_rand_score(merges.group, group) == 1
-    assert_array_equal(merges.evidence > 0, np.arange(47) >= 48 - n_groups)
-    weakest = [max(group[min(a)], group[min(b)]) for a, b in sides(merges)[48 - n_groups :]]
-    assert_array_equal(merges.evidence[48 - n_groups :], weakest)
+        found = score(bottlenecks.bottleneck(square, affinity))
+        n_best += found == pytest.approx(max(map(score, cuts)))
+    assert n_best >= 17
 
 
-def test_a_unit_moves_across_a_border_but_not_across_a_gap():
-    line = np.r_[0:10, 14:24][:, None] * 1.0
-    assert relocated(units_of(line), np.r_[[0] * 11, [1] * 9]).tolist() == [
-        *range(10), 11, *range(11, 20)
-    ]  # fmt: skip
-    # The bar's end is nearer to the centre of the clump beyond it than to its own.
-    bar = np.r_[0:60, 75:95:2][:, None] * 1.0
-    assert_array_equal(relocated(units_of(bar), np.r_[[0] * 60, [1] * 10]), np.arange(70))
+def test_heights_follow_the_scatter_and_equal_rows_merge_first(rng):
+    keys = np.r_[0, 0, 0, 1:58]
+    points = rng.normal(size=(58, 2))[keys]
+    merges = hierarchy_of(points, keys)
+    joined = sides(merges.pairs)
+    assert sorted(joined[1][0] + joined[1][1]) == [0, 1, 2]
+    gained = np.cumsum(
+        [scatter(points[a + b]) - scatter(points[a]) - scatter(points[b]) for a, b in joined]
+    )
+    assert_allclose(merges.heights**2, gained / gained[-1], atol=1e-9)
+
+
+def test_without_splits_the_hierarchy_is_wards(rng, monkeypatch):
+    monkeypatch.setattr(splitting, "MOST_DOUBTFUL", 0)
+    points = rng.normal(size=(40, 3))
+    assert_array_equal(hierarchy_of(points).pairs, linkage(points, "ward")[:, :2])
+
+
+def test_splits_with_evidence_come_before_those_that_gain_more(rng):
+    wide, near = rng.normal(0, 20, (200, 2)), rng.normal([500, 0], 1, (80, 2))
+    near[:40, 1] += 9
+    merges = hierarchy_of(np.vstack([wide, near]))
+    assert best_count(merges.evidence[::-1]) == 3
+    assert sorted(map(len, sides(merges.pairs)[-2])) == [40, 40]
+
+
+def test_em_on_white_points_is_that_of_a_tied_mixture(rng):
+    X = rng.normal(size=(300, 3)) + np.outer(np.arange(300) < 100, [3.5, 0, 0])
+    points = overlaps.whitened(X @ rng.normal(size=(3, 3)))
+    found = overlaps.fit_mixtures(points, X[:, :1] > 1)
+    twin = GaussianMixture(2, covariance_type="tied", tol=1e-10, max_iter=999, random_state=0)
+    chances = twin.fit(points).predict_proba(points)[:, twin.weights_.argmin()]
+    assert_allclose(found.chances[:, 0], chances, atol=1e-3)
+    across = -300 * np.log(2 * np.pi * np.e)  # two white directions
+    assert found.log_likelihood[0] + across == pytest.approx(300 * twin.score(points), abs=0.01)
+
+
+@pytest.mark.parametrize(("shape", "mode"), [(1.0, 0.3), (2.0, 0.5), (8.0, 0.8)])
+def test_a_clouds_two_scales_are_the_best(shape, mode, rng, monkeypatch):
+    monkeypatch.setattr(overlaps, "SHAPES", np.array([[shape]]))
+    monkeypatch.setattr(overlaps, "MODES", np.array([mode]))
+    places = rng.gamma(3, size=80)
+    offsets = places - np.quantile(places, mode)
+
+    def loss(logs):
+        scaled = offsets / np.exp(np.where(offsets < 0, *logs))
+        return -(gennorm.logpdf(scaled, shape) - np.log(np.exp(logs).mean())).sum()
+
+    best = minimize(loss, np.ones(2), method="Nelder-Mead").fun
+    assert overlaps.cloud_log_likelihood(places) == pytest.approx(-best, abs=1e-3)
+
+
+def test_groups_that_overlap_are_found_from_a_useless_guess(rng):
+    truth = np.arange(1000) % 2
+    points = (rng.normal(size=(1000, 4)) + np.outer(truth, [3, 0, 0, 0])) @ rng.normal(size=(4, 4))
+    found, side = overlaps.overlap([points], np.arange(1000) < 500)
+    assert found > 0 and adjusted_rand_score(truth, side) > 0.68
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(size=(400, 3)),
+        lambda rng: rng.random((400, 3)),
+        lambda rng: rng.exponential(size=(400, 3)) @ rng.normal(size=(3, 3)),
+        lambda rng: rng.standard_t(3, (400, 3)),
+        lambda rng: rng.normal(np.exp(4j * rng.random(400)).view(float).reshape(-1, 2), 0.05),
+    ],
+    ids=["normal", "flat", "skewed", "heavy", "arc"],
+)
+def test_one_cloud_or_curve_is_not_two_groups(draw, rng):
+    clouds = [draw(rng) for _ in range(8)]
+    assert max(overlaps.overlap([x], x[:, 0] > np.median(x[:, 0]))[0] for x in clouds) < 0
 
 
 @pytest.mark.parametrize("counts", [(30, 5, 12), (9, 0, 9), (10, 40, 20), (0, 3, 8)])
@@ -166,12 +233,17 @@ def test_equal_rows_merge_first_whatever_the_landmarks(n_landmarks, rng, monkeyp
     assert_array_equal(quick(PYDTClustering, X).cut(len(equal.first)), equal.group)
 
 
-def test_few_landmarks_find_the_groups_and_test_them_on_all_the_rows(monkeypatch):
-    monkeypatch.setattr(consensus, "N_LANDMARKS", 36)
+def test_a_few_landmarks_in_each_group_find_it(monkeypatch):
+    monkeypatch.setattr(consensus, "N_LANDMARKS", 120)
     X, truth = make_blobs(600, centers=10 * np.eye(6), random_state=0)
-    model = quick(PYDTClustering, X)
-    assert adjusted_rand_score(truth, model.labels_) > 0.99
-    assert model.cluster_support_.min() > 0.999
+    assert adjusted_rand_score(truth, quick(PYDTClustering, X).labels_) > 0.99
+
+
+def test_a_clusters_support_is_its_evidence_times_its_overlap_in_the_reruns():
+    own, other = (linkage(np.c_[x], "ward") for x in ([0, 1, 2, 9, 10], [0, 1, 8, 9, 10]))
+    labels = np.array([0, 0, 0, 1, 1])
+    assert_allclose(best_overlaps(labels, np.array([1, 1, 0, 0, 2])), [2 / 3, 1 / 2])
+    assert_allclose(cluster_support(own, labels, np.zeros(1), [own, other]), 0.5 * 5 / 6)
 
 
 def test_trees_that_agree_give_full_support_and_their_times():
@@ -190,6 +262,16 @@ def test_support_counts_no_overlap_that_the_parent_gives():
     assert annotate(ab_c, [ac_b, ac_b]).support[3] == pytest.approx(0)
 
 
-def test_calibration_doubles_the_log_likelihood_ratio_and_keeps_the_prior():
-    votes = np.array([[0.75, 0.25], [0.5, 0.5]])
-    assert_allclose(calibrated(votes, np.array([30, 10])), [[0.75, 0.25], [0.25, 0.75]])
+def test_a_line_gives_the_likelihood_ratio_of_two_gaussians_and_none_for_noise(rng):
+    first, second = rng.normal([3, 1], size=(4000, 2)), rng.normal([1, 1], size=(9000, 2))
+    assert_allclose(line_between(first, second), [2, 0, -4], atol=0.15)
+    line, new = line_between(*rng.normal(size=(2, 20, 500))), rng.normal(size=(50, 500))
+    assert np.abs(new @ line[:-1] + line[-1]).mean() < 1
+
+
+def test_the_surer_judge_decides_each_split():
+    spans = np.array([[[0, 0], [2, 1]], [[2, 1], [3, 2]]])  # ((0, 1), 2)
+    borders = Borders(np.arange(3), spans, np.log([[3.0, 3.0]]), np.zeros(2))
+    votes, sizes = np.array([[0.45, 0.05, 0.5]] * 2), np.array([1, 1, 2])
+    found = borders.chances(votes, np.array([[1.0], [np.nan]]), np.arange(3), sizes)
+    assert_allclose(found, [[0.75 * 0.9, 0.75 * 0.1, 0.25], votes[1]], atol=1e-5)

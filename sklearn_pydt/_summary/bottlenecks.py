@@ -18,9 +18,9 @@ N_STEPS = 15  # of power iteration
 def bottleneck(dissimilarity: Array, affinity: Array) -> Array:
     """Return a mask of one side of the best cut that is found, in O(n^3).
 
-    With a side's centred indicator as the unit vector v, the gain is v'Gv and the leak v'Lv. Letting
-    v be any vector gives an order of the rows. So does the leak alone, which parts a ring from one
-    around it. Each order is then cut at its best place.
+    With a side's centred indicator as the unit vector v, the gain is v'Gv and the leak v'Lv.
+    Letting v be any vector gives an order of the rows. So does the leak alone, which parts a ring
+    from one around it. Each order is then cut at its best place.
     """
     gram, laplacian = gram_of(dissimilarity), -affinity
     laplacian[np.diag_indices_from(affinity)] += affinity.sum(axis=1)

@@ -1,9 +1,9 @@
 """The chance that a new row belongs to each cluster.
 
 Each split of the hierarchy has one chance, and these multiply down, so every cut adds up to the
-coarser ones. A split has two judges: the trees' votes, and a line from one side's mean to the
-other's. Votes are vague among many columns, and a line is vague between curved sides. So the surer
-judge decides.
+coarser ones. A split has two judges: the trees' votes, and a straight line between its sides.
+Votes are vague among many columns, and a line is vague between curved sides. So the surer judge
+decides.
 """
 
 from collections.abc import Mapping
@@ -18,6 +18,7 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, cut_linkage, parents_of_linkage
 from .coordinates import fixed_coordinates
 from .landmarks import N_LANDMARKS, landmarks_of
+from .overlaps import whitener
 from .splitting import MAX_CLUSTERS
 from .valleys import FEWEST_ROWS
 
@@ -38,9 +39,10 @@ class Borders(NamedTuple):
         layout = Layout.of(parents_of_linkage(linkage))
         children = linkage[:-MAX_CLUSTERS:-1, :2].astype(np.intp).T
         spans = np.array([layout.start[children], (layout.start + layout.size)[children]])
-        leaves = landmarks_of(posterior.leaf_weight, N_LANDMARKS)
-        rows = posterior.row_of_leaf[leaves]
-        points = fixed_coordinates(posterior, posterior.cells[rows], leaves)
+        rows = posterior.row_of_leaf[landmarks_of(posterior.leaf_weight, N_LANDMARKS)]
+        points = fixed_coordinates(posterior, posterior.cells[rows])
+        is_complete = ~np.isnan(points).any(axis=1)
+        rows, points = rows[is_complete], points[is_complete]
         sides = _holds(spans, layout.start[rows]).transpose(2, 0, 1)
         lines = np.array([line_between(points[a], points[b]) for a, b in sides])
         return cls(layout.start[: len(layout.order)], spans, lines[:, :-1].T, lines[:, -1])
@@ -70,11 +72,13 @@ def _holds(spans: Array, places: Array) -> Array:
 def line_between(first: Array, second: Array) -> Array:
     """Return the slopes and then the intercept of the log likelihood ratio of two sets of points.
 
-    They are taken as Gaussians of one variance along the line through their means. Each point is
-    measured along the line that the others give, or many columns would part any two sets.
+    They are taken as Gaussians of one variance along Fisher's line. Each point is measured along
+    the line that the others give, or many columns would part any two sets.
     """
-    if min(len(first), len(second)) < FEWEST_ROWS:
+    if min(len(first), len(second)) < FEWEST_ROWS or not first.size:
         return np.zeros(first.shape[1] + 1)
+    matrix = whitener(np.vstack([first, second]))
+    first, second = first @ matrix, second @ matrix
     means = first.mean(axis=0), second.mean(axis=0)
     axis, middle = means[0] - means[1], (means[0] + means[1]) / 2
     places = []
@@ -83,7 +87,7 @@ def line_between(first: Array, second: Array) -> Array:
         places.append(((points - middle + pull / 2) * (axis - sign * pull)).sum(axis=1))
     variance = np.concatenate([each - each.mean() for each in places]).var()
     slope = max(0.0, places[0].mean() - places[1].mean()) / (variance + 1e-12)
-    return slope * np.append(axis, -axis @ middle)
+    return slope * np.append(matrix @ axis, -axis @ middle)
 
 
 def voter_weights(linkage: Array, n_voters: int, posterior: Posterior) -> Array:

@@ -9,13 +9,15 @@ import numpy as np
 from .._groups import Groups, equal_rows
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._tree.arrays import Layout, join_neighbours, parents_of_linkage
+from .._tree.arrays import join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
 from .coordinates import coordinates, spaced
 from .distances import Line, dissimilarities
+from .expansion import expanded
+from .format_2 import released_shape
 from .landmarks import N_LANDMARKS, landmarks_of, nearest_landmarks
-from .splitting import Landmarks, Merges, hierarchy
+from .splitting import Landmarks, hierarchy
 from .support import annotate, without_support
 
 N_MEASURED = 9000  # landmarks times draws; more draws average out more noise in the latent values
@@ -34,6 +36,8 @@ def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
     """Return the consensus, or a given shape, with times and support. Under EM, the best tree."""
     if posterior.greedy:
         return without_support(posterior.trees[0])
+    if shape is None and np.isnan(posterior.sampler).all():
+        shape = released_shape(posterior)
     return annotate(shape or consensus(posterior).shape, posterior.trees)
 
 
@@ -59,16 +63,14 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
         return (coordinates(posterior, d, landmarks) for d in draws[spaced(len(draws), most)])
 
     measured = chain.from_iterable(views(N_MEASURED // len(landmarks)))
-    dissimilarity, same = (
-        dissimilarities(lines, landmarks, measured),
-        Groups.of(distinct[landmarks]),
-    )
+    dissimilarity = dissimilarities(lines, landmarks, measured)
+    same = Groups.of(distinct[landmarks])
     merges = hierarchy(Landmarks(dissimilarity, [full for full, _ in views(N_TEST_DRAWS)], same))
 
     # The first of some equal landmarks stands for them all, so that no cut parts equal rows.
     host = nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]
     host[distinct[landmarks]] = np.arange(len(landmarks))
-    shape, steps = _expanded(merges, same.first[same.group[host]], lines[-1], first_leaf)
+    shape, steps = expanded(merges, same.first[same.group[host]], lines[-1], first_leaf)
     from_root = merges.evidence[np.sort(steps)[::-1]]
     n_tested = np.flatnonzero(~np.isnan(from_root)).max(initial=-1) + 1
     return Consensus(with_copies(shape, equal), from_root[:n_tested].copy())
@@ -87,26 +89,3 @@ def _comb(n: int) -> Tree:
     parent = parents_of_linkage(join_neighbours(np.arange(n), np.arange(n - 1)))
     height = np.r_[np.zeros(n), np.arange(1, n) / (n - 1)]
     return Tree(parent, np.arange(len(parent)) < n, height=height)
-
-
-def _expanded(merges: Merges, host: Array, line: Line, leaves: Array) -> tuple[Tree, Array]:
-    """Replace each landmark by the leaves that it hosts, which merge first, in the line's order.
-
-    Also returns the merges that are left, as a landmark may host none.
-    """
-    parent = parents_of_linkage(merges.pairs)
-    layout = Layout.of(parent)
-    order = np.lexsort((line.place[leaves], layout.start[host]))
-    heights = line.clade_sizes(leaves[order]) / (len(line.place) + 1) * merges.heights[0]
-    junctions = np.append(layout.junctions(parent) - len(layout.order), 0)
-    steps = np.maximum.reduceat(junctions, np.unique(layout.start[host]))[:-1]
-    is_border = np.diff(host[order]) != 0
-    heights[is_border] = merges.heights[steps]
-
-    position = np.arange(1, len(order))
-    tie_break = position & -position  # closes equal junctions in a balanced way
-    tie_break[is_border] = steps
-    sequence = np.lexsort((tie_break, heights))
-    parent = parents_of_linkage(join_neighbours(order, sequence))
-    height = np.r_[np.zeros(len(order)), heights[sequence]]
-    return Tree(parent, np.arange(len(parent)) < len(order), height=height), steps

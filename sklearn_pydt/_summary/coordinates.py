@@ -16,8 +16,8 @@ def spaced(n_items: int, most: int) -> Array:
 def coordinates(posterior: Posterior, draw: int, leaves: Array) -> tuple[Array, Array]:
     """Return some leaves' places under one draw's metric, and under its diagonal alone.
 
-    The metric is that of siblings at the tree's median time. Its diagonal suits groups that lie along
-    its long axes, as they do where the rows are too few to tell groups from correlation.
+    The metric is that of siblings at the tree's median time. Its diagonal suits groups that lie
+    along its long axes, as where the rows are too few to tell groups from correlation.
 
     Missing cells, boxes and rounded numbers take the draw's latent values, and inherited levels
     scatter as siblings do. So the steps between possible values do not pass for gaps.
@@ -44,19 +44,18 @@ def coordinates(posterior: Posterior, draw: int, leaves: Array) -> tuple[Array, 
     return np.c_[points, levels], np.c_[values / deviations, levels]
 
 
-def fixed_coordinates(posterior: Posterior, cells: Array, leaves: Array | None = None) -> Array:
+def fixed_coordinates(posterior: Posterior, cells: Array) -> Array:
     """Return any rows' places under the last draw's metric, from their cells alone.
 
-    A box stands at its middle, or one deviation beyond its only edge, and inherited levels are left
-    out. A missing number makes its row NaN, unless the rows are the given leaves.
+    A box stands at its middle, or one unit beyond its only edge, and inherited levels are left out.
+    A row with a missing number gets NaN.
     """
-    draw, numbers = posterior.n_draws - 1, posterior.columns.numbers
-    lower, upper = posterior.warps[-1].boxes(posterior.columns.boxes(cells), numbers)
-    is_free = np.isinf(lower) & np.isinf(upper)
-    lower, upper = np.where(is_free, 0.0, [lower, upper])
+    draw, numbers, warp = posterior.n_draws - 1, posterior.columns.numbers, posterior.warps[-1]
+    opened = warp._replace(slopes=filled(warp.slopes))
+    boxes = opened.boxes(posterior.columns.boxes(cells), numbers)
+    lower, upper = np.where(boxes.is_unbounded(), 0.0, boxes)
     values = np.where(lower == -np.inf, upper - 1, lower + np.minimum(upper - lower, 2) / 2)
-    latent = np.nan if leaves is None else posterior.leaf_values(draw)[np.ix_(leaves, numbers)]
-    values[:, numbers] = np.where(is_free[:, numbers], latent, values[:, numbers])
+    values[boxes.is_unbounded()[:, numbers].any(axis=1)] = np.nan
     whitened = posterior.covariance(draw).whiten(values)
     return sibling_points(whitened, *_noise_and_time(posterior, draw))
 

@@ -41,7 +41,7 @@ def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
 
     `views` holds the rows' coordinates in some draws, and `guess` a mask to start from.
     """
-    if len(guess) < max(ROWS_A_AXIS, 2 * FEWEST_ROWS):
+    if len(guess) < ROWS_A_AXIS:
         return -np.inf, guess
     points = whitened(views[0])
     found = fit_mixtures(points, np.c_[guess, points[:, :N_STARTS] > 0])
@@ -58,18 +58,23 @@ def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
     return math.sqrt(2 * ratio) - math.sqrt(2 * chance), chances > 0.5
 
 
-def whitened(points: Array) -> Array:
-    """Return as many principal components as the rows allow, each with a variance of 1."""
-    left, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+def whitener(points: Array) -> Array:
+    """Return the map to as many principal components as the rows allow, each of variance 1."""
+    _, lengths, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     n_axes = min(len(points) // ROWS_A_AXIS, max(1, np.sum(lengths > 1e-9 * lengths[0])))
-    return left[:, :n_axes] * math.sqrt(len(points))
+    return axes[:n_axes].T * math.sqrt(len(points)) / (lengths[:n_axes] + 1e-100)
+
+
+def whitened(points: Array) -> Array:
+    """Return those components."""
+    return (points - points.mean(axis=0)) @ whitener(points)
 
 
 def fit_mixtures(points: Array, chances: Array) -> Mixtures:
     """Run EM from each column of first chances, in O(rows x axes) a step.
 
-    The points are white. So if the means lie d apart, the covariance within a group is the identity,
-    but for the variance ``1 - share (1 - share) |d|^2`` along d.
+    The points are white. So if the means lie d apart, a group's covariance is the identity, but
+    for the variance ``1 - share (1 - share) |d|^2`` along d.
     """
     for _ in range(N_STEPS):
         share = chances.mean(axis=0).clip(1e-6, 1 - 1e-6)

@@ -94,7 +94,7 @@ def top_splits(landmarks: Landmarks) -> list[Split]:
 def best_split(landmarks: Landmarks, affinity: Array, rows: Array, is_group: bool) -> Split | None:
     """Return the bottleneck among some rows, or two groups that overlap if it has no valley.
 
-    Those are sought only in a group, as a piece that was cut from a cloud has a cloud's shape no more.
+    Those are sought only in a group, as a piece that was cut from a cloud has lost its shape.
     """
     equal = Groups.of(landmarks.equal.group[rows])
     if len(equal.first) == 1:

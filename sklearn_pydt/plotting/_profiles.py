@@ -123,7 +123,7 @@ def _largest(texts: list[Text]) -> Array:
 
 
 def _wrapped(text: str, width: int) -> str:
-    """Break text into two lines at most. Its middle goes first, as names often differ at the end."""
+    """Break text into two lines at most. Its middle goes, as names often differ at the end."""
     lines = textwrap.wrap(text, width)
     return "\n".join(lines if len(lines) <= 2 else [lines[0], "…" + text[1 - width :].lstrip()])
 

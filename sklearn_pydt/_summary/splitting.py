@@ -14,10 +14,13 @@ from .._tree.arrays import Layout, parents_of_linkage, subtree_tops
 from .bottlenecks import bottleneck, gain_of
 from .distances import LEAST_DISTANCE, affinities
 from .overlaps import overlap
-from .valleys import evidence
+from .valleys import FEWEST_ROWS, evidence
 
 MAX_CLUSTERS = 100  # deeper splits are not tested, which bounds the count
 MOST_DOUBTFUL = 8  # splits without evidence; Ward's method is quicker, and less steady
+# A table has many small parts, and some have a clump by chance. Below the root, a side of this many
+# rows needs up to one deviation more. The ablation shows the trade between stray and lost groups.
+SMALL_GROUP = 20
 
 
 class Landmarks(NamedTuple):
@@ -105,10 +108,15 @@ def best_split(landmarks: Landmarks, affinity: Array, rows: Array, is_group: boo
     def whole(side: Array) -> Array:
         return (np.bincount(equal.group, side) > equal.sizes() / 2)[equal.group]
 
+    def surcharge(side: Array) -> float:
+        n_smaller = max(min(side.sum(), (~side).sum()), FEWEST_ROWS)
+        return SMALL_GROUP * (1 - len(rows) / len(affinity)) / n_smaller
+
     side = whole(bottleneck(dissimilarity, affinity[square]))
-    found = evidence(landmarks.views, rows[side], rows[~side])
+    found = evidence(landmarks.views, rows[side], rows[~side]) - surcharge(side)
     if found <= 0 and is_group:
         strength, group = overlap([points[rows] for points in landmarks.views], side)
+        strength -= surcharge(group)
         side, found = whole(group) if strength > 0 else side, max(found, strength)
     if side.all() or not side.any():
         return None

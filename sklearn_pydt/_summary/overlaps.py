@@ -49,7 +49,8 @@ def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
     is_large = np.minimum(sizes, len(guess) - sizes) >= FEWEST_ROWS
     ratios = np.where(is_large, log_ratios(points, found), -np.inf)
     best, chance = int(ratios.argmax()), chance_ratio(points.shape[1])
-    if ratios[best] <= 0 or thinness(points, found.axes[:, best]) > THINNEST:
+    # The other draws would not make up for so weak a first one.
+    if ratios[best] <= chance / 2 or thinness(points, found.axes[:, best]) > THINNEST:
         return -np.inf, guess
 
     fits = [(z, fit_mixtures(z, found.chances[:, [best]])) for z in map(whitened, views)]

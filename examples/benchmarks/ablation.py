@@ -2,8 +2,8 @@
 
     python ablation.py
 
-Each table is fitted once, and its posterior is then summarised in every way. No constant of the
-summary was chosen by looking at these tables.
+Each table is fitted once, and its posterior is then summarised in every way. The summary was not
+tuned on the real tables; it was on the made ones.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,33 +13,29 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from labelled import UNTOUCHED
 from scipy.spatial.distance import pdist
 from scipy.special import softmax
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
-from tables import HELD_ASIDE, Table, rdataset
+from tables import Table
 
 from sklearn_pydt import PYDTClustering
-from sklearn_pydt._estimators import clustering
-from sklearn_pydt._summary import consensus, coordinates, distances, merging, valleys
+from sklearn_pydt._summary import (
+    chances,
+    consensus,
+    coordinates,
+    distances,
+    overlaps,
+    splitting,
+    valleys,
+)
 from sklearn_pydt._summary.counts import best_count
-
-MORE_TABLES = [
-    ("heplots::Pottery2", "Al:Ba", "Region"),
-    ("heplots::Skulls", "mb:nh", "epoch"),
-    ("ggplot2::mpg", "displ cyl cty hwy", "drv"),
-    ("carData::UN", "fertility:infantMortality", "group"),
-    ("DAAG::frogs", "altitude:meanmax", "pres.abs"),
-    ("modeldata::two_class_dat", "A B", "Class"),
-    ("MASS::Melanoma", "time age year thickness", "status"),
-    ("datasets::mtcars", "mpg disp hp drat wt qsec", "cyl"),
-]
 
 
 def real_tables() -> Iterator[Table]:
-    """Yield tables whose classes mostly overlap."""
-    yield from (HELD_ASIDE[name]() for name in ("nci60", "cars", "prestige", "scat", "leaves"))
-    yield from (rdataset(*parts) for parts in MORE_TABLES)
+    """Yield the half of the labelled tables that nothing was tuned on."""
+    return (load() for load in UNTOUCHED.values())
 
 
 def shapes() -> Iterator[Table]:
@@ -74,11 +70,11 @@ def shapes() -> Iterator[Table]:
 
 
 def mixtures() -> Iterator[Table]:
-    """Yield Gaussian groups of unequal sizes and shapes, four to five deviations apart."""
+    """Yield Gaussian groups of unequal sizes and shapes, three to five deviations apart."""
     rng = np.random.default_rng(2026)
     for n_groups, n_columns in product((2, 3, 4, 6), (3, 6, 10, 20)):
         centres = rng.standard_normal((n_groups, n_columns))
-        centres *= rng.uniform(4, 5) / pdist(centres).min()
+        centres *= rng.uniform(3, 5) / pdist(centres).min()
         y = np.repeat(np.arange(n_groups), rng.integers(25, 150, n_groups))
         spread = rng.uniform(0.7, 1.3, centres.shape)
         yield rng.normal(centres[y], spread[y]), y
@@ -102,20 +98,23 @@ def clouds() -> Iterator[Table]:
 
 def variants() -> dict[str, AbstractContextManager]:
     """Return, by name, a way to leave out each part."""
-    ordered = merging._sorted
+
+    def full_twice(*arguments: object) -> list[np.ndarray]:
+        return [coordinates.coordinates(*arguments)[0]] * 2
+
     return {
-        "the whole summary": nullcontext(),
-        "no clade sizes": patch.object(distances, "mean_clade_sizes", lambda *_: 1.0),
-        "no distances": patch.object(distances, "bounded", np.ones_like),
-        "distances unbounded": patch.object(distances, "bounded", lambda squared: squared),
-        "warps as learned": patch.object(coordinates, "filled", lambda slopes: slopes),
-        "no affinities": patch.object(distances, "affinities", np.ones_like),
-        "no valleys": patch.object(valleys, "FEWEST_ROWS", np.inf),
-        "valleys alone": patch.object(consensus, "compactness", lambda *_: []),
-        "no tolerance": patch.object(valleys, "tolerance", lambda _: 1.0),
-        "sides not balanced": patch.object(valleys, "IMBALANCE", 10**6),
-        "merges not reordered": patch.object(merging, "_sorted", lambda *a: ordered(*a[:2], 0)),
-        "no relocation": patch.object(merging, "BORDER", 2.0),
+        "nothing": nullcontext(),
+        "clade sizes": patch.object(distances, "mean_clade_sizes", lambda *_: 1.0),
+        "the diagonal": patch.object(consensus, "coordinates", full_twice),
+        "the bound": patch.object(distances, "bounded", lambda squared: squared / squared.mean()),
+        "filling the warps": patch.object(coordinates, "filled", lambda slopes: slopes),
+        "splits (Ward alone)": patch.object(splitting, "MOST_DOUBTFUL", 0),
+        "gaps in affinities": patch.object(distances, "GAP", np.inf),
+        "valleys": patch.object(valleys, "FEWEST_ROWS", np.inf),
+        "their tolerance": patch.object(valleys, "tolerance", lambda _: 1.0),
+        "overlaps": patch.object(splitting, "overlap", lambda _, guess: (-np.inf, guess)),
+        "their thinness": patch.object(overlaps, "THINNEST", np.inf),
+        "the surcharge": patch.object(splitting, "SMALL_GROUP", 0),
     }
 
 
@@ -133,17 +132,18 @@ def scores(X: np.ndarray, y: np.ndarray) -> dict[str, tuple[float, float]]:
 def calibration() -> pd.DataFrame:
     """Return the mean error of `predict_proba` against Bayes's rule, on Gaussian groups."""
     errors = {}
-    for sizes, n_columns, distance in ([150, 150], 3, 5), ([400, 80], 2, 4), ([120] * 3, 10, 4.5):
+    cases = ([400, 400], 3, 3), ([150, 150], 3, 5), ([400, 80], 2, 4), ([120] * 3, 10, 4.5)
+    for sizes, n_columns, distance in (*cases, ([200, 200], 25, 5)):
         centres = np.eye(len(sizes), n_columns) * distance / np.sqrt(2)
         X, new = (datasets.make_blobs(sizes, centers=centres, random_state=s)[0] for s in (1, 2))
         model = PYDTClustering(len(sizes), random_state=0).fit(X)
         bayes = softmax(np.log(sizes) - ((new[:, None] - centres) ** 2).sum(axis=2) / 2, axis=1)
         order = model.predict(centres)
-        with patch.object(clustering, "calibrated", lambda votes, _: votes):
-            plain = model.predict_proba(new)
+        with patch.object(chances.Borders, "chances", lambda _, votes, *__: votes):
+            votes = model.predict_proba(new)
         errors[f"{sizes} rows, {n_columns} columns, {distance} apart"] = {
-            name: np.abs(chances[:, order] - bayes).mean()
-            for name, chances in {"votes": plain, "squared": model.predict_proba(new)}.items()
+            name: np.abs(found[:, order] - bayes).mean()
+            for name, found in {"votes": votes, "chances": model.predict_proba(new)}.items()
         }
     return pd.DataFrame(errors).T
 

@@ -11,7 +11,7 @@ import pandas as pd
 from business import imitation, rules
 from costs import cores, effort, frame, levels, scaling, tall_frames
 from density import density, mixed
-from hierarchies import clustering, count
+from hierarchies import clustering, steadiness
 from imputation import imputation
 from intervals import intervals
 from outliers import outliers
@@ -20,7 +20,7 @@ from synthetic import synthetic
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
-QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, count)
+QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, steadiness)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores)
 SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *COSTS)}
 

@@ -134,6 +134,26 @@ def test_profiles_put_the_telling_columns_first_as_literal_text(rng):
     assert len(plot_profiles(model, 3).texts) == 3 * 4
 
 
+@pytest.mark.parametrize("size", [None, (8, 6)])
+def test_no_text_of_a_large_profile_overlaps(size, rng):
+    group = np.arange(80) % 8
+    levels = np.array(["married with dependent children at home", "single"])
+    frame = pd.DataFrame(rng.normal(size=(80, 30)) + 9 * rng.normal(size=(8, 30))[group])
+    frame[0] = levels[group % 2]
+    model = quick(
+        PYDTClustering, frame.add_prefix("mean_spend_in_the_last_year_" * 3), n_clusters=8
+    )
+    ax = size and plt.subplots(figsize=size, layout="constrained")[1]
+    ax = plot_profiles(model, max_features=None, ax=ax)
+    ax.figure.canvas.draw()
+    boxes = [
+        t.get_window_extent() for t in (*ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels())
+    ]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * (30 * 9 + 9 + 30)
+    assert len(set(captions(ax))) == 30
+    assert size or ax.texts[0].get_fontsize() > 8
+
+
 def test_r_hat_tells_mixed_chains_from_parted_and_drifting_ones(rng):
     noise = rng.normal(size=(4, 2000))
     assert split_r_hat(noise) == pytest.approx(1, abs=0.01)

@@ -4,6 +4,7 @@ import textwrap
 from numbers import Integral
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.text import Text
@@ -15,7 +16,7 @@ from ._common import LITERAL, axes
 
 FILL = 0.8  # the share of a cell's width and height that its text may take
 MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
-LEVEL_WIDTH, NAME_WIDTH = 16, 36  # characters in each of at most two lines
+LEVEL_WIDTH, NAME_WIDTH = 18, 36  # characters in each of at most two lines
 DARK = 0.65  # the contrast beyond which black text is hard to read
 
 
@@ -111,10 +112,11 @@ def _fit_text(ax: Axes, may_resize: bool) -> None:
         # The colour bar and its gap take a share of the width.
         inches = (table * [1.05, 1] + [name[0], heading[1]]) / figure.dpi + MARGINS
         figure.set_size_inches(*inches)
-    figure.draw_without_rendering()
-    scale = min(1.0, *(ax.get_window_extent().size / table))
-    for text in (*ax.texts, *headings, *names):
-        text.set_fontsize(scale * float(text.get_fontsize()))
+    full_size = float(headings[0].get_fontsize())
+    for _ in range(2):  # smaller names leave more room for the cells
+        figure.draw_without_rendering()
+        scale = min(1.0, *(ax.get_window_extent().size / table))
+        plt.setp([*ax.texts, *headings, *names], fontsize=scale * full_size)
 
 
 def _largest(texts: list[Text]) -> Array:
@@ -124,8 +126,12 @@ def _largest(texts: list[Text]) -> Array:
 
 def _wrapped(text: str, width: int) -> str:
     """Break text into two lines at most. Its middle goes, as names often differ at the end."""
-    lines = textwrap.wrap(text, width)
-    return "\n".join(lines if len(lines) <= 2 else [lines[0], "…" + text[1 - width :].lstrip()])
+    if len(text) <= width:
+        return text
+    lines = textwrap.wrap(text.replace("_", "_ "), width)
+    if len(lines) > 2:
+        lines = [lines[0], "…" + text[1 - width :].lstrip()]
+    return "\n".join(lines).replace("_ ", "_")
 
 
 def _caption(value: Any, share: float) -> str:
@@ -134,5 +140,5 @@ def _caption(value: Any, share: float) -> str:
             return "missing"
         text = f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
     else:
-        text = _wrapped(str(value), LEVEL_WIDTH)
-    return text if np.isnan(share) else f"{text} ({share:.0%})"
+        text = str(value).removesuffix(" 00:00:00")
+    return _wrapped(text if np.isnan(share) else f"{text} ({share:.0%})", LEVEL_WIDTH)

@@ -3,12 +3,13 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import common_ancestors, quick
 from scipy.cluster.hierarchy import linkage
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import gennorm, poisson
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -18,7 +19,7 @@ from sklearn_pydt import PYDTClustering, Tree, priors
 from sklearn_pydt._groups import Groups
 from sklearn_pydt._summary import bottlenecks, consensus, distances, overlaps, splitting, valleys
 from sklearn_pydt._summary.chances import Borders, line_between
-from sklearn_pydt._summary.coordinates import filled
+from sklearn_pydt._summary.coordinates import _level_distances, filled, squared_distances
 from sklearn_pydt._summary.counts import best_count, best_overlaps, cluster_support
 from sklearn_pydt._summary.distances import Line, affinities, mean_clade_sizes
 from sklearn_pydt._summary.landmarks import landmarks_of, nearest_landmarks
@@ -58,7 +59,8 @@ def test_clade_sizes_equal_the_obvious_ones():
 def test_affinities_fall_with_the_rank_and_across_gaps(rng):
     square = squares(rng.normal(size=(60, 2)))
     ranks = square.argsort().argsort() / (distances.NEIGHBOURHOOD * np.sqrt(60))
-    gaps = square / (distances.GAP * np.sort(square)[:, [valleys.FEWEST_ROWS]])
+    own = np.sort(square)[:, [valleys.FEWEST_ROWS]]
+    gaps = square / (distances.GAP * np.maximum(own, own.mean()))
     both = np.exp(-ranks - gaps) + np.exp(-ranks - gaps).T
     assert_allclose(affinities(square), both / both.sum(axis=1).mean(), atol=1e-4)
 
@@ -242,8 +244,28 @@ def test_a_few_landmarks_in_each_group_find_it(monkeypatch):
 def test_a_clusters_support_is_its_evidence_times_its_overlap_in_the_reruns():
     own, other = (linkage(np.c_[x], "ward") for x in ([0, 1, 2, 9, 10], [0, 1, 8, 9, 10]))
     labels = np.array([0, 0, 0, 1, 1])
-    assert_allclose(best_overlaps(labels, np.array([1, 1, 0, 0, 2])), [2 / 3, 1 / 2])
-    assert_allclose(cluster_support(own, labels, np.zeros(1), [own, other]), 0.5 * 5 / 6)
+    others, ones = np.array([1, 1, 0, 0, 2]), np.ones(5)
+    assert_allclose(best_overlaps(labels, others, ones), [2 / 3, 1 / 2])
+    assert_allclose(best_overlaps(labels, others, np.array([1, 1, 0, 1, 3])), [1, 3 / 4])
+    assert_allclose(cluster_support(own, labels, np.zeros(1), [own, other], ones), 0.5 * 5 / 6)
+
+
+def test_distances_take_equal_cells_and_levels_without_scatter(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=60), "flag": rng.random(60) < 0.5})
+    frame = frame.assign(count=rng.integers(4, size=60), town=rng.choice([*"abcdefgh"], 60))
+    frame.iloc[1], frame.loc[1, "x"] = frame.iloc[0], frame.x[0] + 1e-4
+    posterior = quick(PYDTClustering, frame)._fitted.posterior
+    for squared in squared_distances(posterior, np.arange(2), posterior.leaf_of_row[:3]):
+        assert squared[0] < 1e-4 * squared[1]
+    levels, lengths = np.array([[0, 2], [0, 3], [1, -1]]), np.array([1.0, 2.0, 3.0, 4.0])
+    points = np.vstack([np.diag(lengths), np.zeros(4)])[levels].sum(axis=1)
+    assert_allclose(_level_distances(levels, lengths**2), pdist(points, "sqeuclidean"))
+
+
+def test_rows_that_share_a_leaf_merge_above_equal_rows(rng):
+    model = PYDTClustering(n_init=2, max_iter=6, random_state=0)
+    model.fit(rng.normal(size=(12, 2)), sample_weight=np.arange(12) < 2)
+    assert (model.linkage_[:, 2] > 0).all()
 
 
 def test_trees_that_agree_give_full_support_and_their_times():

@@ -8,7 +8,7 @@ tuned on the real tables; it was on the made ones.
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import product
+from itertools import islice, product
 from unittest.mock import patch
 
 import numpy as np
@@ -99,13 +99,13 @@ def clouds() -> Iterator[Table]:
 def variants() -> dict[str, AbstractContextManager]:
     """Return, by name, a way to leave out each part."""
 
-    def full_twice(*arguments: object) -> list[np.ndarray]:
-        return [coordinates.coordinates(*arguments)[0]] * 2
+    def without_diagonal(*arguments: object) -> Iterator[np.ndarray]:
+        return islice(coordinates.squared_distances(*arguments), 0, None, 2)
 
     return {
         "nothing": nullcontext(),
         "clade sizes": patch.object(distances, "mean_clade_sizes", lambda *_: 1.0),
-        "the diagonal": patch.object(consensus, "coordinates", full_twice),
+        "the diagonal": patch.object(consensus, "squared_distances", without_diagonal),
         "the bound": patch.object(distances, "bounded", lambda squared: squared / squared.mean()),
         "filling the warps": patch.object(coordinates, "filled", lambda slopes: slopes),
         "splits (Ward alone)": patch.object(splitting, "MOST_DOUBTFUL", 0),

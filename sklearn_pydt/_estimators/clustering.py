@@ -246,7 +246,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
             A column for each cluster, numbered as by `cut`. Each row sums to one, and a cluster's
-            chance is the sum of its parts' in any finer cut.
+            chance is the sum of its parts' in a finer cut of up to 2,000 clusters.
         """
         cells = self._read(X)[1]
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
@@ -352,7 +352,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             return np.full(1, np.nan)
         fitted = self._model()
         others = fitted.cached("reruns", lambda: reruns(fitted.posterior))
-        return cluster_support(self.linkage_, labels, self._evidence, others)
+        weights = fitted.posterior.row_weight
+        return cluster_support(self.linkage_, labels, self._evidence, others, weights)
 
     def _split_evidence(self) -> Array:
         if self._model().frozen:

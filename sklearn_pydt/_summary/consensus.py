@@ -1,7 +1,5 @@
 """One hierarchy from a posterior. The manual's page on the summary has the formulas."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .coordinates import coordinates, spaced
+from .coordinates import coordinates, spaced, squared_distances
 from .distances import Line, dissimilarities
 from .expansion import expanded
 from .format_2 import released_shape
@@ -20,7 +18,7 @@ from .landmarks import N_LANDMARKS, landmarks_of, nearest_landmarks
 from .splitting import Landmarks, hierarchy
 from .support import annotate, without_support
 
-N_MEASURED = 9000  # landmarks times draws; more draws average out more noise in the latent values
+N_MEASURED = 18_000  # landmarks times draws; more draws average out more of their noise
 N_TEST_DRAWS = 4
 N_RERUNS = 4  # each costs a summary; fewer would miss more of the clusters that may not recur
 
@@ -59,13 +57,14 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
     if np.ptp(distinct[landmarks]) == 0:  # one heap holds them all
         landmarks = np.append(landmarks, np.argmax(distinct != distinct[landmarks[0]]))
 
-    def views(most: int) -> Iterator[tuple[Array, Array]]:
-        return (coordinates(posterior, d, landmarks) for d in draws[spaced(len(draws), most)])
-
-    measured = chain.from_iterable(views(N_MEASURED // len(landmarks)))
-    dissimilarity = dissimilarities(lines, landmarks, measured)
+    measured, tested = (
+        draws[spaced(len(draws), most)] for most in (N_MEASURED // len(landmarks), N_TEST_DRAWS)
+    )
+    squared = squared_distances(posterior, measured, landmarks)
+    dissimilarity = dissimilarities(lines, landmarks, squared)
+    views = [coordinates(posterior, draw, landmarks) for draw in tested]
     same = Groups.of(distinct[landmarks])
-    merges = hierarchy(Landmarks(dissimilarity, [full for full, _ in views(N_TEST_DRAWS)], same))
+    merges = hierarchy(Landmarks(dissimilarity, views, same))
 
     # The first of some equal landmarks stands for them all, so that no cut parts equal rows.
     host = nearest_landmarks(lines, landmarks, dissimilarity)[first_leaf]

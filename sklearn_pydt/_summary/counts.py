@@ -22,7 +22,7 @@ def best_count(evidence: Array) -> int:
 
 
 def cluster_support(
-    linkage: Array, labels: Array, evidence: Array, reruns: Sequence[Array]
+    linkage: Array, labels: Array, evidence: Array, reruns: Sequence[Array], weights: Array
 ) -> Array:
     """Return how surely each cluster was split from another group, times how far it recurs.
 
@@ -34,14 +34,15 @@ def cluster_support(
     tops = subtree_tops(parent, np.arange(len(parent)) > len(parent) - n_clusters)
     split = len(parent) - 1 - parent[tops[np.unique(labels, return_index=True)[1]]]
     is_real = ndtr(np.append(evidence, np.nan)[np.minimum(split, len(evidence))])
-    overlaps = [best_overlaps(labels, cut_linkage(rerun, n_clusters)) for rerun in reruns]
+    overlaps = [best_overlaps(labels, cut_linkage(rerun, n_clusters), weights) for rerun in reruns]
     return is_real * np.mean(overlaps, axis=0)
 
 
-def best_overlaps(labels: Array, others: Array) -> Array:
-    """Return each cluster's largest Jaccard overlap with one of the others."""
-    (own, other), shared = np.unique([labels, others], axis=1, return_counts=True)
+def best_overlaps(labels: Array, others: Array, weights: Array) -> Array:
+    """Return each cluster's largest Jaccard overlap, by weight, with one of the others."""
+    pairs, pair = np.unique(labels * (others.max() + 1) + others, return_inverse=True)
+    (own, other), shared = np.divmod(pairs, others.max() + 1), np.bincount(pair, weights)
+    either = np.bincount(labels, weights)[own] + np.bincount(others, weights)[other] - shared
     best = np.zeros(labels.max() + 1)
-    either = np.bincount(labels)[own] + np.bincount(others)[other] - shared
-    np.maximum.at(best, own, shared / either)
+    np.maximum.at(best, own, shared / np.where(shared > 0, either, 1))
     return best

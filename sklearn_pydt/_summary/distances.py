@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import squareform
 
 from .._jit import Array, kernel
 from .._tree.arrays import Layout
@@ -38,14 +38,14 @@ class Line(NamedTuple):
         return np.maximum.reduceat(np.append(self.junctions, 0), self.place[leaves])[:-1]
 
 
-def dissimilarities(lines: Sequence[Line], leaves: Array, views: Iterable[Array]) -> Array:
+def dissimilarities(lines: Sequence[Line], leaves: Array, squared: Iterable[Array]) -> Array:
     """Return the square matrix of (mean clade size) x (mean bounded squared distance).
 
-    `views` holds the leaves' coordinates under some metrics.
+    `squared` holds the leaves' condensed squared distances under some metrics.
     """
     distance, n_views = np.zeros(len(leaves) * (len(leaves) - 1) // 2), 0
-    for points in views:
-        distance += bounded(pdist(points, "sqeuclidean"))
+    for view in squared:
+        distance += bounded(view)
         n_views += 1
     return squareform(mean_clade_sizes(lines, leaves) * (distance / n_views + LEAST_DISTANCE))
 
@@ -96,7 +96,8 @@ def affinities(dissimilarity: Array) -> Array:
     near = np.argpartition(dissimilarity, n_near - 1, axis=1)[:, :n_near]
     near = np.take_along_axis(near, np.take_along_axis(dissimilarity, near, 1).argsort(axis=1), 1)
     apart = np.take_along_axis(dissimilarity, near, 1)
-    gaps = apart / (GAP * apart[:, [min(FEWEST_ROWS, n_near - 1)]])
+    own = apart[:, [min(FEWEST_ROWS, n_near - 1)]]
+    gaps = apart / (GAP * own.clip(own.mean()))  # or every heap of like rows would be an island
     affinity = np.zeros((n, n))
     np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale - gaps), 1)
     return (affinity + affinity.T) * (n / (2 * affinity.sum()))

@@ -17,7 +17,8 @@ def expanded(merges: Merges, host: Array, line: Line, leaves: Array) -> tuple[Tr
     parent = parents_of_linkage(merges.pairs)
     layout = Layout.of(parent)
     order = np.lexsort((line.place[leaves], layout.start[host]))
-    heights = line.clade_sizes(leaves[order]) / (len(line.place) + 1) * merges.heights[0]
+    sizes = line.clade_sizes(leaves[order]).clip(1)  # rows that share a leaf still differ
+    heights = sizes / (len(line.place) + 1) * merges.heights[0]
     junctions = np.append(layout.junctions(parent) - len(layout.order), 0)
     steps = np.maximum.reduceat(junctions, np.unique(layout.start[host]))[:-1]
     is_border = np.diff(host[order]) != 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist
 
 from .._groups import Groups, equal_rows
 from .._jit import Array
@@ -38,7 +39,7 @@ def released_shape(posterior: Posterior) -> Tree:
     if np.ptp(distinct[landmarks]) == 0:
         landmarks[0] = first_leaf[distinct[landmarks[0]] - 1]
     draws = spaced(posterior.n_draws, N_MEASURED // len(landmarks))
-    measured = (coordinates(posterior, draw, landmarks)[0] for draw in draws)
+    measured = (pdist(coordinates(posterior, draw, landmarks), "sqeuclidean") for draw in draws)
     dissimilarity = dissimilarities(lines, landmarks, measured)
 
     same = Groups.of(distinct[landmarks])
@@ -46,7 +47,7 @@ def released_shape(posterior: Posterior) -> Tree:
     unit[distinct[landmarks]] = same.group
     units, own = Units.of(dissimilarity, same), unit[distinct[tested]]
     draws = spaced(posterior.n_draws, min(N_TEST_DRAWS, N_TESTED // len(tested)))
-    views = [coordinates(posterior, draw, tested)[0] for draw in draws]
+    views = [coordinates(posterior, draw, tested) for draw in draws]
     merges, group = agglomerate(
         units, lambda a, b: evidence(views, np.flatnonzero(a[own]), np.flatnonzero(b[own]))
     )

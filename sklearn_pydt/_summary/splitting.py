@@ -116,8 +116,8 @@ def best_split(landmarks: Landmarks, affinity: Array, rows: Array, is_group: boo
     found = evidence(landmarks.views, rows[side], rows[~side]) - surcharge(side)
     if found <= 0 and is_group:
         strength, group = overlap([points[rows] for points in landmarks.views], side)
-        strength -= surcharge(group)
-        side, found = whole(group) if strength > 0 else side, max(found, strength)
+        if (strength := strength - surcharge(group)) > 0:
+            side, found = whole(group), strength
     if side.all() or not side.any():
         return None
     return Split((rows[side], rows[~side]), gain_of(dissimilarity, side), found)

@@ -6,9 +6,9 @@ Columns named in ``binary_features`` get a probit link: a hidden value diffuses 
 only its sign is seen. Missing cells, of which this table has five, need no special care.
 
 The colours and boxed numbers are a cut into three clusters, and the small numbers are each node's
-support in percent. The invertebrates part from the vertebrates. Six attributes are little to go
-on, and every node has low support. Animals with equal rows, such as the cow and the rabbit, join
-at height 0.
+support in percent. The cold-blooded part from the warm-blooded, but for the frog. Six attributes
+are little to go on, and every node has low support. Animals with equal rows, such as the cow and
+the rabbit, join at height 0.
 
 To use a table of your own, run ``python plot_07_animals.py table.csv``. Its first row names the
 columns, its first column names the rows, and every other cell is 0, 1 or empty.

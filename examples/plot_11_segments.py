@@ -22,8 +22,8 @@ model = PYDTClustering(random_state=0).fit(credit)
 # %%
 # How many segments?
 # ------------------
-# Each split adds its evidence to the score. The score rises while the splits show more of a gap
-# than one cloud would, and then falls. A count that scores nearly as high is nearly as good.
+# Each split adds its evidence to the score. The score rises while the splits part more than
+# one cloud, and then falls. A count that scores nearly as high is nearly as good.
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(10, 4), width_ratios=[1, 2], layout="constrained")
 scores = pd.Series(model.count_scores_).head(8)
@@ -36,7 +36,8 @@ plot_dendrogram(model.tree_, labels=model.labels_, max_leaves=12, show_support=F
 # What sets them apart?
 # ---------------------
 # The columns that the segments rest on come first. Assets and debt divide the applicants most:
-# those who have no assets are younger, and few of them own a home.
+# those who have no assets are younger, and few of them own a home. Whether those
+# are one segment or two is in doubt, as their support shows.
 
 plot_profiles(model, max_features=9)
 

@@ -54,11 +54,8 @@ def hierarchy(landmarks: Landmarks) -> Merges:
     for number, split in enumerate(splits, start=1):
         piece[split.sides[1]] = number
     merges = _ward_within(landmarks.dissimilarity, piece, landmarks.equal.group)
-    pairs, gains, found = (
-        merges[:, :2].astype(np.intp),
-        merges[:, 2] ** 2 / 2,
-        np.full(n - 1, np.nan),
-    )
+    pairs, gains = merges[:, :2].astype(np.intp), merges[:, 2] ** 2 / 2
+    found = np.full(n - 1, np.nan)
 
     n_within = n - 1 - len(splits)
     parent = parents_of_linkage(pairs)
@@ -68,7 +65,8 @@ def hierarchy(landmarks: Landmarks) -> Merges:
         found[step] = evidence(landmarks.views, *sides)
     for step, split in enumerate(reversed(splits), start=n_within):
         pairs[step] = [top[side[0]] for side in split.sides]
-        gains[step], found[step], top[np.concatenate(split.sides)] = *split[1:], n + step
+        gains[step], found[step] = split.gain, split.evidence
+        top[np.concatenate(split.sides)] = n + step
     scatter = gains.clip(LEAST_DISTANCE).cumsum()
     return Merges(pairs, np.sqrt(scatter / scatter[-1]), found)
 

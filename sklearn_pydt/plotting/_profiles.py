@@ -14,7 +14,7 @@ from .._estimators.clustering import PYDTClustering
 from .._jit import Array
 from ._common import LITERAL, axes
 
-FILL = 0.8  # the share of a cell's width and height that its text may take
+FILL = 0.75  # the share of a cell's width and height that its text may take
 MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
 LEVEL_WIDTH, NAME_WIDTH = 18, 36  # characters in each of at most two lines
 DARK = 0.65  # the contrast beyond which black text is hard to read

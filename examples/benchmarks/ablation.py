@@ -80,6 +80,13 @@ def mixtures() -> Iterator[Table]:
         yield rng.normal(centres[y], spread[y]), y
 
 
+def small_groups() -> Iterator[Table]:
+    """Yield far groups of a dozen rows or so, beside a large one or beside each other."""
+    corners = 12 * np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+    for sizes, seed in product(([400, 12, 12], [1000, 15, 20, 15], [15] * 4), range(4)):
+        yield datasets.make_blobs(sizes, centers=corners[: len(sizes)], random_state=seed)
+
+
 def clouds() -> Iterator[Table]:
     """Yield tables with no groups."""
     rng = np.random.default_rng(2025)
@@ -150,7 +157,7 @@ def calibration() -> pd.DataFrame:
 
 if __name__ == "__main__":
     results = {}
-    for suite in real_tables, mixtures, shapes, clouds:
+    for suite in real_tables, mixtures, shapes, small_groups, clouds:
         found = np.mean([list(scores(*table).values()) for table in suite()], axis=0)
         if suite is clouds:  # where the ARI is 1 for one cluster, and 0 for any more
             results["clouds left whole"] = found[:, 0]

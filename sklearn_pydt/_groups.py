@@ -26,6 +26,9 @@ class Groups(NamedTuple):
 
 def equal_rows(values: Array) -> Groups:
     """Group the rows that have the same values and the same missing cells."""
+    first = np.sort(values[:, 0])
+    if (first[1:] > first[:-1]).all():  # far quicker than sorting whole rows
+        return Groups(np.arange(len(values)), np.arange(len(values)))
     cells = np.zeros(values.shape)
     cells += np.where(np.isnan(values), np.inf, values)  # adding also turns -0.0 into 0.0
     return Groups.of(cells.view(np.dtype((np.void, cells[0].nbytes))).ravel())

@@ -16,13 +16,15 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from sklearn_pydt import PYDTClustering, Tree, priors
+from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._groups import Groups
 from sklearn_pydt._summary import bottlenecks, consensus, distances, overlaps, splitting, valleys
 from sklearn_pydt._summary.chances import Borders, line_between
-from sklearn_pydt._summary.coordinates import _level_distances, filled, squared_distances
+from sklearn_pydt._summary.coordinates import without_dips
 from sklearn_pydt._summary.counts import best_count, best_overlaps, cluster_support
 from sklearn_pydt._summary.distances import Line, affinities, mean_clade_sizes
 from sklearn_pydt._summary.landmarks import landmarks_of, nearest_landmarks
+from sklearn_pydt._summary.metrics import _level_distances, squared_distances
 from sklearn_pydt._summary.support import annotate
 
 
@@ -73,7 +75,8 @@ def test_landmarks_follow_the_weight():
 
 def test_only_dips_in_a_warps_slope_are_filled():
     slopes = np.array([[5, 1, 2, 3], [1, 2, 3, 4], [1, 3, 2, 1]]).T
-    assert filled(slopes).T.tolist() == [[5, 3, 3, 3], [1, 2, 3, 4], [1, 3, 2, 1]]
+    filled = without_dips(Warp.straight(3)._replace(slopes=slopes)).slopes
+    assert filled.T.tolist() == [[5, 3, 3, 3], [1, 2, 3, 4], [1, 3, 2, 1]]
 
 
 @pytest.mark.parametrize("theta", [0, 3])

@@ -26,6 +26,7 @@ from sklearn_pydt._summary import (
     consensus,
     coordinates,
     distances,
+    metrics,
     overlaps,
     splitting,
     valleys,
@@ -107,14 +108,14 @@ def variants() -> dict[str, AbstractContextManager]:
     """Return, by name, a way to leave out each part."""
 
     def without_diagonal(*arguments: object) -> Iterator[np.ndarray]:
-        return islice(coordinates.squared_distances(*arguments), 0, None, 2)
+        return islice(metrics.squared_distances(*arguments), 0, None, 2)
 
     return {
         "nothing": nullcontext(),
         "clade sizes": patch.object(distances, "mean_clade_sizes", lambda *_: 1.0),
         "the diagonal": patch.object(consensus, "squared_distances", without_diagonal),
         "the bound": patch.object(distances, "bounded", lambda squared: squared / squared.mean()),
-        "filling the warps": patch.object(coordinates, "filled", lambda slopes: slopes),
+        "filling the warps": patch.object(coordinates, "without_dips", lambda warp: warp),
         "splits (Ward alone)": patch.object(splitting, "MOST_DOUBTFUL", 0),
         "gaps in affinities": patch.object(distances, "GAP", np.inf),
         "valleys": patch.object(valleys, "FEWEST_ROWS", np.inf),

@@ -144,18 +144,19 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     @property
     def count_scores_(self) -> dict[int, float]:
         """The summed evidence for the splits of each number of clusters."""
-        return count_scores(self._split_evidence())
+        self._refuse_format_1()
+        return count_scores(self._evidence)
 
     @property
     def cluster_support_(self) -> Array:
         """Whether each cluster is a real group that would recur. Computed on first use."""
-        self._split_evidence()
+        self._refuse_format_1()
         return self._support(self.labels_)
 
     @property
     def feature_importances_(self) -> Array:
         """How far the clusters rest on each column. Computed on first use."""
-        self._split_evidence()
+        self._refuse_format_1()
         fitted = self._model()
         return fitted.cached(
             "importances", lambda: importances(fitted.posterior, self.labels_)
@@ -191,7 +192,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 table, less the chance that it lies below. For unordered levels, `share` less
                 `overall_share`.
         """
-        self._split_evidence()
+        self._refuse_format_1()
         fitted = self._model()
         labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
         table = fitted.posterior, labels
@@ -355,14 +356,13 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         weights = fitted.posterior.row_weight
         return cluster_support(self.linkage_, labels, self._evidence, others, weights)
 
-    def _split_evidence(self) -> Array:
+    def _refuse_format_1(self) -> None:
         if self._model().frozen:
             # This error is also an AttributeError, as `hasattr` expects of a property.
             raise NotFittedError(
                 "This model was saved by sklearn_pydt 0.1, which kept neither its rows nor the "
                 "evidence for its clusters. Refit it."
             )
-        return self._evidence
 
     def _voters(self, n_clusters: int) -> Predictive:
         """Return the predictive, on trees pruned to a few rows of every cluster if it is large."""

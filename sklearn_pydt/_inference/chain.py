@@ -84,7 +84,7 @@ class Chain:
     log_jacobian: float = 0.0
     greedy: bool = False
     boxes: Boxes = field(init=False)  # of the rows, before the warp
-    warped_boxes: Boxes = field(init=False)
+    warped_boxes: Boxes = field(init=False)  # only if partly latent
     is_partly_latent: bool = field(init=False)
     basis: Basis = field(init=False)  # in which the state's leaves were last whitened
     neighbours: Array = field(init=False)
@@ -111,8 +111,9 @@ class Chain:
 
     def set_boxes(self, boxes: Boxes) -> None:
         """Adopt the rows' boxes. The leaves must already lie in them, under the present warp."""
-        self.boxes, self.warped_boxes = boxes, self.warp.boxes(boxes, self.model.warped)
-        self.is_partly_latent = bool(boxes.is_latent().any())
+        self.boxes, self.is_partly_latent = boxes, bool(boxes.is_latent().any())
+        if self.is_partly_latent:
+            self.warped_boxes = self.warp.boxes(boxes, self.model.warped)
         self.set_warp(self.warp, self.anchors())
 
     def anchors(self) -> Anchors:

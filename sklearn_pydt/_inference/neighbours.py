@@ -84,13 +84,20 @@ def _search_buckets(
 ) -> None:
     """Offer each row its bucket's other rows, keeping the sorted lists free of repeats."""
     last = neighbours.shape[1] - 1
+    packed, squared = np.empty((points.shape[1], BUCKET)), np.empty(BUCKET)
     for bucket in range(len(edges) - 1):
-        for i in range(edges[bucket], edges[bucket + 1]):
-            row = order[i]
-            for other in order[edges[bucket] : edges[bucket + 1]]:
-                distance = 0.0
-                for j in range(points.shape[1]):
-                    distance += (points[row, j] - points[other, j]) ** 2
+        rows = order[edges[bucket] : edges[bucket + 1]]
+        for i, row in enumerate(rows):  # by column, so that the distances vectorise
+            for j in range(len(packed)):
+                packed[j, i] = points[row, j]
+        for row in rows:
+            squared[:] = 0.0
+            for j in range(len(packed)):
+                x = points[row, j]
+                for i in range(len(rows)):
+                    squared[i] += (x - packed[j, i]) ** 2
+            for i in range(len(rows)):
+                other, distance = rows[i], squared[i]
                 if other == row or distance >= distances[row, last]:
                     continue
                 known = False

@@ -105,7 +105,9 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
     chain.check_cancelled()
-    values = _first_values(chain.model, table.boxes.take(rows), chain.warp, chain.rng, chain.leaves)
+    values = _first_values(
+        chain.model, table.boxes.take(new_rows), chain.warp, chain.rng, chain.leaves
+    )
     points = _points(chain, values, table.levels[rows])
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
@@ -133,10 +135,10 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
 def _first_values(
     model: Model, boxes: Boxes, warp: Warp, rng: np.random.Generator, known: Array | None = None
 ) -> Array:
-    """Return a chain's `leaves`, with first draws of the latent ones beyond the known rows."""
+    """Return a chain's `leaves`: the known ones, and then first draws within the boxes."""
     lower, upper = warp.boxes(boxes, model.warped)
     if known is not None:
-        lower[: len(known)] = upper[: len(known)] = known
+        lower, upper = np.vstack([known, lower]), np.vstack([known, upper])
     values = np.clip(0.0, lower, upper)
     if (lower < upper).any():
         start_latent_values(values, Boxes(lower, upper), model.structure.n_coupled, rng)

@@ -43,13 +43,13 @@ def find_lookups(
 ) -> Iterator[Lookup]:
     """Yield the lookups among some columns whose log chance is below `log_alarm`."""
     for key in candidates:
-        order = np.argsort(cells[:, key], kind="stable")
-        repeats = np.flatnonzero(np.diff(cells[order, key]) == 0)
+        repeats = np.flatnonzero(np.diff(np.sort(cells[:, key])) == 0)
         n_keys = np.count_nonzero(~np.isnan(cells[:, key])) - len(repeats)
         n_repeated = np.count_nonzero(np.diff(repeats, prepend=-2) > 1)
         # A number that few rows share marks one subject's rows, and would copy that subject.
         if not len(repeats) or (variables.kinds[key].measure and 2 * n_repeated < n_keys):
             continue
+        order = np.argsort(cells[:, key], kind="stable")
         some = repeats[:: 1 + len(repeats) // N_SCREENED]
         differs = (np.abs(cells[order[some]] - cells[order[some + 1]]) > 0).any(axis=0)
         for value in candidates:

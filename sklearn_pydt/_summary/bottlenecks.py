@@ -7,11 +7,10 @@ crosses it, for each row of its smaller side. The best cut has the most gain ove
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._jit import Array
+from .._jit import Array, kernel
 
-LEAST_LEAK = (
-    0.003  # added to each; less peels off small islands first, and more cuts through curves
-)
+# Added to each leak. Less peels off small islands first, and more cuts through curves.
+LEAST_LEAK = 0.003
 N_STEPS = 15  # of power iteration
 
 
@@ -24,7 +23,9 @@ def bottleneck(dissimilarity: Array, affinity: Array) -> Array:
     """
     gram, laplacian = gram_of(dissimilarity), -affinity
     laplacian[np.diag_indices_from(affinity)] += affinity.sum(axis=1)
-    factor = cho_factor(laplacian + LEAST_LEAK * np.eye(len(gram)), check_finite=False)
+    shifted = laplacian.copy().T  # in LAPACK's order
+    shifted[np.diag_indices_from(affinity)] += LEAST_LEAK
+    factor = cho_factor(shifted, overwrite_a=True, check_finite=False)
     vectors = gram[:, [gram.diagonal().argmax()] * 2]
     for _ in range(N_STEPS):
         vectors[:, 0] = gram @ vectors[:, 0]
@@ -40,7 +41,10 @@ def bottleneck(dissimilarity: Array, affinity: Array) -> Array:
 def gram_of(dissimilarity: Array) -> Array:
     """Return the inner products about the mean, if the dissimilarities are squared distances."""
     means = dissimilarity.mean(axis=0)
-    return (means + (means[:, None] - means.mean()) - dissimilarity) / 2
+    gram = means - dissimilarity
+    gram += means[:, None] - means.mean()
+    gram /= 2
+    return gram
 
 
 def gain_of(dissimilarity: Array, side: Array) -> float:
@@ -51,7 +55,16 @@ def gain_of(dissimilarity: Array, side: Array) -> float:
 
 def swept(matrix: Array, order: Array) -> Array:
     """Return v'Mv for the cut after each row of an order but the last. M's rows must sum to 0."""
-    n, place = len(order), np.argsort(order)
-    with_earlier = np.einsum("ij,ij->i", matrix, place < place[:, None])
-    sizes = np.arange(1, n)
-    return (2 * with_earlier + matrix.diagonal())[order].cumsum()[:-1] * n / (sizes * (n - sizes))
+    n, sizes, added = len(order), np.arange(1, len(order)), np.empty(len(order))
+    _added_sums(matrix, np.argsort(order), added)
+    return added.cumsum()[:-1] * n / (sizes * (n - sizes))
+
+
+@kernel
+def _added_sums(matrix: Array, place: Array, added: Array) -> None:
+    """Write, at each row's place, what it adds to the sum over the square of the earlier rows."""
+    for row in range(len(place)):
+        total = 0.0
+        for other in range(len(place)):
+            total += matrix[row, other] * (place[other] < place[row])
+        added[place[row]] = 2 * total + matrix[row, row]

@@ -10,11 +10,12 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .coordinates import coordinates, spaced, squared_distances
+from .coordinates import coordinates, spaced
 from .distances import Line, dissimilarities
 from .expansion import expanded
 from .format_2 import released_shape
 from .landmarks import N_LANDMARKS, landmarks_of, nearest_landmarks
+from .metrics import squared_distances
 from .splitting import Landmarks, hierarchy
 from .support import annotate, without_support
 

@@ -16,7 +16,7 @@ from .._jit import Array
 from .valleys import FEWEST_ROWS
 
 ROWS_A_AXIS = 10  # with fewer, some line parts any rows by chance
-N_STARTS, N_STEPS = 6, 50  # of EM; more of either find little else
+N_STARTS, N_STEPS = 6, 50  # of EM; each costs time in every group that has no valley
 SHAPES = np.array([0.5, 1, 1.4, 2, 3, 4, 8, 32])[:, None]  # 1 is Laplace's, 2 normal, 32 flat
 MODES = np.linspace(0, 1, 21)  # as quantiles
 # Between what groups (under 0.1) and curves (over 0.3) have. ``ablation.py`` shows what it saves.
@@ -53,7 +53,8 @@ def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
     if ratios[best] <= chance / 2 or thinness(points, found.axes[:, best]) > THINNEST:
         return -np.inf, guess
 
-    fits = [(z, fit_mixtures(z, found.chances[:, [best]])) for z in map(whitened, views)]
+    whites = [points, *map(whitened, views[1:])]
+    fits = [(z, fit_mixtures(z, found.chances[:, [best]])) for z in whites]
     ratio = max(0.0, float(np.mean([log_ratios(*fit) for fit in fits])))
     chances = np.mean([mixtures.chances[:, 0] for _, mixtures in fits], axis=0)
     return math.sqrt(2 * ratio) - math.sqrt(2 * chance), chances > 0.5

@@ -6,7 +6,7 @@ import pytest
 from sklearn_pydt._inference.schedule import Effort, plan
 from sklearn_pydt._inference.start import focus_weights
 
-AUTO = Effort("auto", "auto", "auto", greedy=False, n_chains_factor=1, least_chains=1)
+AUTO = Effort("auto", "auto", "auto", greedy=False, n_chains_factor=1)
 
 
 def work(n_rows, n_columns=10, latent_share=0.2, effort=AUTO):

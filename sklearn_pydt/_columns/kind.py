@@ -38,6 +38,8 @@ class Draws(NamedTuple):
 
     latent: Array  # (rows, draws, coordinates)
     weights: Array  # (rows, draws), each row summing to one
+    # If asked for, (rows, coordinates, 2, draws): the warped mean and deviation behind each draw.
+    moments: Array | None = None
 
 
 @dataclass

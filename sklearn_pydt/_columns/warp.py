@@ -36,6 +36,11 @@ class Warp(NamedTuple):
         is_same = len(knots) == len(self.knots)
         return self.slopes if is_same else np.ones((len(knots), self.slopes.shape[1]))
 
+    def column(self, j: int) -> "Warp":
+        """Return the warp of one column alone."""
+        levellings = {0: self.levellings[j]} if j in self.levellings else {}
+        return self._replace(slopes=self.slopes[:, [j]], levellings=levellings)
+
     def forward(self, values: Array) -> tuple[Array, Array]:
         """Map standardised values to the tree's space; return them and the derivative at each."""
         levelled, inner_slope = self.level(values)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._jit import Array
-from .._predictive import conditionals
+from .._predictive import conditionals, information
 from .._random import Seed, generator
 from .._table import writing
 from .._table.reading import Column
@@ -97,12 +97,7 @@ class BaseDensity(BasePYDT):
         fitted = self._model()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
-
-        def draw(rows: Array) -> Array:
-            return fitted.columns.draw(fitted.predictive.sample(len(rows), rng), rng)
-
-        cells = draw(np.arange(n_samples))
-        cells = fitted.rules.kept(cells, np.ones(cells.shape, bool), draw)
+        cells = sampled_cells(fitted, n_samples, rng)
         if missing:
             cells[~fitted.rules.kept_gaps(cells, fitted.gaps.draw(cells, rng))] = np.nan
         columns = fitted.columns.decode(cells)
@@ -162,9 +157,7 @@ class BaseDensity(BasePYDT):
             Rounded as their column is. A seen cell is itself. A missing cell of an unordered
             category is NaN.
         """
-        fitted, levels = self._model(), np.atleast_1d(np.asarray(q, dtype=float))
-        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"q must be one or more probabilities from 0 to 1, got {q!r}.")
+        fitted, levels = self._model(), read_probabilities(q)
         table, cells = self._read(X)
         statistic = partial(conditionals.quantiles, levels)
         found = conditionals.summarise(
@@ -199,10 +192,57 @@ class BaseDensity(BasePYDT):
                 f"column must be one with levels, which are {list(self.categories_)}, got "
                 f"{column!r}. For a numeric column, use quantiles."
             )
-        cells = self._read(X)[1]
-        return conditionals.level_chances(
-            fitted.predictive, cells, int(feature) % len(kinds), self.n_jobs
-        )
+        cells, feature = self._read(X)[1], int(feature) % len(kinds)
+        statistic = partial(conditionals.level_chances, feature)
+        return conditionals.answer_column(fitted.predictive, cells, feature, statistic, self.n_jobs)
+
+    def dependence(self) -> Array:
+        """Return the mutual information of each pair of columns, under the model.
+
+        It takes columns of any kind, and relations of any shape. Two normal columns with the
+        correlation r have ``-log(1 - r**2) / 2``. Numbers count by their 32 quantile bins, so
+        theirs is at most 3.5. There may be at most 1,000 columns.
+
+        Returns
+        -------
+        information : ndarray of shape (n_features, n_features)
+            In nats. Symmetric, and near 0 for unrelated columns. The diagonal is what a column
+            would share with a copy of itself. Constant and ignored columns have 0.
+
+        See Also
+        --------
+        sklearn_pydt.plotting.plot_dependence : Draws it.
+        """
+        fitted = self._model()
+        if self.n_features_in_ > information.MAX_COLUMNS:
+            raise ValueError(
+                f"dependence takes at most {information.MAX_COLUMNS:,} columns, and the model has "
+                f"{self.n_features_in_:,}. Fit on some of them."
+            )
+
+        def measure() -> Array:
+            cells = sampled_cells(fitted, information.N_DRAWS, np.random.default_rng(0))
+            return information.mutual_information(fitted.columns, cells)
+
+        return fitted.cached("dependence", measure).copy()
+
+
+def read_probabilities(q: ArrayLike) -> Array:
+    """Return the levels of some quantiles as a vector."""
+    levels = np.atleast_1d(np.asarray(q, dtype=float))
+    if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"q must be one or more probabilities from 0 to 1, got {q!r}.")
+    return levels
+
+
+def sampled_cells(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Array:
+    """Draw complete rows that keep the rules."""
+
+    def draw(rows: Array) -> Array:
+        return fitted.columns.draw(fitted.predictive.sample(len(rows), rng), rng)
+
+    cells = draw(np.arange(n_rows))
+    return fitted.rules.kept(cells, np.ones(cells.shape, bool), draw)
 
 
 def check_method(method: Any) -> None:

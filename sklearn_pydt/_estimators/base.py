@@ -4,7 +4,7 @@ import copy
 import inspect
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,6 +52,15 @@ _CHOICES = {
     "rules": ("auto", None),
     "algorithm": ("mcmc", "em"),
 }
+
+
+class Outcome(NamedTuple):
+    """What the chains of a fit found."""
+
+    posterior: Posterior
+    restarts: list[Restart]
+    kept: list[Restart]
+    complaint: str
 
 
 class BasePYDT(BaseEstimator):
@@ -121,7 +130,7 @@ class BasePYDT(BaseEstimator):
         """
         draft = copy.copy(self)
         with one_blas_thread():
-            draft._fit(X, sample_weight)
+            draft._fit(X, y, sample_weight)
         self.__dict__ = draft.__dict__
         return self
 
@@ -154,31 +163,15 @@ class BasePYDT(BaseEstimator):
             state["_fitted"] = Fitted.load(state["_fitted"])
         super().__setstate__(state)
 
-    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
         rng = generator(self.random_state)
-        problem = self._problem(X, sample_weight)
-        greedy = self.algorithm == "em"
-        effort = Effort(
-            self.max_iter,
-            self.n_trees,
-            self.n_init,
-            greedy,
-            self._n_chains_factor,
-            least_chains=len(problem.models),
-        )
-        probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
-        schedules = plan(problem.shape, problem.columns.inexact_share(probes), effort)
-        restarts = run_restarts(problem, schedules, rng, self.n_jobs, self.verbose > 0)
-        kept, complaint = select(
-            restarts, problem, greedy, lambda one: predictive_of(one).log_density(probes, 1).mean()
-        )
-        kept = kept if self.n_trees == "auto" else kept[: self.n_trees]
-        posterior = with_hosts(posterior_of(problem, kept, greedy), self.n_jobs)
-        posterior = self._finished(posterior)
+        problem = self._problem(X, sample_weight, y)
+        posterior, restarts, kept, complaint = self._infer(problem, self._models(problem), rng)
+        posterior = self._finished(with_hosts(posterior, self.n_jobs))
         rules = Rules(posterior.columns)
         if self.rules:
-            rules = find_rules(posterior.columns, problem.cells[problem.leaves.row])
+            rules = find_rules(posterior.columns, self._ruled_cells(problem))
         self._fitted = Fitted(posterior, saved_template(X), rules.saved())
         self.rules_ = rules.sentences()
         self.ignored_features_ = problem.columns.ignored()
@@ -187,10 +180,34 @@ class BasePYDT(BaseEstimator):
         noises = map(typical_noise, np.log(posterior.scalars[:, 3]), posterior.noise_offsets)
         self.noise_ = float(np.median(list(noises)))
         self.trace_ = _padded_traces(restarts)
-        self.n_iter_ = max(len(restart.trace) for restart in (kept if greedy else restarts))
+        self.n_iter_ = max(
+            len(restart.trace) for restart in (kept if posterior.greedy else restarts)
+        )
         self._summarise(posterior)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+
+    def _infer(self, problem: Problem, models: list[Model], rng: np.random.Generator) -> Outcome:
+        """Share the effort among the models, and pool the trees of their restarts."""
+        greedy = self.algorithm == "em"
+        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
+        efforts = effort.shares(len(models))
+        probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
+        inexact_share = problem.columns.inexact_share(probes)
+        schedules = [plan(problem.shape, inexact_share, own) for own in efforts]
+        plans = list(zip(models, schedules, strict=True))
+        by_model = run_restarts(problem, plans, rng, self.n_jobs, self.verbose > 0)
+
+        def score(posterior: Posterior) -> float:
+            return predictive_of(posterior).log_density(probes, 1).mean()
+
+        kept, complaint = [], ""
+        for restarts, own in zip(by_model, efforts, strict=True):
+            chosen, their_complaint = select(restarts, problem, greedy, score)
+            kept += chosen if own.n_trees == "auto" else chosen[: own.n_trees]
+            complaint = complaint or their_complaint
+        restarts = [restart for own in by_model for restart in own]
+        return Outcome(posterior_of(problem, kept, greedy), restarts, kept, complaint)
 
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)
@@ -208,49 +225,51 @@ class BasePYDT(BaseEstimator):
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
 
-    def _problem(self, X: Any, sample_weight: ArrayLike | None) -> Problem:
+    def _problem(self, X: Any, sample_weight: ArrayLike | None, y: Any = None) -> Problem:
+        return self._encoded(*self._training_table(X, sample_weight))
+
+    def _training_table(
+        self, X: Any, sample_weight: ArrayLike | None
+    ) -> tuple[list[Column], Array, Declared]:
         table = read_table(self, X, fitting=True)
         self._check_rows(len(table[0].values))
         weights = read_weights(sample_weight, len(table[0].values))
         selections = self.binary_features, self.categorical_features, self.ordinal_features
         labels = [column.label for column in table]
-        declared = Declared.of(X, labels, *selections, self.ignored_features)
+        return table, weights, Declared.of(X, labels, *selections, self.ignored_features)
+
+    def _encoded(self, table: list[Column], weights: Array, declared: Declared) -> Problem:
         is_spherical = self.covariance_type == "spherical"
-        is_warped = self.warp == "auto" and not is_spherical
-        treatment = Treatment(is_warped, self._stretches_atoms, is_spherical)
+        treatment = Treatment(self._is_warped(), self._stretches_atoms, is_spherical)
         columns, leaves = learn_columns(table, weights, declared, treatment)
-        cells = columns.encode(table)
+        return Problem(columns, columns.encode(table), weights, leaves)
+
+    def _is_warped(self) -> bool:
+        return self.warp == "auto" and self.covariance_type != "spherical"
+
+    def _models(self, problem: Problem) -> list[Model]:
+        """Return the models whose trees are pooled."""
+        return [self._model_of(problem, self.covariance_type, self._is_warped())]
+
+    def _model_of(self, problem: Problem, covariance_type: str, is_warped: bool) -> Model:
+        columns, reach = problem.columns, problem.columns.censored_reach(problem.cells)
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
-        reach = columns.censored_reach(cells)
-        model = Model(
+        return Model(
             Hyperprior(theta, alpha, c),
-            Structure(self._n_coupled(columns), pooled=is_spherical),
+            Structure(_n_coupled(columns, covariance_type), pooled=covariance_type == "spherical"),
             warped=columns.numbers,
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT,
             power_warps_only=self._power_warps_only,
             n_latent_passes=BOX_PASSES if columns.has_levels or np.isfinite(reach).any() else 1,
             shares=columns.shares,
-            frees_noise=len(leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
+            frees_noise=len(problem.leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
             reach=reach,
         )
-        return Problem(self._models(model), columns, cells, weights, leaves)
 
-    def _models(self, model: Model) -> list[Model]:
-        """Return the models that the restarts take in turn."""
-        return [model]
-
-    def _n_coupled(self, columns: Columns) -> int:
-        """Couple all the coordinates if they are few enough, or else the numbers alone."""
-        if self.covariance_type in ("diag", "spherical"):
-            return 0
-        limit = MAX_FULL if self.covariance_type == "full" else MAX_AUTO_FULL
-        if self.covariance_type == "full" and len(columns.numbers) > limit:
-            raise ValueError(
-                f"covariance_type='full' takes at most {MAX_FULL} numeric columns, and X has "
-                f"{len(columns.numbers)}. Use 'diag' or 'auto'."
-            )
-        return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)
+    def _ruled_cells(self, problem: Problem) -> Array:
+        """Return a copy of the cells in which rules are sought."""
+        return problem.cells[problem.leaves.row]
 
     def _finished(self, posterior: Posterior) -> Posterior:
         """Return the posterior to keep."""
@@ -268,6 +287,19 @@ class BasePYDT(BaseEstimator):
         columns = self._model().columns
         table = read_table(self, X, fitting=False)
         return table, columns.encode(table)
+
+
+def _n_coupled(columns: Columns, covariance_type: str) -> int:
+    """Couple all the coordinates if they are few enough, or else the numbers alone."""
+    if covariance_type in ("diag", "spherical"):
+        return 0
+    limit = MAX_FULL if covariance_type == "full" else MAX_AUTO_FULL
+    if covariance_type == "full" and len(columns.numbers) > limit:
+        raise ValueError(
+            f"covariance_type='full' takes at most {MAX_FULL} numeric columns, and X has "
+            f"{len(columns.numbers)}. Use 'diag' or 'auto'."
+        )
+    return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)
 
 
 def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """The outlier and novelty detector."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,26 +9,23 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
-from .._groups import equal_rows
 from .._inference.chain import Model
-from .._inference.covariance import Structure
+from .._inference.restarts import Problem
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.blame import cell_gains, usual_cell_scores
-from .._predictive.held_out import N_FOLDS, held_out_scores, predictive_without
+from .._predictive.cells import judge_cells, usual_log_chances
+from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
 from .._weights import weighted_quantiles
 from .base import BasePYDT
 from .docstrings import with_shared_docs
+from .suspects import Inspector
 
 # The most rows that are left out together. More unmask larger clumps, and flag small real groups.
 LEAST_CLUMP, CLUMP_SHARE = 20, 0.06
-SUSPECT_SHARE = (
-    0.1  # of the rows, which may not vouch for others; the outliers benchmark holds these
-)
-MAX_REFERENCE = 10_000  # leaves that rows are scored against; more would make a fit quadratic
+SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds these
 
 
 def _needs_novelty(is_needed: bool) -> Any:
@@ -47,7 +44,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     It follows the conventions of `sklearn.neighbors.LocalOutlierFactor`, and takes mixed frames
     with missing cells. Two defaults differ from those below: `warp` is None, as a warp can hide an
     extreme value, and `covariance_type="auto"` gives all the standardised columns one variance.
-    With `novelty=True`, every second restart learns a full covariance instead.
+    With `novelty=True`, a second model learns a full covariance. The two share `n_trees` and
+    `n_init`, and each gets at least one of both.
 
     Parameters
     ----------
@@ -208,9 +206,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     def cell_scores(self, X: Any) -> Array:
         """Say which cells make each row odd.
 
-        A cell's score is how much its row's score rises if that cell alone is replaced by its
-        median, given the other cells. With `novelty=False`, training rows among X are first left
-        out of the trees. The cost is that of scoring and filling each row once for every column.
+        A cell's score is how much its row's log density rises if that cell alone is replaced by its
+        median, given the other cells. A training row is first left out of the trees. To find
+        errors in a whole table, use `suspect_cells`.
 
         Parameters
         ----------
@@ -223,22 +221,41 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             In nats, whatever the columns' units. Near 0 for an ordinary cell or a missing one.
         """
         cells, posterior = self._read(X)[1], self._model().posterior
-        if self.novelty:
-            return cell_gains(self._reference(), cells, self.n_jobs)
-        same = equal_rows(
-            np.vstack([posterior.columns.with_sides(x) for x in (posterior.cells, cells)])
-        )
-        original = same.first[same.group[len(posterior.cells) :]]
-        leaf = np.append(posterior.leaf_of_row, -1)[np.minimum(original, len(posterior.cells))]
-        n_folds = 1 + (N_FOLDS - 1) * len(np.unique(leaf)) // posterior.n_leaves
-        gains = np.empty((len(cells), self.n_features_in_))
-        for fold in np.unique(leaf % n_folds):
-            rows, is_out = leaf % n_folds == fold, posterior.are_beyond(MAX_REFERENCE)
-            is_out[leaf[rows & (leaf >= 0)]] = True
-            gains[rows] = cell_gains(
-                predictive_without(posterior, is_out), cells[rows], self.n_jobs
-            )
-        return gains
+        verdicts = judge_cells(posterior, cells, leaves_of_rows(posterior, cells), self.n_jobs)
+        return np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance)
+
+    def suspect_cells(self, X: Any = None, *, n_cells: int = 20) -> dict[str, Array]:
+        """List the cells that are most likely to be wrong, each with a suggested value.
+
+        A cell is suspect if it is much less likely given its row than alone, lies far out by
+        itself, or breaks a rule that nearly all rows keep. The first call learns a model with warps
+        and a full covariance for this, which is not saved.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features), optional
+            The rows to search. The training rows by default.
+        n_cells : int, default=20
+            The most cells to list.
+
+        Returns
+        -------
+        suspects : dict of ndarray of shape (n_listed,)
+            Columns for a data frame, with the worst cell first. Missing and censored cells are
+            never listed.
+
+            row, feature
+                The row's position, and the column's name or index.
+            value, suggestion
+                What the cell holds, and its median or likeliest level given the rest of its row.
+            score
+                The log of how much likelier the cell is as an error than as a true value. If one
+                cell in a thousand is wrong, 7 gives even odds.
+        """
+        fitted = self._model()
+        check_scalar(n_cells, "n_cells", Integral, min_val=1)
+        table, cells = (None, np.asarray(fitted.posterior.cells)) if X is None else self._read(X)
+        return fitted.cached("inspector", self._inspector).worst(cells, table, n_cells, self.n_jobs)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -246,38 +263,43 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         if not 0 < check_scalar(self.contamination, "contamination", Real) <= 0.5:
             raise ValueError(f"contamination must be in (0, 0.5], got {self.contamination}.")
 
-    def _models(self, model: Model) -> list[Model]:
+    def _models(self, problem: Problem) -> list[Model]:
         """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
         if self.covariance_type != "auto":
-            return [model]
-        isotropic = model._replace(structure=Structure(0, pooled=True))
-        return [isotropic, model] if self.novelty else [isotropic]
+            return super()._models(problem)
+        shapes = ("auto", "spherical") if self.novelty else ("spherical",)
+        return [self._model_of(problem, shape, self._is_warped()) for shape in shapes]
+
+    def _inspector(self) -> Inspector:
+        """Learn how the columns depend on one another, which the model of outliers hardly does."""
+        own = self._fitted.posterior
+        problem, rng = Problem.of(own), np.random.default_rng(own.jitter_seed)
+        outcome = self._infer(problem, [self._model_of(problem, "auto", is_warped=True)], rng)
+        return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
     def _summarise(self, posterior: Posterior) -> None:
-        is_unused = posterior.are_beyond(MAX_REFERENCE)
         stand_ins = self._stand_ins(np.asarray(posterior.cells))
 
-        def scores(largest_clade: float, is_out: Array) -> Array:
-            return held_out_scores(posterior, largest_clade, is_out, self.n_jobs) + stand_ins
+        def scores(largest_clade: float, is_unused: Array | bool = False) -> Array:
+            return held_out_scores(posterior, largest_clade, is_unused, self.n_jobs) + stand_ins
 
         def quantile(values: Array, q: float) -> float:
             return float(weighted_quantiles(values, posterior.row_weight, q))
 
         if self.novelty:
-            self.training_scores_ = scores(1, is_unused)
+            self.training_scores_ = scores(1)
         else:
-            n_leaves = len(is_unused)
-            clump = min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS)
-            coarse = scores(clump, is_unused)
+            n_leaves = posterior.n_leaves
+            coarse = scores(min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS))
             is_suspect = coarse[posterior.row_of_leaf] < quantile(coarse, SUSPECT_SHARE)
-            self.training_scores_ = (coarse + scores(1, is_unused | is_suspect)) / 2
+            self.training_scores_ = (coarse + scores(1, is_suspect)) / 2
         self.offset_ = quantile(self.training_scores_, self.contamination)
 
     def _reference(self) -> Predictive:
-        fitted = self._fitted
-        posterior = fitted.posterior
-        return fitted.cached(
-            "reference", lambda: predictive_without(posterior, posterior.are_beyond(MAX_REFERENCE))
+        posterior = self._fitted.posterior
+        draws = range(posterior.n_draws)
+        return self._fitted.cached(
+            "reference", lambda: Predictive(posterior.columns, members_without(posterior, draws))
         )
 
     def _stand_ins(self, cells: Array) -> Array:
@@ -285,7 +307,4 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         posterior = self._fitted.posterior
         if not (is_missing := np.isnan(posterior.columns.known(cells))).any():
             return np.zeros(len(cells))
-        usual = self._fitted.cached(
-            "usual", lambda: usual_cell_scores(posterior, posterior.are_beyond(MAX_REFERENCE))
-        )
-        return is_missing @ usual
+        return is_missing @ self._fitted.cached("usual", lambda: usual_log_chances(posterior))

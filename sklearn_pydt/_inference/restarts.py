@@ -1,7 +1,7 @@
 """Run the restarts, and gather what they found."""
 
-from collections.abc import Callable
-from itertools import cycle
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +24,17 @@ SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by les
 class Problem(NamedTuple):
     """A table, ready for the chains."""
 
-    models: list[Model]  # the restarts take them in turn
     columns: Columns
     cells: Array
     weights: Array
     leaves: Leaves
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Problem":
+        """Return the table that a posterior was learned from."""
+        leaves = posterior.row_of_leaf, posterior.leaf_weight, posterior.leaf_of_row
+        cells, weights, *fields = map(np.array, (posterior.cells, posterior.row_weight, *leaves))
+        return cls(posterior.columns, cells, weights, Leaves(*fields))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -49,17 +55,21 @@ class Restart(NamedTuple):
 
 def run_restarts(
     problem: Problem,
-    schedules: list[Schedule],
+    plans: Sequence[tuple[Model, list[Schedule]]],
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool,
-) -> list[Restart]:
-    """Run one chain a schedule, each with a generator of its own."""
-    turns = zip(cycle(problem.models), cycle(Start), schedules, rng.spawn(len(schedules)))
-    jobs = [(problem, *turn) for turn in turns]
-    total_work = sum(schedule.work() for schedule in schedules) if verbose else None
+) -> list[list[Restart]]:
+    """Run one chain for each schedule of each model, each with a generator of its own."""
+    jobs = [
+        (problem, model, *turn)
+        for model, schedules in plans
+        for turn in zip(cycle(Start), schedules, rng.spawn(len(schedules)))
+    ]
+    total_work = sum(each.work() for _, own in plans for each in own) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
-    return run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose)
+    restarts = iter(run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose))
+    return [list(islice(restarts, len(schedules))) for _, schedules in plans]
 
 
 def _restart(
@@ -70,7 +80,7 @@ def _restart(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:
-    _, columns, cells, _, leaves = problem
+    columns, cells, _, leaves = problem
     seed = int(rng.integers(2**32))
     rows = cells[leaves.row]
     table = Observations(columns.boxes(rows, seed), columns.levels(rows))
@@ -90,20 +100,7 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
 def select(
     restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
 ) -> tuple[list[Restart], str]:
-    """Return the restarts to keep, and what to warn of. Only those of one Sigma's shape compete."""
-    shapes = [problem.models[i % len(problem.models)].structure for i in range(len(restarts))]
-    kept: list[Restart] = []
-    complaint = ""
-    for shape in dict.fromkeys(shapes):
-        rivals = [r for r, own in zip(restarts, shapes, strict=True) if own == shape]
-        chosen, their_complaint = _select(rivals, problem, greedy, score)
-        kept, complaint = kept + chosen, complaint or their_complaint
-    return kept, complaint
-
-
-def _select(
-    restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
-) -> tuple[list[Restart], str]:
+    """Return those of one model's restarts to keep, and what to warn of."""
     if greedy:
         best = max(restarts, key=lambda restart: restart.trace[-1, 0])
         return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."

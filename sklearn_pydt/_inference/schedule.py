@@ -29,7 +29,20 @@ class Effort(NamedTuple):
     n_init: int | Auto
     greedy: bool
     n_chains_factor: int  # multiplies the budget, and spends the gain on restarts
-    least_chains: int
+    n_models: int = 1  # that share the budget
+
+    def shares(self, n_models: int) -> list["Effort"]:
+        """Deal the trees and the restarts out to some models. Each gets at least one of both."""
+
+        def dealt(total: int | Auto, turn: int) -> int | Auto:
+            return total if total == "auto" else max(1, len(range(turn, total, n_models)))
+
+        return [
+            self._replace(
+                n_trees=dealt(self.n_trees, i), n_init=dealt(self.n_init, i), n_models=n_models
+            )
+            for i in range(n_models)
+        ]
 
 
 class Schedule(NamedTuple):
@@ -47,7 +60,7 @@ class Schedule(NamedTuple):
 
 def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart, given the share of cells that are not exact numbers."""
-    max_iter, n_trees, n_init, greedy, n_chains_factor, least_chains = effort
+    max_iter, n_trees, n_init, greedy, n_chains_factor, n_models = effort
     n_rows, n_columns = shape
     # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
     slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
@@ -56,8 +69,10 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
     budget /= min(1 + n_doublings, MOST_SHARES)  # for each stage
     factor = 1 + (n_chains_factor - 1) / (1 + n_rows / EXTRA_CHAIN_ROWS)
-    usual_chains = max(least_chains, round(factor), int(factor * (budget / LENGTH_A_CHAIN) ** 0.5))
-    stage_work = factor * budget / usual_chains
+    all_chains = max(round(factor), int(factor * (budget / LENGTH_A_CHAIN) ** 0.5))
+    usual_chains = max(1, all_chains // n_models)
+    all_chains = usual_chains * n_models
+    stage_work = factor * budget / all_chains
     n_sweeps = usual_sweeps = 1 + round(stage_work)
     if max_iter != "auto" and not greedy:
         n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
@@ -70,7 +85,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
         return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
 
     if n_trees == "auto":
-        usual_trees = min(round(usual_sweeps / SWEEPS_A_TREE), MOST_TREES // usual_chains)
+        usual_trees = min(round(usual_sweeps / SWEEPS_A_TREE), MOST_TREES // all_chains)
         n_trees = n_chains * max(1, min(usual_trees, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
     n_chains = min(n_chains, n_trees) if n_init == "auto" else n_chains

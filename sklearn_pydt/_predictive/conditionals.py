@@ -5,7 +5,7 @@ All come from one object: weighted particles from every tree, each with a joint 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -19,6 +19,16 @@ from .predictive import Predictive
 
 # Turns a kind's draws for some rows into their (answers, rows) cells.
 Statistic = Callable[[Kind, Draws], Array]
+
+
+class Swarm(NamedTuple):
+    """The particles of all the trees, side by side, for some rows."""
+
+    is_wanted: Array  # (rows, coordinates) those that were drawn
+    weights: Array  # (rows, draws)
+    latent: Array  # (wanted cells, draws), unwarped
+    moments: Array  # as in Particles
+    picks: list[Array]  # each tree's
 
 
 def summarise(
@@ -70,12 +80,19 @@ def draw(
     return columns.within_bounds(filled, cells)
 
 
-def level_chances(predictive: Predictive, cells: Array, feature: int, n_jobs: int | None) -> Array:
-    """Return the (rows, levels) probabilities of one column, given the other columns."""
+def answer_column(
+    predictive: Predictive, cells: Array, feature: int, statistic: Statistic, n_jobs: int | None
+) -> Array:
+    """Return a statistic of one column given the others. Its first axis must be the rows."""
     kind = predictive.columns.kind_of_features()[feature]
     hidden = predictive.columns.replaced(cells, kind, np.nan)
     n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
-    return predictive.in_batches(partial(_chances, feature), hidden, n_jobs, n_draws)
+    return predictive.in_batches(partial(_column, feature, statistic), hidden, n_jobs, n_draws)
+
+
+def level_chances(feature: int, kind: Kind, draws: Draws) -> Array:
+    """The statistic of one column's (rows, levels) probabilities."""
+    return kind.column_chances(draws, feature)
 
 
 def _summarise(
@@ -88,7 +105,7 @@ def _summarise(
 ) -> Array:
     known = predictive.columns.known(cells)
     filled = np.repeat(known[:, None], n_answers, axis=1)
-    for kind, rows, draws in _draws_by_kind(predictive, cells, np.isnan(known), monitor):
+    for kind, rows, draws in draws_by_kind(predictive, cells, np.isnan(known), monitor):
         for i, guesses in enumerate(statistic(kind, draws)):
             part = filled[rows, i]
             part[:, kind.feature] = kind.fill(part[:, kind.feature], guesses)
@@ -96,11 +113,18 @@ def _summarise(
     return filled
 
 
-def _chances(feature: int, predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
+def _column(
+    feature: int,
+    statistic: Statistic,
+    predictive: Predictive,
+    cells: Array,
+    _: Any,
+    monitor: Monitor,
+) -> Array:
     asked = np.zeros(cells.shape, dtype=bool)
     asked[:, feature] = True
-    kind, _, draws = next(_draws_by_kind(predictive, cells, asked, monitor))
-    return kind.column_chances(draws, feature)
+    kind, _, draws = next(draws_by_kind(predictive, cells, asked, monitor))
+    return statistic(kind, draws)
 
 
 def _draw(
@@ -108,10 +132,8 @@ def _draw(
 ) -> Array:
     """Return unwarped coordinates: those of one particle a row, chosen by weight."""
     shifts, uniform = np.ascontiguousarray(randomness[rows, :-1]), randomness[rows, -1:]
-    found = _particles(
-        predictive, cells, np.isnan(predictive.columns.known(cells)), shifts, monitor
-    )
-    is_wanted, weights, latent, picks = found
+    asked = np.isnan(predictive.columns.known(cells))
+    is_wanted, weights, latent, _, picks = _swarm(predictive, cells, asked, monitor, shifts)
     chosen = (weights.cumsum(axis=1)[:, :-1] < uniform).sum(axis=1)
     coordinates = np.zeros(is_wanted.shape)
     coordinates[is_wanted] = latent[np.arange(len(latent)), chosen[np.nonzero(is_wanted)[0]]]
@@ -122,11 +144,12 @@ def _draw(
     return np.hstack([coordinates, *bequests])
 
 
-def _draws_by_kind(
-    predictive: Predictive, cells: Array, asked: Array, monitor: Monitor
+def draws_by_kind(
+    predictive: Predictive, cells: Array, asked: Array, monitor: Monitor, *, moments: bool = False
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
-    is_wanted, weights, latent, picks = _particles(predictive, cells, asked, None, monitor)
+    swarm = _swarm(predictive, cells, asked, monitor, wants_moments=moments)
+    is_wanted, weights, latent, _, picks = swarm
     # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
     latent = latent if len(latent) else np.zeros((1, weights.shape[1]))
@@ -137,7 +160,9 @@ def _draws_by_kind(
             own = _bequests(predictive, picks, rows, inherited.index(kind))
             yield kind, rows, Draws(own, weights[rows])
         elif len(rows):
-            yield kind, rows, Draws(latent[slot[rows, span]].swapaxes(1, 2), weights[rows])
+            own = slot[rows, span]
+            behind = swarm.moments[own] if len(swarm.moments) else None
+            yield kind, rows, Draws(latent[own].swapaxes(1, 2), weights[rows], behind)
 
 
 def _bequests(predictive: Predictive, picks: list[Array], rows: Array | slice, j: int) -> Array:
@@ -152,13 +177,15 @@ def _is_asked(asked: Array, kind: Kind) -> Array:
     return asked[:, kind.feature].reshape(len(asked), -1).sum(axis=1) > 0
 
 
-def _particles(
-    predictive: Predictive, cells: Array, asked: Array, shifts: Array | None, monitor: Monitor
-) -> tuple[Array, Array, Array, list[Array]]:
-    """Return the coordinates to draw, the (rows, draws) weights and the unwarped (cells, draws).
-
-    Last come each tree's picks.
-    """
+def _swarm(
+    predictive: Predictive,
+    cells: Array,
+    asked: Array,
+    monitor: Monitor,
+    shifts: Array | None = None,
+    wants_moments: bool = False,
+) -> Swarm:
+    """Draw the asked cells. Without random shifts, the draws are always the same."""
     columns, boxes = predictive.columns, predictive.columns.boxes(cells)
     is_wanted = columns.coordinates_asked(asked, boxes)
     n_particles = predictive.n_particles
@@ -166,19 +193,21 @@ def _particles(
         shifts = np.zeros((len(cells), columns.n_coordinates + 1))
     elif not predictive.has_coupled_boxes(boxes).any():
         n_particles = 1  # a random one is then an exact draw
-    request = Request(n_particles, is_wanted, shifts)
+    request = Request(n_particles, is_wanted, shifts, wants_moments)
 
     # Which numeric column each wanted cell is in, or -1.
     number = np.full(columns.n_coordinates, -1)
     number[columns.numbers] = np.arange(len(columns.numbers))
     number = number[np.nonzero(is_wanted)[1]]
-    log_densities, weights, latent, picks = [], [], [], []
     found = predictive.weigh(boxes, columns.levels(cells), request, monitor)
-    for member, (log_density, particles) in zip(predictive.members, found, strict=True):
+    log_densities, by_tree = zip(*found, strict=True)
+    for member, particles in zip(predictive.members, by_tree, strict=True):
         member.warp.invert_rows(particles.draws, number)
-        log_densities.append(log_density)
-        weights.append(particles.weights)
-        latent.append(particles.draws)
-        picks.append(particles.picks)
     shares = softmax(log_densities, axis=0)[..., None]
-    return is_wanted, np.hstack(list(shares * weights)), np.hstack(latent), picks
+    return Swarm(
+        is_wanted,
+        np.hstack([share * own.weights for share, own in zip(shares, by_tree, strict=True)]),
+        np.hstack([own.draws for own in by_tree]),
+        np.dstack([own.moments for own in by_tree]),
+        [own.picks for own in by_tree],
+    )

@@ -1,35 +1,62 @@
-"""Score training rows as if they were new, by pruning them from the kept trees."""
+"""Treat training rows as new, by pruning them from the kept trees, one fold at a time."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import softmax
 
+from .._groups import equal_rows
 from .._inference.covariance import within_bands
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, subtree_tops
 from .building import located, member_of
-from .locations import LocatedTree
 from .member import Member
 from .predictive import Predictive, particles_a_tree
 
 N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
+MAX_REFERENCE = 10_000  # leaves that rows are judged against; more would make a fit quadratic
 
 
-def predictive_without(posterior: Posterior, is_out: Array) -> Predictive:
-    """Return the predictive without the marked leaves."""
-    draws = range(posterior.n_draws)
-    members = [_member_without(posterior, d, located(posterior, d), is_out) for d in draws]
-    return Predictive(posterior.columns, members)
+def members_without(
+    posterior: Posterior, draws: Sequence[int], is_out: Array | bool = False
+) -> list[Member]:
+    """Return some draws' densities on a fixed sample of the leaves, less the marked ones."""
+    is_pruned = posterior.are_beyond(MAX_REFERENCE) | is_out
+    return [_member_without(posterior, draw, is_pruned) for draw in draws]
+
+
+def held_out(
+    posterior: Posterior,
+    draws: Sequence[int],
+    leaves: Array,
+    largest_clade: float = 1,
+    is_unused: Array | bool = False,
+) -> Iterator[tuple[Array, list[Member]]]:
+    """Yield each fold's mask of some rows, given their leaves, and the densities without that fold.
+
+    A leaf goes out with the largest clade of the first draw that has at most `largest_clade`
+    leaves. The folds do not depend on which rows are asked for. A new row has the leaf -1.
+    """
+    fold_of_leaf = _folds(posterior, draws[0], largest_clade)
+    fold_of_row = np.append(fold_of_leaf, -1)[leaves]
+    for fold in np.unique(fold_of_row):
+        is_out = (fold_of_leaf == fold) | is_unused
+        yield fold_of_row == fold, members_without(posterior, draws, is_out)
+
+
+def leaves_of_rows(posterior: Posterior, cells: Array) -> Array:
+    """Return the leaf of the first training row that equals each row, or -1."""
+    n_rows, with_sides = len(posterior.cells), posterior.columns.with_sides
+    same = equal_rows(np.vstack([with_sides(posterior.cells), with_sides(cells)]))
+    return np.append(posterior.leaf_of_row, -1)[same.first[same.group[n_rows:]].clip(max=n_rows)]
 
 
 def held_out_scores(
-    posterior: Posterior, largest_clade: float, is_unused: Array, n_jobs: int | None
+    posterior: Posterior, largest_clade: float, is_unused: Array | bool, n_jobs: int | None
 ) -> Array:
-    """Return each row's `mean_log_density`, without its clade and without the unused leaves.
-
-    A row's clade is the largest that holds it and has at most `largest_clade` leaves.
-    """
+    """Return each training row's `mean_log_density`, as `held_out` leaves it out of each tree."""
     jobs = [(posterior, draw, largest_clade, is_unused) for draw in range(posterior.n_draws)]
     by_tree = np.array(run_jobs(_score_folds, jobs, n_jobs))
     # The trees were sampled with the row in place. Weights of one over its density undo that.
@@ -38,16 +65,15 @@ def held_out_scores(
 
 
 def _score_folds(
-    posterior: Posterior, draw: int, largest_clade: float, is_unused: Array, monitor: Monitor
+    posterior: Posterior, draw: int, largest_clade: float, is_unused: Array | bool, monitor: Monitor
 ) -> Array:
     cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
-    whole, fold_of_leaf = located(posterior, draw), _folds(posterior, draw, largest_clade)
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
-    for fold in np.unique(fold_of_leaf[posterior.leaf_of_row]):
+    for rows, members in held_out(
+        posterior, [draw], posterior.leaf_of_row, largest_clade, is_unused
+    ):
         monitor.check_cancelled()
-        member = _member_without(posterior, draw, whole, (fold_of_leaf == fold) | is_unused)
-        predictive = Predictive(posterior.columns, [member], n_particles)
-        rows = (fold_of_leaf == fold)[posterior.leaf_of_row]
+        predictive = Predictive(posterior.columns, members, n_particles)
         scores[rows] = predictive.mean_log_density(cells[rows], n_jobs=1)
     return scores
 
@@ -60,17 +86,17 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
 
 
-def _member_without(posterior: Posterior, draw: int, whole: LocatedTree, is_out: Array) -> Member:
+def _member_without(posterior: Posterior, draw: int, is_out: Array) -> Member:
     """Return a draw's density without some leaves, in its tree and in its Sigma."""
     if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
-        return member_of(posterior, draw, whole, posterior.leaf_weight)
+        return member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
     tree, weight = located(posterior, draw, ~is_out), posterior.leaf_weight * ~is_out
     covariance, dof = posterior.covariance(draw), posterior.scalars[draw, -1]
     k, dof_left = len(covariance.block), dof - is_out.sum()
     if not covariance.is_full():  # a few variances owe little to any one row
         return member_of(posterior, draw, tree, weight)
     # In whitened units the scatter and its prior sum to dof times the identity.
-    old, new = (each.contrasts[:, :k] for each in (whole, tree))
+    old, new = (each.contrasts[:, :k] for each in (located(posterior, draw), tree))
     scatter = within_bands(dof * np.eye(k) - old.T @ old + new.T @ new, tree.bands)
     values, vectors = np.linalg.eigh(scatter / dof_left)
     # The symmetric root keeps each direction in its band.

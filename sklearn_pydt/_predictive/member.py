@@ -25,6 +25,7 @@ class Request(NamedTuple):
     n_particles: int  # in each tree
     is_wanted: Array  # (rows, D) the missing coordinates to draw
     shifts: Array  # (rows, D + 1) random numbers, or zeros for a deterministic answer
+    wants_moments: bool = False  # of the wanted coordinates, none of which may be censored
 
 
 class Member:
@@ -63,7 +64,8 @@ class Member:
 
         uniforms = _uniforms(min(n_columns, N_UNIFORM_ROWS), n, n_members)[index]
         weights, draws = np.empty((n_rows, n)), np.empty((request.is_wanted.sum(), n))
-        particles = Particles(uniforms, request.shifts, picks, weights, draws)
+        moments = np.empty((len(draws) * request.wants_moments, 2, n))
+        particles = Particles(uniforms, request.shifts, picks, weights, draws, moments)
         if n:
             propagate(self.gaussians, warped, request.is_wanted, particles, log_density)
         return log_density + log_unit, particles

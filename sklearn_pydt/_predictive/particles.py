@@ -43,6 +43,7 @@ class Particles(NamedTuple):
     picks: Array  # (rows, P) components; resampled in place
     weights: Array  # (rows, P), each row summing to one
     draws: Array  # (wanted cells, P), row by row
+    moments: Array  # (wanted cells, 2, P) the mean and deviation that each came from; or no cells
 
 
 @kernel
@@ -53,7 +54,7 @@ def propagate(
 
     O(P D) for each box or wanted cell.
     """
-    (lower, upper), (uniforms, shifts, picks, weights, draws) = boxes, particles
+    (lower, upper), (uniforms, shifts, picks, weights, draws, moments) = boxes, particles
     parent, location, places, deviations, precision, rest = gaussians
     (n_rows, n_columns), (n_shapes, n_coupled, _), n = lower.shape, precision.shape, picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
@@ -105,6 +106,8 @@ def propagate(
                 for p in range(n):
                     spare[p] = spread[p] * normal_quantile(_wrapped(uniform[p] + shifts[row, j]))
                     draws[n_drawn, p] = means[p, step] + spare[p]
+                for p in range(n if len(moments) else 0):
+                    moments[n_drawn, 0, p], moments[n_drawn, 1, p] = means[p, step], spread[p]
                 _pass_on(spare, shape, slopes, (step, n_known), means)
                 n_drawn += 1
                 continue
@@ -154,6 +157,8 @@ def propagate(
                 draws[n_drawn, p] = mean + unit * interval_quantile(
                     low, high, inside, outside, share
                 )
+                if len(moments):
+                    moments[n_drawn, 0, p], moments[n_drawn, 1, p] = mean, unit
             n_drawn += is_wanted[row, j]
 
 

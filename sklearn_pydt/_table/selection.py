@@ -37,6 +37,15 @@ class Declared(NamedTuple):
         is_ignored = _mask("ignored_features", None if is_auto else ignored, X, labels)
         return cls(masks[0], masks[1], masks[2], is_ignored, from_dtype, is_auto)
 
+    def with_column(self, is_categorical: bool) -> "Declared":
+        """Return these, and the declaration of one more column."""
+        return self._replace(
+            binary=np.append(self.binary, False),
+            categorical=np.append(self.categorical, is_categorical),
+            ordinal=np.append(self.ordinal, False),
+            ignored=np.append(self.ignored, False),
+        )
+
 
 def _mask(parameter: str, selection: Any, X: Any, labels: list[Any]) -> Array:
     n_columns = len(labels)

@@ -1,0 +1,99 @@
+"""An index: further numeric columns, which add up what the others say of a target.
+
+Trees are built to explain all the columns alike, and inherited levels have no linear effect. An
+index gives the trees a direction that is about the target.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import RidgeCV
+
+from .._jit import Array
+from .kind import Kind
+from .levels import Category
+from .numbers import Number
+from .warp import TAIL_LIMIT
+
+N_KNOTS = 12  # of a number's effect; fewer miss seasons, and more add noise to a small table
+PENALTIES = np.logspace(-2, 5, 15)
+MOST_EFFECTS = 3000  # shared among the columns, as the regression costs their cube
+MOST_COORDINATES = 12  # for a target of many classes; each is one more column to fit
+
+
+class Index(NamedTuple):
+    """A ridge regression on a piecewise linear effect of each number, and one of each level."""
+
+    knots: list[Array]  # of each kind: standardised values, or the levels that have an effect
+    has_gaps: Array  # whether each kind had any to learn an effect from
+    weights: Array  # (effects, coordinates)
+    intercepts: Array
+
+    @classmethod
+    def learn(
+        cls, kinds: list[Kind], target: Kind, cells: Array, weights: Array
+    ) -> tuple["Index", Array, Array]:
+        """Also return each row's index as the other rows give it, and its standard errors."""
+        most = MOST_EFFECTS // len(kinds)
+        places = [_places(kind, cells) for kind in kinds]
+        knots = [_knots(kind, own, most) for kind, own in zip(kinds, places, strict=True)]
+        effects, goals = _effects(kinds, places, knots), _goals(target, cells)
+        ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
+        ridge.fit(effects, goals, weights / weights.mean())
+        held_out = ridge.cv_results_[..., np.equal(PENALTIES, ridge.alpha_)].reshape(goals.shape)
+        # A row of leverage h moves its own fit by h e, and a fit has the variance h var(e).
+        pull = ridge.predict(effects).reshape(goals.shape) - held_out
+        deviations = np.sqrt(np.abs(np.mean(pull * (goals - held_out), axis=0)))
+        slopes = ridge.coef_.reshape(goals.shape[1], -1).T
+        has_gaps = np.isnan(places).sum(axis=1) > 0
+        return cls(knots, has_gaps, slopes, ridge.intercept_), held_out, deviations
+
+    def values(self, kinds: list[Kind], cells: Array) -> Array:
+        """Return some rows' index. It is missing where a gap is the first of its column."""
+        places = [_places(kind, cells) for kind in kinds]
+        values = _effects(kinds, places, self.knots) @ self.weights + self.intercepts
+        values[np.isnan(places)[~self.has_gaps].any(axis=0)] = np.nan
+        return values
+
+
+def _places(kind: Kind, cells: Array) -> Array:
+    """Return one number a row: a standardised value or a level, or NaN if it is missing."""
+    own = cells[:, kind.feature]
+    if isinstance(kind, Number):
+        return TAIL_LIMIT * np.arcsinh(kind.standardise(own) / TAIL_LIMIT)
+    if isinstance(kind, Category):
+        is_missing = np.isnan(own).reshape(len(own), -1).any(axis=1)
+        return np.where(is_missing, np.nan, kind.codes(own))
+    return np.zeros(len(own))
+
+
+def _knots(kind: Kind, places: Array, most: int) -> Array:
+    """Return a number's quantiles, or else the commonest levels."""
+    seen = places[~np.isnan(places)]
+    if isinstance(kind, Number):
+        return np.unique(np.quantile(seen, np.linspace(0, 1, min(N_KNOTS, most))))
+    levels, counts = np.unique(seen, return_counts=True)
+    return np.sort(levels[np.argsort(-counts, kind="stable")[: 1 + most]])
+
+
+def _effects(kinds: list[Kind], places: list[Array], knots: list[Array]) -> sparse.csr_array:
+    """Return the regressors: each kind's gaps, and its levels or its line and hat functions."""
+    parts = []
+    for kind, x, own in zip(kinds, places, knots, strict=True):
+        if isinstance(kind, Number):
+            position = np.interp(x, own, np.arange(len(own))) if len(own) else x
+            part = np.c_[x, (1 - np.abs(position[:, None] - np.arange(len(own)))).clip(0)]
+        else:
+            part = x[:, None] == own
+        parts.append(sparse.csr_array(np.c_[np.isnan(x), np.nan_to_num(part)], dtype=float))
+    return sparse.hstack(parts, format="csr")
+
+
+def _goals(target: Kind, cells: Array) -> Array:
+    """Return what is regressed: a number, or for each class a point of a simplex."""
+    places = _places(target, cells)
+    if not isinstance(target, Category) or (n := len(target.levels)) < 2:
+        return places[:, None]
+    shocks = np.random.default_rng(0).standard_normal((n, min(n - 1, MOST_COORDINATES)))
+    return np.linalg.qr(shocks - shocks.mean(axis=0))[0][places.astype(np.intp)]

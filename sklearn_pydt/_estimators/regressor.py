@@ -1,0 +1,99 @@
+"""The regressor."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from .._columns.kind import Draws, Kind
+from .._jit import Array
+from .._table.reading import Column
+from .answers import read_probabilities
+from .docstrings import with_shared_docs
+from .supervised import TARGET, BaseSupervised
+
+
+@with_shared_docs
+class PYDTRegressor(RegressorMixin, BaseSupervised):
+    """Predict a number, with intervals, from a Pitman-Yor diffusion tree model of the whole table.
+
+    It takes frames with text and gaps as they are, and has nothing to tune. Means and quantiles
+    come from one distribution: that of the target given the row's seen cells.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    See Also
+    --------
+    PYDTClassifier : The same for a class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_pydt import PYDTRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = PYDTRegressor(random_state=0).fit(X[::2], y[::2])
+    >>> low, high = model.predict_quantiles(X[1::2], [0.05, 0.95])
+    >>> float(((low <= y[1::2]) & (y[1::2] <= high)).mean().round(1))
+    0.9
+    """
+
+    __module__ = "sklearn_pydt"  # so that saved models do not name this file
+
+    def predict(self, X: Any) -> Array:
+        """Return the mean of each row's target, which keeps the `rules_`.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            The means.
+        """
+        cells, fitted = self._open_cells(X), self._model()
+        filled = fitted.columns.known(cells).copy()
+        is_open = np.isnan(filled)
+        filled[:, self.n_features_in_] = self._answer(cells, _mean)
+        return fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
+
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Array:
+        """Return quantiles of each row's target.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows. Cells may be missing.
+        q : float or array-like of shape (n_quantiles,)
+            Probabilities, from 0 to 1. Those within 0.001 of either end are rough.
+
+        Returns
+        -------
+        y : ndarray of shape (n_quantiles, n_samples)
+            Rounded as the training targets are, and within their limits. They never cross.
+        """
+        statistic = partial(_quantiles, read_probabilities(q))
+        return self._answer(self._open_cells(X), statistic).T
+
+    def _target_column(self, y: Any) -> Column:
+        y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")
+        return Column(TARGET, "number", y)
+
+
+def _mean(kind: Kind, draws: Draws) -> Array:
+    return kind.mean(draws, "float")
+
+
+def _quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
+    return kind.quantiles(draws, q).T

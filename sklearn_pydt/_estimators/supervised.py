@@ -1,0 +1,105 @@
+"""What the classifier and the regressor share: one model of the columns and the target."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length
+
+from .._columns.columns import Columns
+from .._columns.index import Index
+from .._columns.kind import Draws, Kind
+from .._columns.numbers import Number
+from .._inference.restarts import Problem
+from .._jit import Array
+from .._posterior.posterior import Posterior
+from .._predictive.conditionals import answer_column
+from .._table.reading import Column, read_table
+from .base import BasePYDT
+
+TARGET = "the target"  # its label, in messages and rules
+
+
+class BaseSupervised(BasePYDT):
+    """A density of the user's columns, then the target, and then an `Index` of it."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn trees over the rows and their targets.
+
+        If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            At least two rows of numbers, booleans, text, categories or times. Cells may be missing.
+        y : array-like of shape (n_samples,)
+            The targets. None of them may be missing.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts. Divide survey weights by their mean.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def covariance_(self) -> Array:
+        """The diffusion's covariance among the columns of X."""
+        return super().covariance_[: self.n_features_in_, : self.n_features_in_]
+
+    def _target_column(self, y: Any) -> Column:
+        """Validate the targets, and return them as numbers or as levels."""
+        raise NotImplementedError
+
+    def _problem(self, X: Any, sample_weight: ArrayLike | None, y: Any = None) -> Problem:
+        target = self._target_column(y)
+        table, weights, declared = self._training_table(X, sample_weight)
+        check_consistent_length(weights, target.values)
+        table, declared = [*table, target], declared.with_column(target.levels is not None)
+        columns, cells, weights, leaves = self._encoded(table, weights, declared)
+
+        kinds, goal = self._parted(columns)
+        index, held_out, deviations = Index.learn(kinds, goal, cells[leaves.row], leaves.weight)
+        self._index = index._asdict()  # saved models name no private class
+        values = index.values(kinds, cells)
+        values[leaves.row] = held_out
+        # Without a jitter as wide as the index's error, a tree would read each row's own target
+        # off the slight amount by which leaving that row out has moved its index.
+        centres, scales = held_out.mean(axis=0), np.hypot(held_out.std(axis=0), deviations)
+        scales[scales == 0] = 1.0
+        fields = np.c_[centres, scales, (math.sqrt(12) * deviations / scales).clip(1e-3)].tolist()
+        numbers = [Number(len(table) + k, *own) for k, own in enumerate(fields)]
+        table += [Column(f"index {k}", "number", own) for k, own in enumerate(values.T)]
+        columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
+        return Problem(columns, columns.encode(table), weights, leaves)
+
+    def _ruled_cells(self, problem: Problem) -> Array:
+        cells = super()._ruled_cells(problem)
+        cells[:, self.n_features_in_ + 1 : len(problem.columns.labels)] = np.nan
+        return cells
+
+    def _summarise(self, posterior: Posterior) -> None:
+        self.categories_.pop(TARGET, None)
+
+    def _parted(self, columns: Columns) -> tuple[list[Kind], Kind]:
+        """Return the kinds of X, and that of the target."""
+        kinds = [kind for kind in columns.kinds if np.max(kind.feature) < self.n_features_in_]
+        return kinds, columns.kind_of_features()[self.n_features_in_]
+
+    def _open_cells(self, X: Any) -> Array:
+        """Return new rows' cells, with their index and without a target."""
+        columns, table = self._model().columns, read_table(self, X, fitting=False)
+        blank, first = np.full(len(table[0].values), np.nan), len(table) + 1
+        table += [Column(label, "number", blank) for label in columns.labels[len(table) :]]
+        cells = columns.encode(table)
+        cells[:, first : len(table)] = Index(**self._index).values(self._parted(columns)[0], cells)
+        return cells
+
+    def _answer(self, cells: Array, statistic: Callable[[Any, Draws], Array]) -> Array:
+        """Return a statistic of each row's target."""
+        predictive = self._model().predictive
+        return answer_column(predictive, cells, self.n_features_in_, statistic, self.n_jobs)

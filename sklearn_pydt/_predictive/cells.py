@@ -1,0 +1,100 @@
+"""How likely each cell is given the rest of its row, and what would be usual in its place."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import log_expit, logsumexp
+
+from .._columns.kind import Draws, Kind
+from .._columns.levels import Category
+from .._columns.numbers import Number
+from .._jit import Array
+from .._parallel import Monitor
+from .._posterior.posterior import Posterior
+from .conditionals import draws_by_kind
+from .held_out import held_out
+from .predictive import Predictive
+
+# These three trade time against the precision that ``run.py cells`` measures.
+MOST_PASSES = 24  # in a wider table, a pass hides several columns
+MOST_TREES = 2
+N_PARTICLES = 128  # for each row, in each tree
+N_USUAL = 50  # cells of a column, over which `usual_log_chances` takes a median
+LOGISTIC_SCALE = 3**0.5 / np.pi  # gives a variance of 1
+
+
+class Verdicts(NamedTuple):
+    """What the rest of its row says of each cell. All are NaN where a cell is not known."""
+
+    log_chance: Array  # its log density or probability
+    usual: Array  # its median, or the likeliest unordered level
+    usual_log_chance: Array
+
+
+def judge_cells(posterior: Posterior, cells: Array, leaves: Array, n_jobs: int | None) -> Verdicts:
+    """Judge some rows' cells without the rows' own leaves, in at most `MOST_PASSES` passes."""
+    columns, draws = posterior.columns, np.arange(posterior.n_draws)
+    trees = [part[-1] for part in np.array_split(draws, min(len(draws), MOST_TREES))]
+    n_passes = min(len(columns.kinds), MOST_PASSES)
+    answer = partial(_judge, [columns.kinds[i::n_passes] for i in range(n_passes)])
+    n_draws = len(trees) * N_PARTICLES * (8 + 4 * columns.n_coordinates // n_passes)
+    found = np.empty((len(cells), 3, len(columns.labels)))
+    for rows, members in held_out(posterior, trees, leaves):
+        predictive = Predictive(columns, members, N_PARTICLES)
+        found[rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws)
+    return Verdicts(*np.where(np.isnan(columns.known(cells)), np.nan, found.swapaxes(0, 1)))
+
+
+def usual_log_chances(posterior: Posterior) -> Array:
+    """Return what a cell of each column usually adds to the score of a new row.
+
+    Without this, a row with a missing cell would score higher or lower by that column's unit.
+    """
+    leaves = np.random.RandomState(0).permutation(posterior.n_leaves)
+    cells = np.asarray(posterior.cells)[posterior.row_of_leaf[leaves]]
+    is_known = ~np.isnan(posterior.columns.known(cells))
+    rows = (is_known & (is_known.cumsum(axis=0) <= N_USUAL)).any(axis=1)
+    log_chances = judge_cells(posterior, cells[rows], leaves[rows], 1).log_chance
+    medians = np.ma.median(np.ma.masked_invalid(log_chances), axis=0).filled(0.0)
+    return medians / [np.size(kind.feature) for kind in posterior.columns.kind_of_features()]
+
+
+def _judge(
+    groups: list[list[Kind]], predictive: Predictive, cells: Array, _: Any, monitor: Monitor
+) -> Array:
+    found = np.empty((len(cells), 3, len(predictive.columns.labels)))
+    for group in groups:
+        hidden, asked = cells, np.zeros(found[:, 0].shape, bool)
+        for kind in group:
+            hidden = predictive.columns.replaced(hidden, kind, np.nan)
+            asked[:, kind.feature] = True
+        for kind, _, draws in draws_by_kind(predictive, hidden, asked, monitor, moments=True):
+            found[:, 1, kind.feature] = usual = kind.median(draws)
+            for i, own in ((0, cells[:, kind.feature]), (2, usual)):
+                log_chances = _log_chances(predictive, kind, draws, own)
+                found[:, i, np.atleast_1d(kind.feature)] = log_chances[:, None]
+    return found
+
+
+def _log_chances(predictive: Predictive, kind: Kind, draws: Draws, cells: Array) -> Array:
+    """Return the log density or probability of one kind's cells, under some draws of it."""
+    log_factor = kind.log_factor(cells)
+    if isinstance(kind, Category):
+        codes = kind.codes(cells)
+        ratios = (kind.chances(draws) / kind.shares)[np.arange(len(codes)), codes]
+        return log_factor + np.where(codes < 0, 0.0, np.log(ratios))
+    if not isinstance(kind, Number) or draws.moments is None:
+        return log_factor
+
+    # Few particles miss the rare wide components, so each has the tails of a logistic instead.
+    boxes, j = kind.bounds(cells), predictive.columns.kinds.index(kind)
+    by_tree = (
+        each.warp.column(j).boxes_and_jacobian(boxes, np.r_[0]) for each in predictive.members
+    )
+    ends = np.dstack([np.c_[box.lower, box.upper, log_slope] for box, log_slope in by_tree])
+    lower, upper, log_slope = ends.repeat(predictive.n_particles, axis=2).swapaxes(0, 1)
+    mean, scale = draws.moments[:, 0, 0], draws.moments[:, 0, 1] * LOGISTIC_SCALE
+    logs = log_expit((mean - lower) / scale) + log_expit((upper - mean) / scale)
+    logs += np.where(lower == upper, log_slope - np.log(scale), 0.0)  # other boxes have one edge
+    return log_factor + logsumexp(logs, axis=1, b=draws.weights)

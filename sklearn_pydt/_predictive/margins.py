@@ -1,0 +1,45 @@
+"""How likely each cell is by itself, as a stand-in for what a wrong cell looks like."""
+
+import numpy as np
+
+from .._columns.levels import Category
+from .._columns.numbers import Number
+from .._jit import Array
+from .predictive import Predictive
+
+N_DRAWS = 20_000
+NEAR_SHARE = 0.02  # of the draws; more would blur the margins, and make their tails heavier
+EVEN_SHARE = 0.1  # the least chance of a level, beside an even one
+
+
+def log_margins(predictive: Predictive, cells: Array) -> Array:
+    """Return each cell's log density or probability, with tails that no real column has.
+
+    A number's density is the share of the model's draws that lie near it, over the width that
+    they span. That falls only as one over its distance from the column.
+    """
+    columns, logs = predictive.columns, np.zeros((len(cells), len(predictive.columns.labels)))
+    latent = predictive.sample(N_DRAWS, rng := np.random.default_rng(0))
+    for kind, span in columns.parts():
+        own, log_chances = cells[:, kind.feature], np.zeros(len(cells))
+        if isinstance(kind, Number):
+            lower, upper = np.hstack(kind.bounds(own)).T
+            log_chances = kind.log_factor(own) + _log_near(
+                np.sort(latent[:, span.start]), lower, upper
+            )
+        elif isinstance(kind, Category):
+            codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
+            shares = np.bincount(codes, minlength=n_levels + 1) / N_DRAWS  # the last is unseen
+            log_chances = np.log(shares.clip(EVEN_SHARE / n_levels))[kind.codes(own)]
+        logs[:, np.atleast_1d(kind.feature)] = log_chances[:, None]
+    return logs
+
+
+def _log_near(drawn: Array, lower: Array, upper: Array) -> Array:
+    """Return the log density of sorted draws at exact values, or their log share in wider boxes."""
+    below, above = np.searchsorted(drawn, [lower, upper])
+    reach = round(NEAR_SHARE * len(drawn) / 2)
+    first, last = np.clip([below - reach, below + reach], 0, len(drawn) - 1)
+    width = np.maximum(drawn[last], lower) - np.minimum(drawn[first], lower)
+    count = np.where(lower < upper, above - below + 1, (last - first) / width.clip(1e-300))
+    return np.log(count / len(drawn))

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.linear_model import RidgeCV
 
 from .._jit import Array
+from .grid import FINEST
 from .kind import Kind
 from .levels import Category
 from .numbers import Number
@@ -29,12 +30,13 @@ class Index(NamedTuple):
     has_gaps: Array  # whether each kind had any to learn an effect from
     weights: Array  # (effects, coordinates)
     intercepts: Array
+    deviations: Array  # the usual standard error of each coordinate
 
     @classmethod
     def learn(
         cls, kinds: list[Kind], target: Kind, cells: Array, weights: Array
-    ) -> tuple["Index", Array, Array]:
-        """Also return each row's index as the other rows give it, and its standard errors."""
+    ) -> tuple["Index", Array]:
+        """Also return each row's index as the other rows give it."""
         most = MOST_EFFECTS // len(kinds)
         places = [_places(kind, cells) for kind in kinds]
         knots = [_knots(kind, own, most) for kind, own in zip(kinds, places, strict=True)]
@@ -47,7 +49,18 @@ class Index(NamedTuple):
         deviations = np.sqrt(np.abs(np.mean(pull * (goals - held_out), axis=0)))
         slopes = ridge.coef_.reshape(goals.shape[1], -1).T
         has_gaps = np.isnan(places).sum(axis=1) > 0
-        return cls(knots, has_gaps, slopes, ridge.intercept_), held_out, deviations
+        return cls(knots, has_gaps, slopes, ridge.intercept_, deviations), held_out
+
+    def kinds(self, first_feature: int, held_out: Array) -> list[Number]:
+        """Return a kind for each coordinate, whose step jitters it by its standard error.
+
+        Else a tree would read a row's target off how far leaving that row out has moved its index.
+        """
+        scales = np.hypot(held_out.std(axis=0), self.deviations)
+        scales[scales == 0] = 1.0
+        steps = (np.sqrt(12) * self.deviations / scales).clip(FINEST)
+        fields = np.c_[held_out.mean(axis=0), scales, steps].tolist()
+        return [Number(first_feature + k, *own) for k, own in enumerate(fields)]
 
     def values(self, kinds: list[Kind], cells: Array) -> Array:
         """Return some rows' index. It is missing where a gap is the first of its column."""

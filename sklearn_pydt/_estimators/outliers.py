@@ -267,7 +267,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
         if self.covariance_type != "auto":
             return super()._models(problem)
-        shapes = ("auto", "spherical") if self.novelty else ("spherical",)
+        shapes = ("spherical", "auto") if self.novelty else ("spherical",)
         return [self._model_of(problem, shape, self._is_warped()) for shape in shapes]
 
     def _inspector(self) -> Inspector:

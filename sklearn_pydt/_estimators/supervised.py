@@ -1,6 +1,5 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,7 +10,6 @@ from sklearn.utils import check_consistent_length
 from .._columns.columns import Columns
 from .._columns.index import Index
 from .._columns.kind import Draws, Kind
-from .._columns.numbers import Number
 from .._inference.restarts import Problem
 from .._jit import Array
 from .._posterior.posterior import Posterior
@@ -63,16 +61,11 @@ class BaseSupervised(BasePYDT):
         columns, cells, weights, leaves = self._encoded(table, weights, declared)
 
         kinds, goal = self._parted(columns)
-        index, held_out, deviations = Index.learn(kinds, goal, cells[leaves.row], leaves.weight)
+        index, held_out = Index.learn(kinds, goal, cells[leaves.row], leaves.weight)
         self._index = index._asdict()  # saved models name no private class
         values = index.values(kinds, cells)
         values[leaves.row] = held_out
-        # Without a jitter as wide as the index's error, a tree would read each row's own target
-        # off the slight amount by which leaving that row out has moved its index.
-        centres, scales = held_out.mean(axis=0), np.hypot(held_out.std(axis=0), deviations)
-        scales[scales == 0] = 1.0
-        fields = np.c_[centres, scales, (math.sqrt(12) * deviations / scales).clip(1e-3)].tolist()
-        numbers = [Number(len(table) + k, *own) for k, own in enumerate(fields)]
+        numbers = index.kinds(len(table), held_out)
         table += [Column(f"index {k}", "number", own) for k, own in enumerate(values.T)]
         columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
         return Problem(columns, columns.encode(table), weights, leaves)
@@ -101,5 +94,8 @@ class BaseSupervised(BasePYDT):
 
     def _answer(self, cells: Array, statistic: Callable[[Any, Draws], Array]) -> Array:
         """Return a statistic of each row's target."""
-        predictive = self._model().predictive
-        return answer_column(predictive, cells, self.n_features_in_, statistic, self.n_jobs)
+        # Without its jitter, a row's index would fit too well, and favour the narrow components.
+        nudge, first = np.zeros(cells.shape[1]), self.n_features_in_ + 1
+        nudge[first : first + len(self._index["deviations"])] = self._index["deviations"]
+        predictive, target = self._model().predictive, self.n_features_in_
+        return answer_column(predictive, cells, target, statistic, self.n_jobs, [nudge, -nudge])

@@ -61,12 +61,10 @@ def run_restarts(
     verbose: bool,
 ) -> list[list[Restart]]:
     """Run one chain for each schedule of each model, each with a generator of its own."""
-    jobs = [
-        (problem, model, *turn)
-        for model, schedules in plans
-        for turn in zip(cycle(Start), schedules, rng.spawn(len(schedules)))
-    ]
-    total_work = sum(each.work() for _, own in plans for each in own) if verbose else None
+    chains = [(model, schedule) for model, schedules in plans for schedule in schedules]
+    turns = zip(chains, cycle(Start), rng.spawn(len(chains)))
+    jobs = [(problem, *chain, start, own_rng) for chain, start, own_rng in turns]
+    total_work = sum(schedule.work() for _, schedule in chains) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
     restarts = iter(run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose))
     return [list(islice(restarts, len(schedules))) for _, schedules in plans]
@@ -75,8 +73,8 @@ def run_restarts(
 def _restart(
     problem: Problem,
     model: Model,
-    start: Start,
     schedule: Schedule,
+    start: Start,
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:

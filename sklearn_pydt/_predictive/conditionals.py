@@ -3,7 +3,8 @@
 All come from one object: weighted particles from every tree, each with a joint draw of those cells.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -81,13 +82,23 @@ def draw(
 
 
 def answer_column(
-    predictive: Predictive, cells: Array, feature: int, statistic: Statistic, n_jobs: int | None
+    predictive: Predictive,
+    cells: Array,
+    feature: int,
+    statistic: Statistic,
+    n_jobs: int | None,
+    nudges: Sequence[Array | float] = (0.0,),
 ) -> Array:
-    """Return a statistic of one column given the others. Its first axis must be the rows."""
-    kind = predictive.columns.kind_of_features()[feature]
-    hidden = predictive.columns.replaced(cells, kind, np.nan)
-    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
-    return predictive.in_batches(partial(_column, feature, statistic), hidden, n_jobs, n_draws)
+    """Return a statistic of one column given the others. Its first axis must be the rows.
+
+    The conditionals are averaged over the nudges, each of which is added to every row's cells.
+    """
+    columns, members = predictive.columns, predictive.members
+    kind = columns.kind_of_features()[feature]
+    n_draws = predictive.n_particles * len(members) * (4 + kind.n_coordinates)
+    shared = Predictive(columns, members, math.ceil(predictive.n_particles / len(nudges)))
+    answer = partial(_column, kind, statistic, nudges)
+    return shared.in_batches(answer, columns.replaced(cells, kind, np.nan), n_jobs, n_draws)
 
 
 def level_chances(feature: int, kind: Kind, draws: Draws) -> Array:
@@ -114,17 +125,19 @@ def _summarise(
 
 
 def _column(
-    feature: int,
+    kind: Kind,
     statistic: Statistic,
+    nudges: Sequence[Array | float],
     predictive: Predictive,
     cells: Array,
     _: Any,
     monitor: Monitor,
 ) -> Array:
     asked = np.zeros(cells.shape, dtype=bool)
-    asked[:, feature] = True
-    kind, _, draws = next(draws_by_kind(predictive, cells, asked, monitor))
-    return statistic(kind, draws)
+    asked[:, kind.feature] = True
+    parts = [next(draws_by_kind(predictive, cells + x, asked, monitor))[2] for x in nudges]
+    weights = np.hstack([part.weights for part in parts]) / len(parts)
+    return statistic(kind, Draws(np.hstack([part.latent for part in parts]), weights))
 
 
 def _draw(

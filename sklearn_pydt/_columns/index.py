@@ -34,13 +34,13 @@ class Index(NamedTuple):
 
     @classmethod
     def learn(
-        cls, kinds: list[Kind], target: Kind, cells: Array, weights: Array
+        cls, kinds: list[Kind], cells: Array, goals: Array, weights: Array
     ) -> tuple["Index", Array]:
         """Also return each row's index as the other rows give it."""
         most = MOST_EFFECTS // len(kinds)
         places = [_places(kind, cells) for kind in kinds]
         knots = [_knots(kind, own, most) for kind, own in zip(kinds, places, strict=True)]
-        effects, goals = _effects(kinds, places, knots), _goals(target, cells)
+        effects = _effects(kinds, places, knots)
         ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
         ridge.fit(effects, goals, weights / weights.mean())
         held_out = ridge.cv_results_[..., np.equal(PENALTIES, ridge.alpha_)].reshape(goals.shape)
@@ -103,7 +103,7 @@ def _effects(kinds: list[Kind], places: list[Array], knots: list[Array]) -> spar
     return sparse.hstack(parts, format="csr")
 
 
-def _goals(target: Kind, cells: Array) -> Array:
+def goals_of(target: Kind, cells: Array) -> Array:
     """Return what is regressed: a number, or for each class a point of a simplex."""
     places = _places(target, cells)
     if not isinstance(target, Category) or (n := len(target.levels)) < 2:

@@ -193,8 +193,8 @@ class BaseDensity(BasePYDT):
                 f"{column!r}. For a numeric column, use quantiles."
             )
         cells, feature = self._read(X)[1], int(feature) % len(kinds)
-        statistic = partial(conditionals.level_chances, feature)
-        return conditionals.answer_column(fitted.predictive, cells, feature, statistic, self.n_jobs)
+        reading = partial(conditionals.level_chances, feature)
+        return conditionals.answer_column(fitted.predictive, cells, feature, reading, self.n_jobs)
 
     def dependence(self) -> Array:
         """Return the mutual information of each pair of columns, under the model.

@@ -1,5 +1,6 @@
 """The classifier."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._columns.levels import Category
 from .._jit import Array
+from .._predictive.conditionals import level_chances
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -60,10 +61,11 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. A class whose rows had no weight gets 0.
         """
-        cells = self._open_cells(X)
-        learned = self._parted(self._model().columns)[1].column_levels()
+        cells, fitted = self._open_cells(X), self._model()
+        learned = self._parted(fitted.columns)[1].column_levels()
+        reading = partial(level_chances, self.n_features_in_)
         chances = np.zeros((len(cells), len(self.classes_)))
-        chances[:, learned] = self._answer(cells, Category.chances)
+        chances[:, learned] = self._answer(fitted.predictive, cells, reading)
         return chances
 
     def predict(self, X: Any) -> Array:

@@ -9,8 +9,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from .._columns.index import Index
 from .._columns.kind import Draws, Kind
 from .._jit import Array
+from .._predictive import spread
+from .._predictive.held_out import MAX_REFERENCE, roughly_held_out
 from .._table.reading import Column
 from .answers import read_probabilities
 from .docstrings import with_shared_docs
@@ -65,11 +68,13 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         cells, fitted = self._open_cells(X), self._model()
         filled = fitted.columns.known(cells).copy()
         is_open = np.isnan(filled)
-        filled[:, self.n_features_in_] = self._answer(cells, _mean)
+        filled[:, self.n_features_in_] = self._answer(fitted.predictive, cells, _mean)
         return fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Array:
         """Return quantiles of each row's target.
+
+        The first call learns, from training rows left out, where to widen or narrow the intervals.
 
         Parameters
         ----------
@@ -83,17 +88,27 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         y : ndarray of shape (n_quantiles, n_samples)
             Rounded as the training targets are, and within their limits. They never cross.
         """
-        statistic = partial(_quantiles, read_probabilities(q))
-        return self._answer(self._open_cells(X), statistic).T
+        levels, cells, fitted = read_probabilities(q), self._open_cells(X), self._model()
+        kinds = self._parted(fitted.columns)[0]
+        stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells)
+        reading = partial(spread.stretched_quantiles, levels, stretches)
+        return self._answer(fitted.predictive, cells, reading).T
+
+    def _learn_stretches(self) -> Index:
+        """Learn where the intervals are too narrow, from training rows that are left out."""
+        posterior = self._fitted.posterior
+        leaves = np.flatnonzero(~posterior.are_beyond(MAX_REFERENCE))
+        cells, scores = posterior.cells[posterior.row_of_leaf[leaves]], np.empty(len(leaves))
+        for rows, predictive in roughly_held_out(posterior, leaves):
+            reading = partial(spread.normal_scores, cells[rows, self.n_features_in_])
+            scores[rows] = self._answer(predictive, cells[rows], reading)
+        kinds = self._parted(posterior.columns)[0]
+        return spread.learn_stretches(kinds, cells, scores, posterior.leaf_weight[leaves])
 
     def _target_column(self, y: Any) -> Column:
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")
         return Column(TARGET, "number", y)
 
 
-def _mean(kind: Kind, draws: Draws) -> Array:
+def _mean(kind: Kind, draws: Draws, _: Array) -> Array:
     return kind.mean(draws, "float")
-
-
-def _quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
-    return kind.quantiles(draws, q).T

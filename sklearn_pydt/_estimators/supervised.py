@@ -1,6 +1,5 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from .._columns.columns import Columns
-from .._columns.index import Index
-from .._columns.kind import Draws, Kind
+from .._columns.index import Index, goals_of
+from .._columns.kind import Kind
 from .._inference.restarts import Problem
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.conditionals import answer_column
+from .._predictive.conditionals import Reading, answer_column
+from .._predictive.predictive import Predictive
 from .._table.reading import Column, read_table
 from .base import BasePYDT
 
@@ -61,7 +61,8 @@ class BaseSupervised(BasePYDT):
         columns, cells, weights, leaves = self._encoded(table, weights, declared)
 
         kinds, goal = self._parted(columns)
-        index, held_out = Index.learn(kinds, goal, cells[leaves.row], leaves.weight)
+        own = cells[leaves.row]
+        index, held_out = Index.learn(kinds, own, goals_of(goal, own), leaves.weight)
         self._index = index._asdict()  # saved models name no private class
         values = index.values(kinds, cells)
         values[leaves.row] = held_out
@@ -92,10 +93,9 @@ class BaseSupervised(BasePYDT):
         cells[:, first : len(table)] = Index(**self._index).values(self._parted(columns)[0], cells)
         return cells
 
-    def _answer(self, cells: Array, statistic: Callable[[Any, Draws], Array]) -> Array:
-        """Return a statistic of each row's target."""
+    def _answer(self, predictive: Predictive, cells: Array, reading: Reading) -> Array:
+        """Return a reading of each row's target."""
         # Without its jitter, a row's index would fit too well, and favour the narrow components.
         nudge, first = np.zeros(cells.shape[1]), self.n_features_in_ + 1
         nudge[first : first + len(self._index["deviations"])] = self._index["deviations"]
-        predictive, target = self._model().predictive, self.n_features_in_
-        return answer_column(predictive, cells, target, statistic, self.n_jobs, [nudge, -nudge])
+        return answer_column(predictive, cells, first - 1, reading, self.n_jobs, [nudge, -nudge])

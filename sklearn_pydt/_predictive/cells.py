@@ -13,13 +13,10 @@ from .._jit import Array
 from .._parallel import Monitor
 from .._posterior.posterior import Posterior
 from .conditionals import draws_by_kind
-from .held_out import held_out
+from .held_out import roughly_held_out
 from .predictive import Predictive
 
-# These three trade time against the precision that ``run.py cells`` measures.
-MOST_PASSES = 24  # in a wider table, a pass hides several columns
-MOST_TREES = 2
-N_PARTICLES = 128  # for each row, in each tree
+MOST_PASSES = 24  # in a wider table, each hides several columns from one another
 N_USUAL = 50  # cells of a column, over which `usual_log_chances` takes a median
 LOGISTIC_SCALE = 3**0.5 / np.pi  # gives a variance of 1
 
@@ -34,14 +31,12 @@ class Verdicts(NamedTuple):
 
 def judge_cells(posterior: Posterior, cells: Array, leaves: Array, n_jobs: int | None) -> Verdicts:
     """Judge some rows' cells without the rows' own leaves, in at most `MOST_PASSES` passes."""
-    columns, draws = posterior.columns, np.arange(posterior.n_draws)
-    trees = [part[-1] for part in np.array_split(draws, min(len(draws), MOST_TREES))]
+    columns = posterior.columns
     n_passes = min(len(columns.kinds), MOST_PASSES)
     answer = partial(_judge, [columns.kinds[i::n_passes] for i in range(n_passes)])
-    n_draws = len(trees) * N_PARTICLES * (8 + 4 * columns.n_coordinates // n_passes)
     found = np.empty((len(cells), 3, len(columns.labels)))
-    for rows, members in held_out(posterior, trees, leaves):
-        predictive = Predictive(columns, members, N_PARTICLES)
+    for rows, predictive in roughly_held_out(posterior, leaves):
+        n_draws = len(predictive.members) * predictive.n_particles * (8 + columns.n_coordinates)
         found[rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws)
     return Verdicts(*np.where(np.isnan(columns.known(cells)), np.nan, found.swapaxes(0, 1)))
 

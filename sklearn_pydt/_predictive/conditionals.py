@@ -20,6 +20,8 @@ from .predictive import Predictive
 
 # Turns a kind's draws for some rows into their (answers, rows) cells.
 Statistic = Callable[[Kind, Draws], Array]
+# Turns them, and those rows' indices, into an array with a row for each.
+Reading = Callable[[Any, Draws, Array], Array]
 
 
 class Swarm(NamedTuple):
@@ -85,11 +87,11 @@ def answer_column(
     predictive: Predictive,
     cells: Array,
     feature: int,
-    statistic: Statistic,
+    reading: Reading,
     n_jobs: int | None,
     nudges: Sequence[Array | float] = (0.0,),
 ) -> Array:
-    """Return a statistic of one column given the others. Its first axis must be the rows.
+    """Return a reading of one column, given the others.
 
     The conditionals are averaged over the nudges, each of which is added to every row's cells.
     """
@@ -97,12 +99,12 @@ def answer_column(
     kind = columns.kind_of_features()[feature]
     n_draws = predictive.n_particles * len(members) * (4 + kind.n_coordinates)
     shared = Predictive(columns, members, math.ceil(predictive.n_particles / len(nudges)))
-    answer = partial(_column, kind, statistic, nudges)
+    answer = partial(_column, kind, reading, nudges)
     return shared.in_batches(answer, columns.replaced(cells, kind, np.nan), n_jobs, n_draws)
 
 
-def level_chances(feature: int, kind: Kind, draws: Draws) -> Array:
-    """The statistic of one column's (rows, levels) probabilities."""
+def level_chances(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
+    """The reading of one column's (rows, levels) probabilities."""
     return kind.column_chances(draws, feature)
 
 
@@ -126,18 +128,18 @@ def _summarise(
 
 def _column(
     kind: Kind,
-    statistic: Statistic,
+    reading: Reading,
     nudges: Sequence[Array | float],
     predictive: Predictive,
     cells: Array,
-    _: Any,
+    rows: Array,
     monitor: Monitor,
 ) -> Array:
     asked = np.zeros(cells.shape, dtype=bool)
     asked[:, kind.feature] = True
     parts = [next(draws_by_kind(predictive, cells + x, asked, monitor))[2] for x in nudges]
     weights = np.hstack([part.weights for part in parts]) / len(parts)
-    return statistic(kind, Draws(np.hstack([part.latent for part in parts]), weights))
+    return reading(kind, Draws(np.hstack([part.latent for part in parts]), weights), rows)
 
 
 def _draw(

@@ -17,6 +17,7 @@ from .predictive import Predictive, particles_a_tree
 
 N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
 MAX_REFERENCE = 10_000  # leaves that rows are judged against; more would make a fit quadratic
+ROUGH_TREES, ROUGH_PARTICLES = 2, 128  # in each; six trees find no more wrong cells
 
 
 def members_without(
@@ -44,6 +45,13 @@ def held_out(
     for fold in np.unique(fold_of_row):
         is_out = (fold_of_leaf == fold) | is_unused
         yield fold_of_row == fold, members_without(posterior, draws, is_out)
+
+
+def roughly_held_out(posterior: Posterior, leaves: Array) -> Iterator[tuple[Array, Predictive]]:
+    """As `held_out`, on few trees and particles, for questions that take many passes."""
+    parts = np.array_split(range(posterior.n_draws), min(posterior.n_draws, ROUGH_TREES))
+    for rows, members in held_out(posterior, [part[-1] for part in parts], leaves):
+        yield rows, Predictive(posterior.columns, members, ROUGH_PARTICLES)
 
 
 def leaves_of_rows(posterior: Posterior, cells: Array) -> Array:

@@ -13,7 +13,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector, make_pydt
+from sklearn_pydt import (
+    PYDTClassifier,
+    PYDTClustering,
+    PYDTDensity,
+    PYDTImputer,
+    PYDTOutlierDetector,
+    PYDTRegressor,
+    make_pydt,
+)
 from sklearn_pydt._estimators import base
 from sklearn_pydt._inference.convergence import are_stuck, is_climbing
 from sklearn_pydt._inference.restarts import select
@@ -25,6 +33,8 @@ from sklearn_pydt._inference.restarts import select
         PYDTDensity(max_iter=6),
         PYDTClustering(max_iter=6, n_init=2),
         PYDTImputer(max_iter=6),
+        PYDTClassifier(max_iter=6, n_trees=2),
+        PYDTRegressor(max_iter=6, n_trees=2),
         PYDTOutlierDetector(max_iter=6, n_trees=2),
         PYDTOutlierDetector(novelty=True, max_iter=6, n_trees=2),
     ],

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from reference import common_ancestors, quick, shop
 
 from sklearn_pydt import PYDTDensity, PYDTOutlierDetector, Tree, priors
-from sklearn_pydt._estimators import outliers
-from sklearn_pydt._predictive.held_out import predictive_without
+from sklearn_pydt._predictive import held_out
+from sklearn_pydt._predictive.predictive import Predictive
 from sklearn_pydt._tree.arrays import prune
 
 
@@ -27,7 +27,8 @@ def test_rows_that_are_left_out_take_their_share_of_sigma_along(rng):
     X[:20] += 30 * rng.normal(size=(20, 1))
     plain = {"alpha": 1, "warp": None, "max_iter": 30}
     posterior = quick(PYDTDensity, X, **plain)._fitted.posterior
-    without = predictive_without(posterior, np.arange(200) < 20).log_density(X[20:]).mean()
+    members = held_out.members_without(posterior, range(posterior.n_draws), np.arange(200) < 20)
+    without = Predictive(posterior.columns, members).log_density(X[20:]).mean()
     assert without == pytest.approx(quick(PYDTDensity, X[20:], **plain).score(X[20:]), abs=0.2)
 
 
@@ -52,6 +53,17 @@ def test_a_broken_correlation_is_novel(rng):
     assert list(detector(X, novelty=True).predict([[0.3, 0.3], [0.3, -0.3]])) == [1, -1]
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("n_trees", "n_init"), [(1, 4), (1, 1), (4, 1), (5, 3), ("auto", "auto")])
+def test_a_novelty_detector_keeps_trees_of_both_its_models(n_trees, n_init, rng):
+    X = rng.normal(size=(80, 1)) + 0.1 * rng.normal(size=(80, 3))
+    model = PYDTOutlierDetector(novelty=True, n_trees=n_trees, n_init=n_init, random_state=0)
+    posterior = model.fit(X)._fitted.posterior
+    is_full = [posterior.covariance(draw).is_full() for draw in range(posterior.n_draws)]
+    assert sum(is_full) == len(is_full) // 2 > 0
+    assert n_trees == "auto" or len(is_full) == max(n_trees, 2)
+
+
 @pytest.mark.parametrize("novelty", [False, True])
 def test_the_odd_cell_is_named(novelty):
     frame = shop()
@@ -71,7 +83,7 @@ def test_a_missing_cell_makes_a_row_neither_odd_nor_safe(unit, rng):
 
 
 def test_a_large_table_is_scored_against_a_sample(rng, monkeypatch):
-    monkeypatch.setattr(outliers, "MAX_REFERENCE", 150)
+    monkeypatch.setattr(held_out, "MAX_REFERENCE", 150)
     train, test = rng.normal(size=(2, 600, 3))
     model = detector(train, novelty=True)
     assert len(model._reference().members[0].mixture.leaf_rows) == 150

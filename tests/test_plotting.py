@@ -15,7 +15,13 @@ from reference import quick
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, Tree, make_pydt, priors
-from sklearn_pydt.plotting import plot_dendrogram, plot_profiles, plot_trace, plot_tree
+from sklearn_pydt.plotting import (
+    plot_dendrogram,
+    plot_dependence,
+    plot_profiles,
+    plot_trace,
+    plot_tree,
+)
 from sklearn_pydt.plotting._trace import split_r_hat
 
 SMALL = Tree(
@@ -295,3 +301,15 @@ def test_bad_input_is_refused_before_a_figure_opens(call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert not plt.get_fignums()
+
+
+def test_related_columns_are_drawn_side_by_side_under_their_own_names(rng):
+    X = rng.normal(size=(200, 2))[:, [0, 1, 0, 1, 0]] + 0.3 * rng.normal(size=(200, 5))
+    model = quick(PYDTDensity, pd.DataFrame(X, columns=ODD_TEXT))
+    ax = plot_dependence(model)
+    ax.figure.canvas.draw()
+    order = [ODD_TEXT.index(label.get_text()) for label in ax.get_yticklabels()]
+    assert np.count_nonzero(np.diff(np.array(order) % 2)) == 1
+    assert ax.images[0].get_array()[0, 1] == model.dependence()[order[0], order[1]]
+    with pytest.raises(TypeError, match="PYDTDensity"):
+        plot_dependence(X)

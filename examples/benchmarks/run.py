@@ -15,14 +15,16 @@ from hierarchies import clustering, steadiness
 from imputation import imputation
 from intervals import intervals
 from outliers import outliers
+from questions import cells, dependence, predictions
 from sklearn.datasets import make_blobs
 from synthetic import synthetic
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, steadiness)
+QUESTIONS = (predictions, cells, dependence)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores)
-SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *COSTS)}
+SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *QUESTIONS, *COSTS)}
 
 
 def compile_kernels() -> None:

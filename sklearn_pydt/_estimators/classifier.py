@@ -8,8 +8,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._columns.kind import Draws
+from .._columns.levels import Category
 from .._jit import Array
-from .._predictive.conditionals import level_chances
+from .._predictive.calibration import learn_odds
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -63,10 +65,11 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         """
         cells, fitted = self._open_cells(X), self._model()
         learned = self._parted(fitted.columns)[1].column_levels()
-        reading = partial(level_chances, self.n_features_in_)
         chances = np.zeros((len(cells), len(self.classes_)))
-        chances[:, learned] = self._answer(fitted.predictive, cells, reading)
-        return chances
+        chances[:, learned] = self._answer(fitted.predictive, cells, partial(_chances, None))
+        if np.ptp(fitted.posterior.leaf_weight):
+            chances[:, learned] *= fitted.cached("odds", self._learn_odds)
+        return chances / chances.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row.
@@ -84,8 +87,17 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def _learn_odds(self) -> Array:
+        """Learn what the trees have missed of the weights, from training rows that are left out."""
+        cells, weights, chances = self._held_out(_chances)
+        return learn_odds(chances, cells[:, self.n_features_in_].astype(np.intp), weights)
+
     def _target_column(self, y: Any) -> Column:
         y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return Column(TARGET, "category", codes.astype(float), list(range(len(self.classes_))))
+
+
+def _chances(targets: Array | None, kind: Category, draws: Draws, rows: Array) -> Array:
+    return kind.chances(draws)

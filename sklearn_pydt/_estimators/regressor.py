@@ -12,8 +12,7 @@ from sklearn.utils.validation import validate_data
 from .._columns.index import Index
 from .._columns.kind import Draws, Kind
 from .._jit import Array
-from .._predictive import spread
-from .._predictive.held_out import MAX_REFERENCE, roughly_held_out
+from .._predictive import calibration
 from .._table.reading import Column
 from .answers import read_probabilities
 from .docstrings import with_shared_docs
@@ -91,19 +90,13 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         levels, cells, fitted = read_probabilities(q), self._open_cells(X), self._model()
         kinds = self._parted(fitted.columns)[0]
         stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells)
-        reading = partial(spread.stretched_quantiles, levels, stretches)
+        reading = partial(calibration.stretched_quantiles, levels, stretches)
         return self._answer(fitted.predictive, cells, reading).T
 
     def _learn_stretches(self) -> Index:
         """Learn where the intervals are too narrow, from training rows that are left out."""
-        posterior = self._fitted.posterior
-        leaves = np.flatnonzero(~posterior.are_beyond(MAX_REFERENCE))
-        cells, scores = posterior.cells[posterior.row_of_leaf[leaves]], np.empty(len(leaves))
-        for rows, predictive in roughly_held_out(posterior, leaves):
-            reading = partial(spread.normal_scores, cells[rows, self.n_features_in_])
-            scores[rows] = self._answer(predictive, cells[rows], reading)
-        kinds = self._parted(posterior.columns)[0]
-        return spread.learn_stretches(kinds, cells, scores, posterior.leaf_weight[leaves])
+        kinds = self._parted(self._fitted.columns)[0]
+        return calibration.learn_stretches(kinds, *self._held_out(calibration.normal_scores))
 
     def _target_column(self, y: Any) -> Column:
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")

@@ -1,5 +1,7 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from .._inference.restarts import Problem
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.conditionals import Reading, answer_column
+from .._predictive.held_out import MAX_REFERENCE, roughly_held_out
 from .._predictive.predictive import Predictive
 from .._table.reading import Column, read_table
 from .base import BasePYDT
@@ -92,6 +95,21 @@ class BaseSupervised(BasePYDT):
         cells = columns.encode(table)
         cells[:, first : len(table)] = Index(**self._index).values(self._parted(columns)[0], cells)
         return cells
+
+    def _held_out(self, reading: Callable[..., Array]) -> tuple[Array, Array, Array]:
+        """Return the cells and weights of some training rows, and a reading of each when left out.
+
+        The reading's first argument is the rows' targets.
+        """
+        posterior = self._fitted.posterior
+        leaves = np.flatnonzero(~posterior.are_beyond(MAX_REFERENCE))
+        cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
+        for rows, predictive in roughly_held_out(posterior, leaves):
+            own = partial(reading, cells[rows, self.n_features_in_])
+            order.append(np.flatnonzero(rows))
+            found.append(self._answer(predictive, cells[rows], own))
+        rows = np.concatenate(order)
+        return cells[rows], posterior.leaf_weight[leaves[rows]], np.concatenate(found)
 
     def _answer(self, predictive: Predictive, cells: Array, reading: Reading) -> Array:
         """Return a reading of each row's target."""

@@ -10,8 +10,11 @@ from .._predictive.cells import judge_cells
 from .._predictive.held_out import leaves_of_rows, members_without
 from .._predictive.margins import log_margins
 from .._predictive.predictive import Predictive
-from .._rules.exceptions import NearRules
+from .._rules.exceptions import breaches, near_rules
+from .._rules.extremes import remoteness
 from .._table.reading import Column
+
+LIKELY_ERROR = 7.0  # the score that gives even odds, if one cell in a thousand is wrong
 
 
 class Inspector:
@@ -19,19 +22,40 @@ class Inspector:
 
     def __init__(self, posterior: Posterior, uses_rules: bool) -> None:
         columns, cells = posterior.columns, np.asarray(posterior.cells)[posterior.row_of_leaf]
-        self.posterior = posterior
+        self.posterior, self.seen = posterior, cells
         self.margins = Predictive(columns, members_without(posterior, [posterior.n_draws - 1]))
-        self.near_rules = NearRules.of(columns, cells) if uses_rules else None
+        self.near_rules = near_rules(columns, cells) if uses_rules else []
 
     def scores(self, cells: Array, n_jobs: int | None) -> tuple[Array, Array]:
-        """Return each cell's log likelihood ratio for being an error, and a cell for its place."""
-        leaves = leaves_of_rows(self.posterior, cells)
-        log_chance, suggestions, _ = judge_cells(self.posterior, cells, leaves, n_jobs)
-        scores = log_margins(self.margins, cells) - log_chance
-        if self.near_rules:
-            evidence, solved = self.near_rules.judge(cells)
-            scores, suggestions = scores + evidence, np.where(np.isnan(solved), suggestions, solved)
+        """Return each cell's log likelihood ratio for being an error, and a cell for its place.
+
+        One wrong cell makes the rest of its row look odd. So beside a likely error, a cell scores
+        as a rival to that one, or as a second error once that one is hidden, whichever is more.
+        """
+        columns, leaves = self.posterior.columns, leaves_of_rows(self.posterior, cells)
+        scores, suggestions = self._alone(cells, leaves, n_jobs)
+        rows = np.flatnonzero(scores.max(axis=1) > LIKELY_ERROR)
+        hidden, kinds = cells[rows], columns.kind_of_features()
+        for i, j in enumerate(scores[rows].argmax(axis=1)):
+            hidden[[i]] = columns.replaced(hidden[[i]], kinds[j], np.nan)
+        as_rival = 2 * scores[rows] - scores[rows].max(axis=1, keepdims=True)
+        as_second, others = self._alone(hidden, leaves[rows], n_jobs)
+        scores[rows] = np.maximum(as_rival, as_second)
+        suggestions[rows] = np.where(as_second > as_rival, others, suggestions[rows])
         return scores, suggestions
+
+    def _alone(self, cells: Array, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
+        """As `scores`, if the rest of each row is right. A cell that is not known gets -inf."""
+        log_chance, suggestions, _ = judge_cells(self.posterior, cells, leaves, n_jobs)
+        scores, columns = log_margins(self.margins, cells) - log_chance, self.posterior.columns
+        against, solved = breaches(self.near_rules, columns, cells)
+        for j, kind in enumerate(columns.kind_of_features()):
+            if kind.measure:
+                against[:, j] += remoteness(cells[:, j], self.seen[:, j])
+        # The model was learned with the errors, so its word cannot clear a cell of such evidence.
+        scores = np.where(against > 0, np.maximum(scores, 0.0) + against, scores)
+        suggestions = np.where(np.isnan(solved), suggestions, solved)
+        return np.where(np.isnan(scores), -np.inf, scores), suggestions
 
     def worst(
         self, cells: Array, table: list[Column] | None, n_cells: int, n_jobs: int | None

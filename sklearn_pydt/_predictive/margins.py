@@ -8,16 +8,12 @@ from .._jit import Array
 from .predictive import Predictive
 
 N_DRAWS = 20_000
-NEAR_SHARE = 0.02  # of the draws; more would blur the margins, and make their tails heavier
+NEAR_SHARE = 0.01  # of the draws; more would blur the margins, and make their tails heavier
 EVEN_SHARE = 0.1  # the least chance of a level, beside an even one
 
 
 def log_margins(predictive: Predictive, cells: Array) -> Array:
-    """Return each cell's log density or probability, with tails that no real column has.
-
-    A number's density is the share of the model's draws that lie near it, over the width that
-    they span. That falls only as one over its distance from the column.
-    """
+    """Return each cell's log density or probability, by the model's draws that lie near it."""
     columns, logs = predictive.columns, np.zeros((len(cells), len(predictive.columns.labels)))
     latent = predictive.sample(N_DRAWS, rng := np.random.default_rng(0))
     for kind, span in columns.parts():
@@ -37,9 +33,10 @@ def log_margins(predictive: Predictive, cells: Array) -> Array:
 
 def _log_near(drawn: Array, lower: Array, upper: Array) -> Array:
     """Return the log density of sorted draws at exact values, or their log share in wider boxes."""
+    reach = round(NEAR_SHARE * len(drawn))
     below, above = np.searchsorted(drawn, [lower, upper])
-    reach = round(NEAR_SHARE * len(drawn) / 2)
-    first, last = np.clip([below - reach, below + reach], 0, len(drawn) - 1)
-    width = np.maximum(drawn[last], lower) - np.minimum(drawn[first], lower)
-    count = np.where(lower < upper, above - below + 1, (last - first) / width.clip(1e-300))
-    return np.log(count / len(drawn))
+    padded = np.r_[np.full(reach, -np.inf), drawn, np.full(reach, np.inf)]
+    centre = np.where(lower == upper, lower, 0.0)
+    # The nearer side keeps the tails heavy, whatever the farthest draws are.
+    width = np.minimum(centre - padded[below], padded[below + 2 * reach - 1] - centre).clip(1e-300)
+    return np.log(np.where(lower < upper, above - below + 1, reach / width) / len(drawn))

@@ -1,15 +1,15 @@
 """Rules that hold in all but a few rows, and so point at those rows."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from .._columns.columns import Columns
 from .._jit import Array
 from .finding import find_rules
-from .formulas import Formula
-from .orders import Order
+from .lookups import Lookup
+from .pairs import Pairs
 from .rule import Rule, complete
 
 MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
@@ -17,51 +17,45 @@ MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
 N_SAMPLES, SAMPLE_ROWS = 20, 100
 
 
-class NearRules(NamedTuple):
-    """What a table nearly always obeys. Evidence is the log of how rare an exception is."""
-
-    columns: Columns
-    rules: list[tuple[Rule, float]]  # with their evidence
-    sign_evidence: Array  # against a negative cell in each column
-
-    @classmethod
-    def of(cls, columns: Columns, cells: Array) -> "NearRules":
-        """Find the formulas and the orders of small samples, and count the rows that break them.
-
-        Lookups and forbidden pairs are not sought, as the trees learn those by themselves.
-        """
-        rng, size = np.random.default_rng(0), min(SAMPLE_ROWS, math.ceil(len(cells) / 3))
-        known, best = columns.known(cells), dict[tuple, tuple[Rule, float]]()
-        for _ in range(N_SAMPLES):
-            for rule in find_rules(columns, rng.choice(cells, size, replace=False)).rules:
-                if isinstance(rule, Formula | Order):
-                    is_broken = rule.is_broken(complete(known[:, rule.features]))
-                    evidence = math.log(len(is_broken) / (is_broken.sum() + 0.5))
-                    key = type(rule), frozenset(rule.features)
-                    if is_broken.mean() <= MOST_BROKEN and evidence > best.get(key, (rule, 0))[1]:
-                        best[key] = rule, evidence
-        kinds = zip(columns.kind_of_features(), known.T, strict=True)
-        signs = [_sign_evidence(own) if kind.measure == "number" else 0.0 for kind, own in kinds]
-        return cls(columns, list(best.values()), np.array(signs))
-
-    def judge(self, cells: Array) -> tuple[Array, Array]:
-        """Return the evidence against each cell, and what a broken formula gives for it, or NaN."""
-        known, kinds = self.columns.known(cells), self.columns.kind_of_features()
-        against, solved = np.where(known < 0, self.sign_evidence, 0.0), np.full(known.shape, np.nan)
-        for rule, evidence in self.rules:
-            rows = np.flatnonzero(rule.is_broken(known[:, rule.features]))
-            own = rows[:, None], rule.features
-            against[own] += evidence
-            for j in rule.outputs:
-                solved[rows, j] = rule.solve(known[own], j, kinds[j])
-        return against, solved
+def near_rules(columns: Columns, cells: Array) -> list[tuple[Rule, float]]:
+    """Return the rules of small samples that few rows break, each with the log of how few."""
+    known, best = columns.known(cells), dict[tuple, tuple[Rule, float]]()
+    for rule in _candidates(columns, cells):
+        own, key = complete(known[:, rule.features]), (type(rule), frozenset(rule.features))
+        rule = _by_majority(rule, own) if isinstance(rule, Lookup) else rule
+        n_broken = np.count_nonzero(rule.is_broken(own))
+        evidence = math.log(len(own) / (n_broken + 0.5))
+        if n_broken <= MOST_BROKEN * len(own) and evidence > best.get(key, (rule, 0.0))[1]:
+            best[key] = rule, evidence
+    return list(best.values())
 
 
-def _sign_evidence(cells: Array) -> float:
-    """Return the log of how much rarer negative cells are than ones as far above the median."""
-    cells = cells[~np.isnan(cells)]
-    n_negative = np.count_nonzero(cells < 0)
-    if not len(cells) or n_negative > MOST_BROKEN * len(cells):
-        return 0.0
-    n_mirrored = np.count_nonzero(cells > 2 * np.median(cells))
-    return max(0.0, math.log((n_mirrored + 0.5) / (n_negative + 0.5)))
+def breaches(
+    rules: list[tuple[Rule, float]], columns: Columns, cells: Array
+) -> tuple[Array, Array]:
+    """Return the evidence against each cell, and what a broken rule gives for it, or NaN."""
+    known, kinds = columns.known(cells), columns.kind_of_features()
+    against, solved = np.zeros(known.shape), np.full(known.shape, np.nan)
+    for rule, evidence in rules:
+        rows = np.flatnonzero(rule.is_broken(known[:, rule.features]))
+        own = rows[:, None], rule.features
+        against[own] += evidence
+        for j in rule.outputs:
+            solved[rows, j] = rule.solve(known[own], j, kinds[j])
+    return against, solved
+
+
+def _candidates(columns: Columns, cells: Array) -> Iterator[Rule]:
+    """Yield the samples' rules, but for forbidden pairs: the exceptions to those are just rare."""
+    rng, size = np.random.default_rng(0), min(SAMPLE_ROWS, math.ceil(len(cells) / 3))
+    for _ in range(N_SAMPLES):
+        rules = find_rules(columns, rng.choice(cells, size, replace=False)).rules
+        yield from (rule for rule in rules if not isinstance(rule, Pairs))
+
+
+def _by_majority(rule: Lookup, cells: Array) -> Lookup:
+    """Give every key its commonest value, as a sample has only some of the keys."""
+    pairs, counts = np.unique(cells, axis=0, return_counts=True)
+    pairs = pairs[np.argsort(-counts, kind="stable")]
+    keys, first = np.unique(pairs[:, 0], return_index=True)
+    return Lookup(rule.features, keys, pairs[first, 1])

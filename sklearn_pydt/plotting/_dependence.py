@@ -56,9 +56,9 @@ def plot_dependence(model: BaseDensity, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="mutual information (nats)", shrink=0.7)
 
     labels = getattr(model, "feature_names_in_", np.arange(n))[order] if n <= MOST_NAMES else []
+    half = LONGEST_NAME // 2  # the middle goes, as names often differ at the end
     names = [
-        name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}\u2026"
-        for name in map(str, labels)
+        x if len(x) <= LONGEST_NAME else f"{x[:half]}…{x[1 - half :]}" for x in map(str, labels)
     ]
     ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small", **LITERAL)
     ax.set_yticks(range(len(names)), names, fontsize="small", **LITERAL)

@@ -1,8 +1,11 @@
-"""Widen or narrow each row's distribution of a number, as the errors of similar rows suggest.
+"""Adjust a target's distribution by what training rows show when they are left out.
 
 The trees have one noise for all the rows, so their intervals follow a changing noise only in part.
 Under a right distribution, a row's rank among its draws has a standard normal score. If that has
 the deviation r instead, the quantile at the score z belongs at r z.
+
+The trees' means and Sigma are learned without the rows' weights, so their chances follow weights
+by class only in part. A factor for each class makes up the rest.
 """
 
 import numpy as np
@@ -14,6 +17,7 @@ from .._jit import Array
 
 LEAST_RANK = 0.001  # as the draws are few
 MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
+N_SCALINGS = 100  # they cost little beside the chances
 
 
 def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
@@ -24,7 +28,7 @@ def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Arra
     return ndtri((draws.weights * below).sum(axis=1).clip(LEAST_RANK, 1 - LEAST_RANK))
 
 
-def learn_stretches(kinds: list[Kind], cells: Array, scores: Array, weights: Array) -> Index:
+def learn_stretches(kinds: list[Kind], cells: Array, weights: Array, scores: Array) -> Index:
     """Regress the relative sizes of some rows' normal scores on their cells."""
     sizes = np.abs(scores) / np.average(np.abs(scores), weights=weights)
     return Index.learn(kinds, cells, sizes[:, None], weights)[0]
@@ -39,3 +43,15 @@ def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, ro
     return kind.quantiles(
         Draws(np.take_along_axis(draws.latent, order[..., None], 1), weights), q
     ).T
+
+
+def learn_odds(chances: Array, classes: Array, weights: Array) -> Array:
+    """Return the factors that give each class its weight in all, by iterative scaling.
+
+    Each class has one row more on both sides, so that a rare one stays near 1.
+    """
+    weights, odds = weights / weights.mean(), np.ones(chances.shape[1])
+    wanted = np.bincount(classes, weights, len(odds))
+    for _ in range(N_SCALINGS):
+        odds = (wanted + 1) / (weights / (chances @ odds) @ chances + 1)
+    return odds

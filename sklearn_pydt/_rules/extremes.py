@@ -1,0 +1,38 @@
+"""Numbers that are far out by themselves. A learned warp would make room for them."""
+
+import math
+
+import numpy as np
+
+from .._jit import Array
+from .exceptions import MOST_BROKEN
+
+FEWEST_BEYOND = 3  # cells beyond the start of a tail, so that a wild one does not set it
+MOST_POWER = 8.0  # of a tail that ends in a tie
+
+
+def remoteness(cells: Array, seen: Array) -> Array:
+    """Return the evidence against some cells of a numeric column, given its training cells."""
+    seen = seen[~np.isnan(seen)]
+    centre = np.median(seen)
+    tails = sum(_beyond_tail(side * (cells - centre), side * (seen - centre)) for side in (-1, 1))
+    n_negative, n_mirrored = np.count_nonzero(seen < 0), np.count_nonzero(seen > 2 * centre)
+    if n_negative > MOST_BROKEN * len(seen):
+        return tails
+    # In an amount, negative cells are much rarer than cells as far above the median.
+    return tails + (cells < 0) * max(0.0, math.log((n_mirrored + 0.5) / (n_negative + 0.5)))
+
+
+def _beyond_tail(distances: Array, seen: Array) -> Array:
+    """Return the log of how much rarer each distance is than the start of Pareto's tail.
+
+    Its power comes from two ranks, which are a decade apart if there are enough cells.
+    """
+    seen = np.sort(seen[seen > 0])[::-1]
+    outer = max(FEWEST_BEYOND, round(MOST_BROKEN * len(seen)))
+    inner = min(10 * outer, len(seen) // 2)
+    if inner <= outer:
+        return np.zeros(len(distances))
+    log_start, log_inner = np.log(seen[[outer, inner]])
+    power = 1 / max((log_start - log_inner) / math.log(inner / outer), 1 / MOST_POWER)
+    return power * (np.log(np.fmax(distances, seen[outer])) - log_start)

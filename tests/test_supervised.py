@@ -1,0 +1,156 @@
+"""The classifier, the regressor, and their index."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import shop
+from scipy.special import expit, ndtri, softmax
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from sklearn_pydt import PYDTClassifier, PYDTDensity, PYDTRegressor
+from sklearn_pydt._columns import index
+from sklearn_pydt._columns.kind import Draws
+from sklearn_pydt._columns.numbers import Number
+from sklearn_pydt._predictive.calibration import normal_scores, stretched_quantiles
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+QUICK = {"max_iter": 12, "n_trees": 4, "random_state": 0}
+
+
+def test_a_rows_index_is_what_a_regression_without_it_gives(rng):
+    columns, cells, _, _ = PYDTDensity()._problem(shop(missing=0.1)[:40].dropna(how="all"), None)
+    goals, weights = np.nan_to_num(cells[:, 2:4]), rng.uniform(0.5, 2, len(cells))
+    learned, held_out = index.Index.learn(columns.kinds, cells, goals, weights)
+    places = [index._places(kind, cells) for kind in columns.kinds]
+    effects = index._effects(columns.kinds, places, learned.knots).toarray()
+    weights /= weights.mean()
+    ridge = RidgeCV(index.PENALTIES, scoring="neg_mean_squared_error").fit(effects, goals, weights)
+    assert_allclose(learned.values(columns.kinds, cells), ridge.predict(effects), atol=1e-6)
+    for row, others in enumerate(~np.eye(len(cells), dtype=bool)[:5]):
+        without = Ridge(ridge.alpha_).fit(effects[others], goals[others], weights[others])
+        assert_allclose(held_out[row], without.predict(effects[[row]])[0], atol=1e-6)
+
+
+def test_the_effects_of_many_levels_add_up(rng):
+    codes, effects = rng.integers(12, size=(900, 4)), rng.normal(size=(4, 12))
+    means = effects[range(4), codes].sum(axis=1)
+    model = PYDTRegressor(categorical_features="all", **QUICK)
+    model.fit(codes[:600], means[:600] + 0.3 * rng.normal(size=600))
+    assert np.std(model.predict(codes[600:]) - means[600:]) < 0.15
+
+
+def test_an_interaction_that_the_index_cannot_see_is_learned(rng):
+    X = rng.uniform(-1, 1, (700, 2))
+    y = X.prod(axis=1) > 0
+    assert PYDTClassifier(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_probabilities_are_near_the_true_ones(n_classes, rng):
+    X = rng.normal(size=(1000, 3))
+    true = softmax(X @ rng.normal(size=(3, n_classes)), axis=1)
+    y = (true.cumsum(axis=1) < rng.random((1000, 1))).sum(axis=1)
+    found = PYDTClassifier(random_state=0).fit(X[:700], y[:700]).predict_proba(X[700:])
+    assert np.abs(found - true[700:]).mean() < 0.06
+    assert found.max(axis=1).mean() == pytest.approx(true[700:].max(axis=1).mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("n_columns", [1, 40])
+def test_a_target_of_pure_noise_does_not_leak_through_its_index(n_columns, rng):
+    X, y = rng.normal(size=(500, n_columns)), rng.normal(size=500)
+    model = PYDTRegressor(**QUICK).fit(X[:200], y[:200])
+    low, high = model.predict_quantiles(X[200:], [0.1, 0.9])
+    assert np.mean(high - low) == pytest.approx(2 * ndtri(0.9), rel=0.15)
+
+
+def test_intervals_widen_with_the_noise(rng):
+    X = rng.uniform(0, 1, (1400, 3))
+    y = 3 * X.sum(axis=1) + (0.1 + 0.4 * X[:, 0]) * rng.normal(size=1400)
+    model = PYDTRegressor(random_state=0).fit(X[:800], y[:800])
+    low, high = model.predict_quantiles(X[800:], [0.05, 0.95])
+    is_inside, is_noisy = (low <= y[800:]) & (y[800:] <= high), X[800:, 0] > 0.5
+    assert_allclose([is_inside[is_noisy].mean(), is_inside[~is_noisy].mean()], 0.9, atol=0.06)
+    assert (high - low)[is_noisy].mean() > 1.5 * (high - low)[~is_noisy].mean()
+
+
+def test_a_stretch_scales_normal_draws_and_a_score_undoes_a_quantile(rng):
+    latent = np.tile(rng.permutation(ndtri((np.arange(4000) + 0.5) / 4000)), (3, 1))
+    draws, kind = Draws(latent[..., None], np.full((3, 4000), 1 / 4000)), Number(0, 0.0, 1.0)
+    q, rows = np.array([0.1, 0.5, 0.8]), np.arange(3)
+    found = stretched_quantiles(q, np.c_[[0.7, np.nan, 1.5]], kind, draws, rows)
+    assert_allclose(found, np.outer([0.7, 1, 1.5], ndtri(q)), atol=0.01)
+    assert_allclose(normal_scores(ndtri(q), kind, draws, rows), ndtri(q), atol=0.01)
+
+
+def test_quantiles_keep_a_pile_of_zeros_and_the_cents():
+    X = shop(missing=0.1).drop(columns="spent")
+    found = PYDTRegressor(**QUICK).fit(X, shop().spent).predict_quantiles(X, [0.05, 0.5, 0.95])
+    assert found.min() == 0 and np.mean(found[0] == 0) > 0.3
+    assert_array_equal(found, np.sort(found, axis=0).round(2))
+
+
+def test_a_first_gap_widens_the_interval(rng):
+    X = rng.normal(size=(300, 2))
+    model = PYDTRegressor(**QUICK).fit(X, X @ [2, 1] + 0.1 * rng.normal(size=300))
+    low, high = model.predict_quantiles([[0, 0], [np.nan, 0]], [0.16, 0.84])
+    assert_allclose((high - low) / 2, [0.1, 2], rtol=0.4)
+
+
+def test_a_gap_can_itself_say_something(rng):
+    X, y = rng.normal(size=(200, 2)), rng.random(200) < 0.5
+    X[y, 0] = np.nan
+    assert PYDTClassifier(**QUICK).fit(X[:150], y[:150]).score(X[150:], y[150:]) == 1
+
+
+def test_a_target_that_follows_a_rule_is_computed(rng):
+    X = pd.DataFrame({"price": rng.lognormal(2, 1, 150).round(2), "n": rng.integers(1, 9, 150)})
+    y = (X.price * X.n).round(2)
+    model = PYDTRegressor(**QUICK).fit(X[:100], y[:100])
+    assert_allclose(model.predict(X[100:]), y[100:])
+    assert not any("index" in sentence for sentence in model.rules_)
+
+
+def test_weights_shift_the_probabilities(rng):
+    X = rng.normal(size=(400, 1))
+    y = np.where(rng.random(400) < expit(X[:, 0]), "yes", "no").astype(object)
+    y[:5] = "void"
+    weights = np.select([y == "yes", y == "no"], [3.0, 1.0])
+    model = PYDTClassifier(random_state=0).fit(X, y, weights)
+    assert list(model.classes_) == ["no", "void", "yes"]
+    assert_allclose(model.predict_proba([[0.0]]), [[0.25, 0, 0.75]], atol=0.1)
+
+
+def test_weights_that_follow_a_column_leave_the_probabilities_alone(rng):
+    X = rng.normal(size=(600, 1))
+    y, weights = rng.random(600) < expit(2 * X[:, 0]), np.where(X[:, 0] > 0, 3, 1)
+    found = PYDTClassifier(random_state=0).fit(X, y, weights).predict_proba([[-1], [1]])
+    assert_allclose(found[:, 1], expit([-2, 2]), atol=0.07)
+
+
+def test_a_raw_frame_in_a_search_and_a_pickle():
+    X, y = shop(missing=0.1).drop(columns="town"), shop().town
+    search = GridSearchCV(
+        make_pipeline(PYDTClassifier(**QUICK)), {"pydtclassifier__c": [1.0]}, cv=2
+    )
+    model = search.fit(X, y).best_estimator_[0]
+    assert search.best_score_ > 0.55
+    assert list(model.categories_) == ["size", "member"] and model.covariance_.shape == (4, 4)
+    saved = pickle.dumps(model)
+    assert b"sklearn_pydt._" not in saved
+    assert_array_equal(pickle.loads(saved).predict_proba(X), model.predict_proba(X))
+
+
+def test_a_constant_target_is_predicted(iris):
+    model = PYDTRegressor(**QUICK).fit(iris, np.full(150, 7.0))
+    assert set(model.predict(iris)) == set(model.predict_quantiles(iris, 0.9)[0]) == {7.0}
+
+
+@pytest.mark.parametrize("estimator", [PYDTClassifier, PYDTRegressor])
+def test_a_missing_target_is_refused(estimator, iris):
+    with pytest.raises(ValueError, match="y contains NaN"):
+        estimator().fit(iris, np.r_[np.nan, np.arange(149) % 2])

@@ -4,7 +4,7 @@ Predicting a price, with an interval
 
 ``PYDTRegressor`` takes a frame of houses as it is, with its text columns. One fit gives a mean and
 any quantile for each of the held-out houses. On the left they are sorted by their median. On the
-right, the intervals are wider where the errors are larger, and hold about as often in every group.
+right, the intervals are wider where the errors are larger.
 
 Data: Saratoga County, New York, in 2006, by Candice Corvetti, as ``SaratogaHouses`` in R's
 ``mosaicData``.
@@ -29,7 +29,8 @@ fig, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
 shown = np.argsort(median)[::6]
 places = np.arange(len(shown))
 left.vlines(places, low[shown], high[shown], alpha=0.35, linewidth=3, label="90% interval")
-left.scatter(places, y_new[shown], s=9, c=np.where(is_inside[shown], "0.2", "C3"), label="price")
+for rows, colour, label in ((is_inside, "0.2", "price"), (~is_inside, "C3", "price outside it")):
+    left.scatter(places[rows[shown]], y_new[shown][rows[shown]], s=9, color=colour, label=label)
 left.set(xlabel="every sixth house", xticks=[], ylabel="thousands of dollars")
 left.set_title(f"R² {model.score(new, y_new):.2f}, and {is_inside.mean():.0%} inside")
 left.legend(loc="upper left")

@@ -2,8 +2,9 @@
 Cleaning a table
 ================
 
-Six cells of a table of cars are spoiled, in ways that people spoil them. ``suspect_cells`` ranks all
-3,136 cells without being told what is right, and suggests a value for each.
+Six cells of a table of cars are spoiled, in ways that people spoil them. ``suspect_cells`` ranks
+all 3,136 cells without being told what is right, and suggests a value for each. The five numbers
+lead the list. The wrong origin is missed, as the other columns say less about it.
 
 Data: the 1983 American Statistical Association Exposition, as ``Auto`` in R's ``ISLR``.
 """

@@ -143,6 +143,13 @@ def test_suspects_among_new_rows_are_shown_as_the_user_gave_them():
     assert found.score.is_monotonic_decreasing and (found.value != found.suggestion).all()
 
 
+def test_a_level_that_only_a_weightless_row_has_is_not_shown_as_another(rng):
+    frame = pd.DataFrame({"kind": ["typo", *"ab" * 30], "x": rng.normal(size=61)})
+    model = PYDTOutlierDetector(max_iter=8, n_trees=2, random_state=0)
+    found = model.fit(frame, sample_weight=np.arange(61) > 0).suspect_cells(n_cells=200)
+    assert found["value"][(found["row"] == 0) & (found["feature"] == "kind")].tolist() == [None]
+
+
 def test_a_bad_number_of_cells_is_named(iris):
     with pytest.raises(ValueError, match="n_cells"):
         quick(PYDTOutlierDetector, iris).suspect_cells(n_cells=0)

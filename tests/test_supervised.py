@@ -27,10 +27,12 @@ def test_a_rows_index_is_what_a_regression_without_it_gives(rng):
     goals, weights = np.nan_to_num(cells[:, 2:4]), rng.uniform(0.5, 2, len(cells))
     learned, held_out = index.Index.learn(columns.kinds, cells, goals, weights)
     places = [index._places(kind, cells) for kind in columns.kinds]
-    effects = index._effects(columns.kinds, places, learned.knots).toarray()
+    effects = np.hstack([x.toarray() for x in index._effects(columns.kinds, places, learned.knots)])
     weights /= weights.mean()
     ridge = RidgeCV(index.PENALTIES, scoring="neg_mean_squared_error").fit(effects, goals, weights)
-    assert_allclose(learned.values(columns.kinds, cells), ridge.predict(effects), atol=1e-6)
+    is_whole = ~np.isnan(cells).any(axis=1)
+    found = learned.values(columns.kinds, cells[is_whole])
+    assert_allclose(found, ridge.predict(effects[is_whole]), atol=1e-6)
     for row, others in enumerate(~np.eye(len(cells), dtype=bool)[:5]):
         without = Ridge(ridge.alpha_).fit(effects[others], goals[others], weights[others])
         assert_allclose(held_out[row], without.predict(effects[[row]])[0], atol=1e-6)
@@ -94,11 +96,22 @@ def test_quantiles_keep_a_pile_of_zeros_and_the_cents():
     assert_array_equal(found, np.sort(found, axis=0).round(2))
 
 
-def test_a_first_gap_widens_the_interval(rng):
-    X = rng.normal(size=(300, 2))
-    model = PYDTRegressor(**QUICK).fit(X, X @ [2, 1] + 0.1 * rng.normal(size=300))
-    low, high = model.predict_quantiles([[0, 0], [np.nan, 0]], [0.16, 0.84])
-    assert_allclose((high - low) / 2, [0.1, 2], rtol=0.4)
+@pytest.mark.parametrize("n_gaps", [0, 1, 15, 60])
+def test_a_gap_widens_the_interval_however_many_were_seen(n_gaps, rng):
+    X = rng.normal(size=(600, 2))
+    y = X @ [2, 1] + 0.1 * rng.normal(size=600)
+    X[:n_gaps, 0] = X[300:, 0] = np.nan
+    low, high = PYDTRegressor(**QUICK).fit(X[:300], y[:300]).predict_quantiles(X[300:], [0.1, 0.9])
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(0.8, abs=0.15)
+
+
+def test_an_unseen_level_is_as_vague_as_a_missing_one(rng):
+    codes = rng.integers(15, size=300)
+    X = pd.DataFrame({"shop": list(map("s{}".format, codes)), "x": rng.normal(size=300)})
+    model = PYDTRegressor(**QUICK).fit(X, X.x + codes + 0.2 * rng.normal(size=300))
+    new = pd.DataFrame({"shop": ["s3", "elsewhere", None], "x": 0.0})
+    seen, unseen, missing = np.ptp(model.predict_quantiles(new, [0.1, 0.9]), axis=0)
+    assert unseen == pytest.approx(missing) and unseen > 5 * seen
 
 
 def test_a_gap_can_itself_say_something(rng):
@@ -112,7 +125,16 @@ def test_a_target_that_follows_a_rule_is_computed(rng):
     y = (X.price * X.n).round(2)
     model = PYDTRegressor(**QUICK).fit(X[:100], y[:100])
     assert_allclose(model.predict(X[100:]), y[100:])
+    assert_allclose(model.predict_quantiles(X[100:], [0.1, 0.9]), [y[100:]] * 2)
     assert not any("index" in sentence for sentence in model.rules_)
+
+
+def test_quantiles_stay_under_a_cap(rng):
+    caps = rng.uniform(10, 100, (200, 1)).round()
+    model = PYDTRegressor(**QUICK).fit(
+        caps, np.minimum(caps[:, 0], rng.uniform(5, 120, 200).round())
+    )
+    assert (model.predict_quantiles(caps, 0.95) <= caps.T).all()
 
 
 def test_weights_shift_the_probabilities(rng):

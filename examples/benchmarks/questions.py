@@ -22,7 +22,7 @@ LARGE = {
     "jobs": (partial(rframe, "modeldata::hpc_data", "", 5000), "class"),
     "wages": (partial(rframe, "AER::CPS1988", "", 8000), "wage"),
     "visits": (partial(rframe, "AER::NMES1988", "", 5000), "visits"),
-    "bikes": (partial(rframe, "ISLR2::Bikeshare", "casual registered", 8000), "bikers"),
+    "homes": (partial(rframe, "modeldata::ames", "", 3000), "Sale_Price"),
 }
 TREES = {
     "boosting": (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),

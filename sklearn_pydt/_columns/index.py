@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 from .._jit import Array
 from .grid import FINEST
 from .kind import Kind
-from .levels import Category
+from .levels import UNSEEN, Category
 from .numbers import Number
 from .warp import TAIL_LIMIT
 
@@ -21,14 +21,17 @@ N_KNOTS = 12  # of a number's effect; fewer miss seasons, and more add noise to 
 PENALTIES = np.logspace(-2, 5, 15)
 MOST_EFFECTS = 3000  # shared among the columns, as the regression costs their cube
 MOST_COORDINATES = 12  # for a target of many classes; each is one more column to fit
+FEWEST_GAPS = 30  # with fewer, the trees do not learn how much worse such rows' index is
+MOST_AT_STAKE = 0.25  # an index that lacks so much would make an interval a tenth too narrow
 
 
 class Index(NamedTuple):
     """A ridge regression on a piecewise linear effect of each number, and one of each level."""
 
     knots: list[Array]  # of each kind: standardised values, or the levels that have an effect
-    has_gaps: Array  # whether each kind had any to learn an effect from
-    weights: Array  # (effects, coordinates)
+    has_gaps: Array  # whether each kind had enough to learn from
+    stakes: Array  # the variance of each kind's effect, over that of the errors
+    slopes: list[Array]  # (effects, coordinates) of each kind
     intercepts: Array
     deviations: Array  # the usual standard error of each coordinate
 
@@ -38,18 +41,24 @@ class Index(NamedTuple):
     ) -> tuple["Index", Array]:
         """Also return each row's index as the other rows give it."""
         most = MOST_EFFECTS // len(kinds)
-        places = [_places(kind, cells) for kind in kinds]
+        places = np.array([_places(kind, cells) for kind in kinds])
         knots = [_knots(kind, own, most) for kind, own in zip(kinds, places, strict=True)]
-        effects = _effects(kinds, places, knots)
+        parts = _effects(kinds, places, knots)
+        effects = sparse.hstack(parts, format="csr")
         ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
         ridge.fit(effects, goals, weights / weights.mean())
         held_out = ridge.cv_results_[..., np.equal(PENALTIES, ridge.alpha_)].reshape(goals.shape)
         # A row of leverage h moves its own fit by h e, and a fit has the variance h var(e).
         pull = ridge.predict(effects).reshape(goals.shape) - held_out
         deviations = np.sqrt(np.abs(np.mean(pull * (goals - held_out), axis=0)))
-        slopes = ridge.coef_.reshape(goals.shape[1], -1).T
-        has_gaps = np.isnan(places).sum(axis=1) > 0
-        return cls(knots, has_gaps, slopes, ridge.intercept_, deviations), held_out
+        stops = np.cumsum([part.shape[1] for part in parts])
+        slopes = np.split(ridge.coef_.reshape(goals.shape[1], -1).T, stops[:-1])
+        variances = [
+            (part @ own).var(axis=0).sum() for part, own in zip(parts, slopes, strict=True)
+        ]
+        stakes = np.array(variances) / ((goals - held_out).var(axis=0).sum() + 1e-100)
+        has_gaps = np.isnan(places).sum(axis=1) >= FEWEST_GAPS
+        return cls(knots, has_gaps, stakes, slopes, ridge.intercept_, deviations), held_out
 
     def kinds(self, first_feature: int, held_out: Array) -> list[Number]:
         """Return a kind for each coordinate, whose step jitters it by its standard error.
@@ -63,10 +72,13 @@ class Index(NamedTuple):
         return [Number(first_feature + k, *own) for k, own in enumerate(fields)]
 
     def values(self, kinds: list[Kind], cells: Array) -> Array:
-        """Return some rows' index. It is missing where a gap is the first of its column."""
-        places = [_places(kind, cells) for kind in kinds]
-        values = _effects(kinds, places, self.knots) @ self.weights + self.intercepts
-        values[np.isnan(places)[~self.has_gaps].any(axis=0)] = np.nan
+        """Return some rows' index. It is missing where it lacks effects that matter."""
+        places = np.array([_places(kind, cells) for kind in kinds])
+        parts = zip(_effects(kinds, places, self.knots), self.slopes, strict=True)
+        values = sum(part @ slopes for part, slopes in parts) + self.intercepts
+        has_levels = [isinstance(kind, Category) for kind in kinds]
+        is_lacking = (np.isnan(places.T) & ~self.has_gaps) | ((places.T == UNSEEN) & has_levels)
+        values[is_lacking @ self.stakes > MOST_AT_STAKE] = np.nan
         return values
 
 
@@ -90,8 +102,8 @@ def _knots(kind: Kind, places: Array, most: int) -> Array:
     return np.sort(levels[np.argsort(-counts, kind="stable")[: 1 + most]])
 
 
-def _effects(kinds: list[Kind], places: list[Array], knots: list[Array]) -> sparse.csr_array:
-    """Return the regressors: each kind's gaps, and its levels or its line and hat functions."""
+def _effects(kinds: list[Kind], places: Array, knots: list[Array]) -> list[sparse.csr_array]:
+    """Return each kind's regressors: its gaps, and its levels or its line and hat functions."""
     parts = []
     for kind, x, own in zip(kinds, places, knots, strict=True):
         if isinstance(kind, Number):
@@ -100,7 +112,7 @@ def _effects(kinds: list[Kind], places: list[Array], knots: list[Array]) -> spar
         else:
             part = x[:, None] == own
         parts.append(sparse.csr_array(np.c_[np.isnan(x), np.nan_to_num(part)], dtype=float))
-    return sparse.hstack(parts, format="csr")
+    return parts
 
 
 def goals_of(target: Kind, cells: Array) -> Array:

@@ -249,8 +249,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             value, suggestion
                 What the cell holds, and its median or likeliest level given the rest of its row.
             score
-                The log of how much likelier the cell is as an error than as a true value. If one
-                cell in a thousand is wrong, 7 gives even odds.
+                Roughly the log of how much likelier the cell is as an error than as a true value.
+                If one cell in a thousand is wrong, 7 gives even odds.
         """
         fitted = self._model()
         check_scalar(n_cells, "n_cells", Integral, min_val=1)

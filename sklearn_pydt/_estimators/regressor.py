@@ -24,7 +24,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     """Predict a number, with intervals, from a Pitman-Yor diffusion tree model of the whole table.
 
     It takes frames with text and gaps as they are, and has nothing to tune. Means and quantiles
-    come from one distribution: that of the target given the row's seen cells.
+    come from one distribution: that of the target given the row's seen cells. Both keep the
+    `rules_`.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
 
     def predict(self, X: Any) -> Array:
-        """Return the mean of each row's target, which keeps the `rules_`.
+        """Return the mean of each row's target.
 
         Parameters
         ----------
@@ -65,10 +66,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
             The means.
         """
         cells, fitted = self._open_cells(X), self._model()
-        filled = fitted.columns.known(cells).copy()
-        is_open = np.isnan(filled)
-        filled[:, self.n_features_in_] = self._answer(fitted.predictive, cells, _mean)
-        return fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
+        return self._ruled(cells, self._answer(fitted.predictive, cells, _mean))
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Array:
         """Return quantiles of each row's target.
@@ -91,7 +89,14 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         kinds = self._parted(fitted.columns)[0]
         stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells)
         reading = partial(calibration.stretched_quantiles, levels, stretches)
-        return self._answer(fitted.predictive, cells, reading).T
+        quantiles = self._answer(fitted.predictive, cells, reading).T
+        return np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
+
+    def _ruled(self, cells: Array, targets: Array) -> Array:
+        """Return the targets, changed where they break a rule with their row's seen cells."""
+        filled = self._fitted.columns.known(cells).copy()
+        is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets
+        return self._fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
 
     def _learn_stretches(self) -> Index:
         """Learn where the intervals are too narrow, from training rows that are left out."""

@@ -69,8 +69,8 @@ class Inspector:
         rows, features, kinds = rows[order], features[order], columns.kind_of_features()
 
         def shown(values: Array, i: int, j: int) -> Any:
-            if table and kinds[j].column_levels() and values[i, j] < 0:  # an unseen level
-                return table[j].objects()[i]
+            if kinds[j].column_levels() and values[i, j] < 0:  # a level that the model lacks
+                return table[j].objects()[i] if table else None
             return kinds[j].shown(float(values[i, j]))
 
         places = list(zip(rows.tolist(), features.tolist(), strict=True))

@@ -13,7 +13,7 @@ from .._jit import Array
 from .._parallel import Monitor
 from .._posterior.posterior import Posterior
 from .conditionals import draws_by_kind
-from .held_out import roughly_held_out
+from .held_out import leaves_by_fold, roughly_held_out
 from .predictive import Predictive
 
 MOST_PASSES = 24  # in a wider table, each hides several columns from one another
@@ -46,7 +46,7 @@ def usual_log_chances(posterior: Posterior) -> Array:
 
     Without this, a row with a missing cell would score higher or lower by that column's unit.
     """
-    leaves = np.random.RandomState(0).permutation(posterior.n_leaves)
+    leaves = leaves_by_fold(posterior)
     cells = np.asarray(posterior.cells)[posterior.row_of_leaf[leaves]]
     is_known = ~np.isnan(posterior.columns.known(cells))
     rows = (is_known & (is_known.cumsum(axis=0) <= N_USUAL)).any(axis=1)

@@ -49,9 +49,19 @@ def held_out(
 
 def roughly_held_out(posterior: Posterior, leaves: Array) -> Iterator[tuple[Array, Predictive]]:
     """As `held_out`, on few trees and particles, for questions that take many passes."""
-    parts = np.array_split(range(posterior.n_draws), min(posterior.n_draws, ROUGH_TREES))
-    for rows, members in held_out(posterior, [part[-1] for part in parts], leaves):
+    for rows, members in held_out(posterior, _rough_draws(posterior), leaves):
         yield rows, Predictive(posterior.columns, members, ROUGH_PARTICLES)
+
+
+def leaves_by_fold(posterior: Posterior) -> Array:
+    """Shuffle the leaves within `roughly_held_out`'s folds, so that the first need few folds."""
+    shuffled = np.random.RandomState(0).permutation(posterior.n_leaves)
+    return np.lexsort((shuffled, _folds(posterior, _rough_draws(posterior)[0], 1)))
+
+
+def _rough_draws(posterior: Posterior) -> list[int]:
+    parts = np.array_split(range(posterior.n_draws), min(posterior.n_draws, ROUGH_TREES))
+    return [part[-1] for part in parts]
 
 
 def leaves_of_rows(posterior: Posterior, cells: Array) -> Array:

@@ -91,7 +91,9 @@ def test_a_stretch_scales_normal_draws_and_a_score_undoes_a_quantile(rng):
 
 def test_quantiles_keep_a_pile_of_zeros_and_the_cents():
     X = shop(missing=0.1).drop(columns="spent")
-    found = PYDTRegressor(**QUICK).fit(X, shop().spent).predict_quantiles(X, [0.05, 0.5, 0.95])
+    model = PYDTRegressor(**QUICK).fit(X, shop().spent)
+    found = model.predict_quantiles(X, [0.05, 0.5, 0.95])
+    assert_array_equal(model.predict_quantiles(X, [0.5, 0.95, 0.05]), found[[1, 2, 0]])
     assert found.min() == 0 and np.mean(found[0] == 0) > 0.3
     assert_array_equal(found, np.sort(found, axis=0).round(2))
 
@@ -170,6 +172,11 @@ def test_a_raw_frame_in_a_search_and_a_pickle():
 def test_a_constant_target_is_predicted(iris):
     model = PYDTRegressor(**QUICK).fit(iris, np.full(150, 7.0))
     assert set(model.predict(iris)) == set(model.predict_quantiles(iris, 0.9)[0]) == {7.0}
+
+
+def test_a_table_without_a_usable_column_is_refused(iris):
+    with pytest.raises(ValueError, match="no column to predict from"):
+        PYDTRegressor(ignored_features="all").fit(iris, iris[:, 0])
 
 
 @pytest.mark.parametrize("estimator", [PYDTClassifier, PYDTRegressor])

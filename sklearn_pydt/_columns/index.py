@@ -108,10 +108,13 @@ def _effects(kinds: list[Kind], places: Array, knots: list[Array]) -> list[spars
     for kind, x, own in zip(kinds, places, knots, strict=True):
         if isinstance(kind, Number):
             position = np.interp(x, own, np.arange(len(own))) if len(own) else x
-            part = np.c_[x, (1 - np.abs(position[:, None] - np.arange(len(own)))).clip(0)]
+            hats = (1 - np.abs(position[:, None] - np.arange(len(own)))).clip(0)
+            part = sparse.csr_array(np.nan_to_num(np.c_[x, hats]))
         else:
-            part = x[:, None] == own
-        parts.append(sparse.csr_array(np.c_[np.isnan(x), np.nan_to_num(part)], dtype=float))
+            rows = np.flatnonzero(np.isin(x, own))
+            ones = np.ones(len(rows)), (rows, np.searchsorted(own, x[rows]))
+            part = sparse.csr_array(ones, shape=(len(x), len(own)))
+        parts.append(sparse.hstack([sparse.csr_array(1.0 * np.isnan(x)[:, None]), part], "csr"))
     return parts
 
 

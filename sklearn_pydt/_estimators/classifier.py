@@ -1,6 +1,5 @@
 """The classifier."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         cells, fitted = self._open_cells(X), self._model()
         learned = self._parted(fitted.columns)[1].column_levels()
         chances = np.zeros((len(cells), len(self.classes_)))
-        chances[:, learned] = self._answer(fitted.predictive, cells, partial(_chances, None))
+        chances[:, learned] = self._answer(fitted.predictive, cells, _chances)
         if np.ptp(fitted.posterior.leaf_weight):
             chances[:, learned] *= fitted.cached("odds", self._learn_odds)
         return chances / chances.sum(axis=1, keepdims=True)
@@ -89,7 +88,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
 
     def _learn_odds(self) -> Array:
         """Learn what the trees have missed of the weights, from training rows that are left out."""
-        cells, weights, chances = self._held_out(_chances)
+        cells, weights, chances = self._held_out(lambda _: _chances)
         return learn_odds(chances, cells[:, self.n_features_in_].astype(np.intp), weights)
 
     def _target_column(self, y: Any) -> Column:
@@ -99,5 +98,5 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         return Column(TARGET, "category", codes.astype(float), list(range(len(self.classes_))))
 
 
-def _chances(targets: Array | None, kind: Category, draws: Draws, rows: Array) -> Array:
+def _chances(kind: Category, draws: Draws, _: Array) -> Array:
     return kind.chances(draws)

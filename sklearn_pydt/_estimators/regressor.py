@@ -90,7 +90,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells)
         reading = partial(calibration.stretched_quantiles, levels, stretches)
         quantiles = self._answer(fitted.predictive, cells, reading).T
-        return np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
+        ruled = np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
+        return ruled[levels.argsort().argsort()]  # a rule may have moved one past another
 
     def _ruled(self, cells: Array, targets: Array) -> Array:
         """Return the targets, changed where they break a rule with their row's seen cells."""
@@ -101,7 +102,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     def _learn_stretches(self) -> Index:
         """Learn where the intervals are too narrow, from training rows that are left out."""
         kinds = self._parted(self._fitted.columns)[0]
-        return calibration.learn_stretches(kinds, *self._held_out(calibration.normal_scores))
+        found = self._held_out(lambda targets: partial(calibration.normal_scores, targets))
+        return calibration.learn_stretches(kinds, *found)
 
     def _target_column(self, y: Any) -> Column:
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")

@@ -1,7 +1,6 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from .._columns.columns import Columns
+from .._columns.ignored import Ignored
 from .._columns.index import Index, goals_of
 from .._columns.kind import Kind
 from .._inference.restarts import Problem
@@ -64,6 +64,8 @@ class BaseSupervised(BasePYDT):
         columns, cells, weights, leaves = self._encoded(table, weights, declared)
 
         kinds, goal = self._parted(columns)
+        if all(isinstance(kind, Ignored) for kind in kinds):
+            raise ValueError("X has no column to predict from: each is an identifier or ignored.")
         own = cells[leaves.row]
         index, held_out = Index.learn(kinds, own, goals_of(goal, own), leaves.weight)
         self._index = index._asdict()  # saved models name no private class
@@ -96,18 +98,18 @@ class BaseSupervised(BasePYDT):
         cells[:, first : len(table)] = Index(**self._index).values(self._parted(columns)[0], cells)
         return cells
 
-    def _held_out(self, reading: Callable[..., Array]) -> tuple[Array, Array, Array]:
+    def _held_out(self, reading_for: Callable[[Array], Reading]) -> tuple[Array, Array, Array]:
         """Return the cells and weights of some training rows, and a reading of each when left out.
 
-        The reading's first argument is the rows' targets.
+        `reading_for` gives the reading for a fold's targets.
         """
         posterior = self._fitted.posterior
         leaves = np.flatnonzero(~posterior.are_beyond(MAX_REFERENCE))
         cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
         for rows, predictive in roughly_held_out(posterior, leaves):
-            own = partial(reading, cells[rows, self.n_features_in_])
+            reading = reading_for(cells[rows, self.n_features_in_])
             order.append(np.flatnonzero(rows))
-            found.append(self._answer(predictive, cells[rows], own))
+            found.append(self._answer(predictive, cells[rows], reading))
         rows = np.concatenate(order)
         return cells[rows], posterior.leaf_weight[leaves[rows]], np.concatenate(found)
 

@@ -40,9 +40,8 @@ def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, ro
     order = draws.latent.sum(axis=2).argsort(axis=1)
     ranks = np.take_along_axis(draws.weights, order, 1).cumsum(axis=1)[:, :-1].clip(max=1.0)
     weights = np.diff(ndtr(ndtri(ranks) / stretch), prepend=0.0, append=1.0).clip(0)
-    return kind.quantiles(
-        Draws(np.take_along_axis(draws.latent, order[..., None], 1), weights), q
-    ).T
+    latent = np.take_along_axis(draws.latent, order[..., None], 1)
+    return kind.quantiles(Draws(latent, weights), q).T
 
 
 def learn_odds(chances: Array, classes: Array, weights: Array) -> Array:

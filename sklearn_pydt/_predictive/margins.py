@@ -20,9 +20,8 @@ def log_margins(predictive: Predictive, cells: Array) -> Array:
         own, log_chances = cells[:, kind.feature], np.zeros(len(cells))
         if isinstance(kind, Number):
             lower, upper = np.hstack(kind.bounds(own)).T
-            log_chances = kind.log_factor(own) + _log_near(
-                np.sort(latent[:, span.start]), lower, upper
-            )
+            drawn = np.sort(latent[:, span.start])
+            log_chances = kind.log_factor(own) + _log_near(drawn, lower, upper)
         elif isinstance(kind, Category):
             codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
             shares = np.bincount(codes, minlength=n_levels + 1) / N_DRAWS  # the last is unseen

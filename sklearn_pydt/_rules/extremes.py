@@ -15,7 +15,9 @@ def remoteness(cells: Array, seen: Array) -> Array:
     """Return the evidence against some cells of a numeric column, given its training cells."""
     seen = seen[~np.isnan(seen)]
     centre = np.median(seen)
-    tails = sum(_beyond_tail(side * (cells - centre), side * (seen - centre)) for side in (-1, 1))
+    tails = _beyond_tail(cells - centre, seen - centre) + _beyond_tail(
+        centre - cells, centre - seen
+    )
     n_negative, n_mirrored = np.count_nonzero(seen < 0), np.count_nonzero(seen > 2 * centre)
     if n_negative > MOST_BROKEN * len(seen):
         return tails

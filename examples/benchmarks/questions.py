@@ -22,7 +22,7 @@ LARGE = {
     "jobs": (partial(rframe, "modeldata::hpc_data", "", 5000), "class"),
     "wages": (partial(rframe, "AER::CPS1988", "", 8000), "wage"),
     "visits": (partial(rframe, "AER::NMES1988", "", 5000), "visits"),
-    "homes": (partial(rframe, "modeldata::ames", "", 3000), "Sale_Price"),
+    "sales": (partial(rframe, "ggplot2::txhousing", "volume date", 8000), "median"),
 }
 TREES = {
     "boosting": (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),

@@ -158,6 +158,15 @@ def test_a_format_from_the_future_is_refused(iris_model):
         PYDTClustering().__setstate__(state)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_released_detector_finds_a_wrong_cell():
+    model, X, _ = load("PYDTOutlierDetector-release-0.2")
+    X[3, 6] = 500.0
+    found = model.suspect_cells(X, n_cells=1)
+    assert (found["row"][0], found["feature"][0]) == (3, 6)
+    assert model.cell_scores(X)[3].argmax() == 6
+
+
 if __name__ == "__main__":
     # An array of objects, so that the fixtures do not depend on pandas' own pickles.
     X = shop(missing=0.1)[:80].astype(object).to_numpy(na_value=None)

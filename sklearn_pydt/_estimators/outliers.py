@@ -15,6 +15,7 @@ from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.cells import judge_cells, usual_log_chances
+from .._predictive.format_2 import released_log_chances
 from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
@@ -307,4 +308,5 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         posterior = self._fitted.posterior
         if not (is_missing := np.isnan(posterior.columns.known(cells))).any():
             return np.zeros(len(cells))
-        return is_missing @ self._fitted.cached("usual", lambda: usual_log_chances(posterior))
+        usual = released_log_chances if posterior.is_of_format_2 else usual_log_chances
+        return is_missing @ self._fitted.cached("usual", lambda: usual(posterior))

@@ -143,6 +143,11 @@ class Posterior:
         """The number of leaves."""
         return len(self.row_of_leaf)
 
+    @property
+    def is_of_format_2(self) -> bool:
+        """Whether it was first saved in that format."""
+        return bool(np.isnan(self.sampler).all())
+
     @cached_property
     def leaf_levels(self) -> Array:
         """The leaves' levels in the inherited columns."""

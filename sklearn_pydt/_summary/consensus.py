@@ -35,7 +35,7 @@ def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
     """Return the consensus, or a given shape, with times and support. Under EM, the best tree."""
     if posterior.greedy:
         return without_support(posterior.trees[0])
-    if shape is None and np.isnan(posterior.sampler).all():
+    if shape is None and posterior.is_of_format_2:
         shape = released_shape(posterior)
     return annotate(shape or consensus(posterior).shape, posterior.trees)
 

@@ -15,6 +15,7 @@ from reference import quick
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, Tree, make_pydt, priors
+from sklearn_pydt._posterior.r_hat import split_r_hat
 from sklearn_pydt.plotting import (
     plot_dendrogram,
     plot_dependence,
@@ -22,7 +23,6 @@ from sklearn_pydt.plotting import (
     plot_trace,
     plot_tree,
 )
-from sklearn_pydt.plotting._trace import split_r_hat
 
 SMALL = Tree(
     [5, 5, 5, 6, 6, 7, 7, -1], [1] * 5 + [0.75, 0.5, 0.25], support=[1] * 5 + [0.8, 0.3, 1]

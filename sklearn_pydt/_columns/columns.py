@@ -84,6 +84,14 @@ class Columns:
         """Return plain values."""
         return {"kinds": [kind.saved() for kind in self.kinds], "labels": self.labels}
 
+    def continuing(self, earlier: "Columns") -> "Columns | None":
+        """Return the columns after `Kind.continuing`, if every kind can."""
+        now, before = ([(type(k), k.feature) for k in each.kinds] for each in (self, earlier))
+        if now != before:
+            return None
+        kinds = [kind.continuing(old) for kind, old in zip(self.kinds, earlier.kinds, strict=True)]
+        return Columns(list(filter(None, kinds)), self.labels) if all(kinds) else None
+
     def with_shares(self, shares: list[Array]) -> "Columns":
         """Return these columns, with other shares for the inherited levels."""
         pairs = zip(self.inherited, shares, strict=True)

@@ -34,6 +34,16 @@ class Ignored(Kind):
             prefix += "-"
         return cls(feature, prefix)
 
+    def joined(self, n_rows: int, later: Column) -> Column:
+        """Return a column of stand-ins for the training cells, and then a batch's cells.
+
+        Fresh identifiers for that column match neither the training ones nor the batch's.
+        """
+        later = later.as_levels()
+        stand_in = self.fresh[:-1] if isinstance(self.fresh, str) else self.fresh
+        values = np.r_[np.full(n_rows, np.nan if stand_in is None else 0.0), 1 + later.values]
+        return later._replace(values=values, levels=[stand_in, *(later.levels or ())])
+
     @property
     def n_coordinates(self) -> int:
         return 0

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -81,6 +81,10 @@ class Kind(ABC):
     def spacing(self) -> float:
         """The distance between the points of its cells' grid, or 0."""
         return 0.0
+
+    def continuing(self, earlier: Self) -> Self | None:
+        """Return the kind with the coordinates that fewer rows gave it, if those still serve."""
+        return self
 
     def on_grid(self, values: Array) -> Array:
         """Return the nearest points of that grid."""

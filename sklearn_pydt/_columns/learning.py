@@ -33,9 +33,12 @@ class Treatment(NamedTuple):
 
 
 def learn_columns(
-    table: list[Column], weights: Array, declared: Declared, treatment: Treatment
+    table: list[Column], weights: Array, declared: Declared, treatment: Treatment, earlier: Leaves
 ) -> tuple[Columns, Leaves]:
-    """Classify the columns, give the rows their leaves, and measure the columns on those."""
+    """Classify the columns, give the rows their leaves, and measure the columns on those.
+
+    The first rows keep their `earlier` leaves.
+    """
     complaints = Complaints()
     uses = uses_of(table, weights, declared, complaints)
     numbers, others = [np.empty((len(weights), 0))], [np.empty((len(weights), 0))]
@@ -44,7 +47,7 @@ def learn_columns(
         values, codes = use.column.as_bounds() if is_numeric else (None, use.column.values)
         numbers += [] if values is None else [values]
         others += [] if codes is None else [codes]
-    leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights)
+    leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights, earlier)
 
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}

@@ -21,15 +21,21 @@ REPEAT_LEAVES, LEAVES_A_ROW = 1000, 4
 
 
 class Leaves(NamedTuple):
-    """The leaves of a table. Those that no row has as its own come last."""
+    """The leaves of a table. Those that rows have as their own are in the order of the rows."""
 
     row: Array  # the row whose cells each one holds
     weight: Array
     of_row: Array  # each row's own leaf; -1 for a row that is empty or has no weight
 
 
-def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
-    """Share the rows' weights among leaves, given their numeric cells and codes for the rest."""
+NO_LEAVES = Leaves(np.empty(0, np.intp), np.empty(0), np.empty(0, np.intp))
+
+
+def leaves_of(numbers: Array, others: Array, weights: Array, earlier: Leaves = NO_LEAVES) -> Leaves:
+    """Share the rows' weights among leaves, given their numeric cells and codes for the rest.
+
+    The first rows keep their `earlier` leaves, which their later copies may join.
+    """
     equal = equal_rows(np.c_[numbers, others])
     numbers, others = numbers[equal.first], others[equal.first]
     weight = np.bincount(equal.group, weights)
@@ -48,9 +54,9 @@ def leaves_of(numbers: Array, others: Array, weights: Array) -> Leaves:
         n_leaves = np.rint(repeats * (most / max(most, repeats.sum()))).clip(1).astype(np.intp)
     n_leaves[0] += n_leaves.sum() == 1  # a tree needs two
 
-    rows = np.flatnonzero(is_used[equal.group])
-    group = near.group[(is_used.cumsum() - 1)[equal.group[rows]]]
-    return _dealt(rows, group, n_leaves, weight / n_leaves, len(weights))
+    rows, group = np.flatnonzero(is_used[equal.group]), np.full(len(weights), -1)
+    group[rows] = near.group[(is_used.cumsum() - 1)[equal.group[rows]]]
+    return _dealt(group, n_leaves, weights, earlier)
 
 
 def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
@@ -73,12 +79,24 @@ def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
     return (chance > CHANCE) | is_pile | are_counts | (n_varying < 2)
 
 
-def _dealt(rows: Array, group: Array, n_leaves: Array, weight: Array, n_rows: int) -> Leaves:
-    """Deal each group's rows out to its leaves in turn."""
-    sizes, order = np.bincount(group), np.argsort(group, kind="stable")
-    turn = np.argsort(order) - (sizes.cumsum() - sizes)[group]
-    own = Groups.of((n_leaves.cumsum() - n_leaves)[group] + turn % n_leaves[group])
-    further = np.repeat(Groups.of(group).first, (n_leaves - sizes).clip(0))
-    held, of_row = np.r_[own.first, further], np.full(n_rows, -1)
-    of_row[rows] = own.group
-    return Leaves(rows[held], weight[group[held]], of_row)
+def _dealt(group: Array, n_leaves: Array, weights: Array, earlier: Leaves) -> Leaves:
+    """Give each group with later rows the leaves that it lacks, and deal those rows out in turn."""
+    n_groups, n_before = len(n_leaves), len(earlier.of_row)
+    rows = n_before + np.flatnonzero(group[n_before:] >= 0)
+    sizes = np.bincount(group[rows], minlength=n_groups)
+    n_added = (n_leaves - np.bincount(group[earlier.row], minlength=n_groups)).clip(0) * (sizes > 0)
+    weight = np.bincount(group[np.r_[earlier.row, rows]], np.r_[earlier.weight, weights[rows]])
+
+    of_row = np.r_[earlier.of_row, np.full(len(group) - n_before, -1)]
+    joining, rows = rows[n_added[group[rows]] == 0], rows[n_added[group[rows]] > 0]
+    held_groups, first_leaf = np.unique(group[earlier.row], return_index=True)
+    of_row[joining] = first_leaf[np.searchsorted(held_groups, group[joining])]
+
+    own_group, sizes = group[rows], sizes * (n_added > 0)
+    turn = np.argsort(np.argsort(own_group, kind="stable")) - (sizes.cumsum() - sizes)[own_group]
+    own = Groups.of((n_added.cumsum() - n_added)[own_group] + turn % n_added[own_group])
+    first = Groups.of(own_group).first
+    further = np.repeat(first, (n_added - sizes).clip(0)[own_group[first]])
+    of_row[rows] = len(earlier.row) + own.group
+    held = np.r_[earlier.row, rows[np.r_[own.first, further]]]
+    return Leaves(held, weight[group[held]] / np.bincount(group[held])[group[held]], of_row)

@@ -1,9 +1,9 @@
 """Columns that hold levels: categories, ordered levels, yes or no, and one-hot blocks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,13 @@ class Category(Kind):
     def shares(self) -> Array:
         """Each level's share of its group."""
         return self.counts / np.bincount(self.groups, self.counts)[self.groups]
+
+    def continuing(self, earlier: Self) -> Self | None:
+        """Boxes stay where they were. Only inherited levels can gain more, as they have none."""
+        if self.first_level is None or earlier.first_level is None:
+            return replace(self, forks=earlier.forks) if self.levels == earlier.levels else None
+        learned = dict(zip(earlier.levels, earlier.shares.tolist(), strict=True))
+        return replace(self, counts=list(map(learned.get, self.levels, self.shares.tolist())))
 
     def codes(self, cells: Array) -> Array:
         """Return each row's level, or -1 if it is missing or unseen."""

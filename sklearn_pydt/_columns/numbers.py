@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -116,6 +117,23 @@ class Number(Kind):
         steps = np.quantile(drawn, ranks) if len(values) else ranks
         steps = np.select([ranks == 0, ranks == 1], [-FARTHEST, FARTHEST], steps)
         return replace(self, atoms=np.vstack([values, steps]).tolist())
+
+    def continuing(self, earlier: Self) -> Self | None:
+        """The earlier map goes on beyond its range, but not past a pile or onto a finer grid."""
+        ends = {-1: self.limits[0], 1: self.limits[1]}
+        if (
+            any(ends[side] != value for side, value, _, _ in earlier.piles)
+            or {pile[0] for pile in self.piles} - {pile[0] for pile in earlier.piles}
+            or not math.isclose(self.spacing, earlier.spacing, rel_tol=FINEST)
+            or (np.size(self.atoms) and not earlier.step)
+            or (self.log_unit and not earlier.log_unit)
+        ):
+            return None
+        kind = replace(earlier, grid=self.grid, limits=self.limits, ends=self.ends)
+        if earlier.corners:  # the stretch is part of the map, and was made for its own atoms
+            return kind
+        steps = kind.standardise(self._unstandardised(self._atoms[1:, :-1]))
+        return replace(kind, atoms=np.vstack([self._atoms[0, :-1], steps]).tolist())
 
     def rescaled(self, scale: float) -> "Number":
         """Return the kind with another scale."""

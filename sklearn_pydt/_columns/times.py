@@ -1,8 +1,8 @@
 """Columns of dates, times of day and durations: numbers of seconds, on a calendar."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -57,6 +57,14 @@ class Time(Number):
         )
         kind.limits = tuple(clock.from_wall(np.array([least, most])).tolist())
         return kind
+
+    def continuing(self, earlier: Self) -> Self | None:
+        """Nor does it open a closed day, or move to another zone."""
+        opens = not all(earlier._week.is_open) and self._week.is_open != earlier._week.is_open
+        if opens or self._clock.zone != earlier._clock.zone:
+            return None
+        kind = super().continuing(earlier)
+        return kind and replace(kind, clock=self.clock, months=self.months)
 
     @cached_property
     def _clock(self) -> Clock:

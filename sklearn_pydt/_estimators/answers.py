@@ -1,5 +1,6 @@
 """The public answers of a fitted density: scores, samples, and conditionals."""
 
+import copy
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,19 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from .._inference.restarts import Problem
+from .._inference.updating import further_draws
 from .._jit import Array
+from .._parallel import one_blas_thread
 from .._predictive import conditionals, information
+from .._predictive.building import drawn_predictive
+from .._predictive.predictive import Predictive
 from .._random import Seed, generator
 from .._table import writing
 from .._table.reading import Column
 from .._weights import read_weights
-from .base import BasePYDT
 from .fitted import Fitted
+from .growing import BaseGrowing
 
 METHODS = ("mean", "median", "draw")
 
 
-class BaseDensity(BasePYDT):
+class BaseDensity(BaseGrowing):
     """A model that answers questions about new rows."""
 
     def score_samples(self, X: Any) -> Array:
@@ -119,7 +125,8 @@ class BaseDensity(BasePYDT):
         method : {"mean", "median", "draw"}, default="mean"
             "mean" gives a number's mean, a binary cell's probability of 1, and a category's
             likeliest level. "median" gives the median of whatever has an order, rounded as its
-            column is. "draw" samples each row's missing cells jointly.
+            column is. "draw" samples each row's missing cells jointly; for Rubin's rules, use
+            `imputations`.
         random_state : int, RandomState, Generator or None, default=None
             The seed of "draw".
         as_frame : bool, default=False
@@ -133,9 +140,58 @@ class BaseDensity(BasePYDT):
         """
         fitted = self._model()
         check_method(method)
+        rng = generator(random_state) if method == "draw" else None
+        return self._completed(X, self._read(X), fitted.predictive, method, rng, as_frame)
+
+    def imputations(
+        self, X: Any, n_imputations: int = 5, *, random_state: Seed = None, as_frame: bool = False
+    ) -> list[Any]:
+        """Return completed tables whose analyses can be pooled by Rubin's rules.
+
+        Each table comes from a posterior draw of its own, for which the chains take a few more
+        sweeps. So the tables differ as much as the model is unsure. The estimator is not changed.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The rows, usually those of `fit`, with every column of the analysis.
+        n_imputations : int, default=5
+            The number of tables. Take about as many as the percentage of incomplete rows.
+        random_state : int, RandomState, Generator or None, default=None
+            The seed of the draws.
+        as_frame : bool, default=False
+            As in `impute`.
+
+        Returns
+        -------
+        tables : list of ndarray or frame of shape (n_samples, n_features)
+            Copies of X, with each missing or censored cell drawn.
+        """
+        fitted = self._model()
+        check_scalar(n_imputations, "n_imputations", Integral, min_val=1)
+        posterior, rows, rng = fitted.posterior, self._read(X), generator(random_state)
+        with one_blas_thread():
+            if fitted.run:
+                as_fitted = copy.copy(self).set_params(**fitted.run["model"])
+                [model] = as_fitted._models(Problem.of(posterior))
+                posterior = further_draws(posterior, model, n_imputations, rng, self.n_jobs)
+            draws = np.arange(n_imputations) * posterior.n_draws // n_imputations
+            predictives = (drawn_predictive(posterior, draw, rng) for draw in draws.tolist())
+            return [self._completed(X, rows, each, "draw", rng, as_frame) for each in predictives]
+
+    def _completed(
+        self,
+        X: Any,
+        rows: tuple[list[Column], Array],
+        predictive: Predictive,
+        method: str,
+        rng: np.random.Generator | None,
+        as_frame: bool,
+    ) -> Any:
+        """Return a copy of X without missing cells, given what `_read` made of it."""
+        fitted, (table, cells) = self._fitted, rows
         template = writing.load_template(fitted.template) if as_frame else None
-        table, cells = self._read(X)
-        columns = filled_columns(fitted, table, cells, method, random_state, template, self.n_jobs)
+        columns = filled_columns(fitted, predictive, rows, method, rng, template, self.n_jobs)
         if not as_frame:
             return np.column_stack(columns)
         source = writing.Source(X, table, ~np.isnan(fitted.columns.known(cells)))
@@ -253,22 +309,22 @@ def check_method(method: Any) -> None:
 
 def filled_columns(
     fitted: Fitted,
-    table: list[Column],
-    cells: Array,
+    predictive: Predictive,
+    rows: tuple[list[Column], Array],
     method: str,
-    random_state: Seed,
+    rng: np.random.Generator | None,
     template: nw.DataFrame | None,
     n_jobs: int | None,
 ) -> list[Array]:
     """Return the user's columns without missing cells, in values that the template can hold."""
-    columns, rng = fitted.columns, generator(random_state) if method == "draw" else None
+    columns, (table, cells) = fitted.columns, rows
 
     def fill(rows: Array | slice) -> Array:
         if rng:
-            return conditionals.draw(fitted.predictive, cells[rows], rng, n_jobs)
+            return conditionals.draw(predictive, cells[rows], rng, n_jobs)
         rooms = writing.rooms(template, len(table))
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
-        return conditionals.summarise(fitted.predictive, cells[rows], statistic, 1, n_jobs)[0]
+        return conditionals.summarise(predictive, cells[rows], statistic, 1, n_jobs)[0]
 
     is_open = np.isnan(columns.known(cells))
     filled = fitted.rules.kept(fill(slice(None)), is_open, fill if rng else None)

@@ -3,6 +3,8 @@
 import copy
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -15,16 +17,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._columns.columns import Columns
 from .._columns.learning import Treatment, learn_columns
+from .._columns.leaves import NO_LEAVES, Leaves
 from .._columns.warp import TAIL_LIMIT
 from .._inference.chain import Model
 from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
-from .._inference.restarts import Problem, Restart, posterior_of, run_restarts, select
+from .._inference.restarts import Plan, Problem, Restart, posterior_of, run_restarts, select
+from .._inference.resuming import Kept
 from .._inference.run import TRACED
 from .._inference.schedule import Auto, Effort, plan
 from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior, typical_noise
+from .._posterior.r_hat import worst_r_hat
 from .._posterior.saved import upgraded
 from .._predictive.building import predictive_of, with_hosts
 from .._prior import check_parameters
@@ -52,14 +57,16 @@ _CHOICES = {
     "rules": ("auto", None),
     "algorithm": ("mcmc", "em"),
 }
+# With another value of one of these, the kept trees are no place to go on from.
+_DEFINING = ("theta", "alpha", "c", "covariance_type", "warp", "algorithm", "novelty")
 
 
 class Outcome(NamedTuple):
     """What the chains of a fit found."""
 
     posterior: Posterior
-    restarts: list[Restart]
-    kept: list[Restart]
+    restarts: list[list[Restart]]  # of each model
+    kept: list[list[int]]  # likewise, numbered through them all
     complaint: str
 
 
@@ -90,6 +97,7 @@ class BasePYDT(BaseEstimator):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        warm_start: bool = False,
     ) -> None:
         self.theta = theta
         self.alpha = alpha
@@ -108,6 +116,7 @@ class BasePYDT(BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows of a table.
@@ -128,10 +137,8 @@ class BasePYDT(BaseEstimator):
         self : object
             The fitted estimator.
         """
-        draft = copy.copy(self)
-        with one_blas_thread():
+        with self._draft() as draft:
             draft._fit(X, y, sample_weight)
-        self.__dict__ = draft.__dict__
         return self
 
     @property
@@ -163,31 +170,108 @@ class BasePYDT(BaseEstimator):
             state["_fitted"] = Fitted.load(state["_fitted"])
         super().__setstate__(state)
 
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """Yield a copy to work on, and take its attributes only if the work ends well."""
+        draft = copy.copy(self)
+        with one_blas_thread():
+            yield draft
+        self.__dict__ = draft.__dict__
+
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
-        rng = generator(self.random_state)
-        problem = self._problem(X, sample_weight, y)
-        posterior, restarts, kept, complaint = self._infer(problem, self._models(problem), rng)
+        problem, template = self._problem(X, sample_weight, y), saved_template(X)
+        if not (self.warm_start and hasattr(self, "_fitted") and not self._fitted.frozen):
+            return self._run(problem, template, generator(self.random_state), goes_on=False)
+        earlier = self._fitted.posterior
+        if not _has_rows_of(problem, earlier):
+            raise ValueError(
+                "warm_start=True resumes the chains on the same rows, weights and columns, and "
+                "these differ. To add rows, use partial_fit. To start again, set warm_start=False."
+            )
+        resumable = self._resumable(problem._replace(leaves=earlier.leaves))
+        rng, chains = self._generator(self.n_iter_), self._chains() if resumable else None
+        return self._run(resumable or problem, template, rng, chains, goes_on=True)
+
+    def _generator(self, progress: int) -> np.random.Generator:
+        """Return a generator for going on, which does not repeat that of an earlier step."""
+        return np.random.default_rng(
+            [progress, *generator(self.random_state).integers(2**32, size=4)]
+        )
+
+    def _defining_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DEFINING if hasattr(self, name)}
+
+    def _resumable(self, problem: Problem) -> Problem | None:
+        """Return a problem in the coordinates of the kept trees, if those can go on with it."""
+        if self._fitted.run.get("model") != self._defining_parameters():
+            return None
+        columns = problem.columns.continuing(self._fitted.columns)
+        return problem._replace(columns=columns) if columns else None
+
+    def _chains(self) -> list[list[tuple[Kept, Array]]]:
+        """Return each model's kept chains, as their last draws and their traces so far."""
+        posterior, run = self._fitted.posterior, self._fitted.run
+        ends = iter(np.bincount(posterior.chain).cumsum().tolist())
+        traces = np.dstack([self.trace_[name] for name in TRACED])
+        is_traced = ~np.isnan(traces[..., 0]) & (run["n_leaves"] == posterior.n_leaves)
+        return [
+            [(Kept(posterior, next(ends) - 1), traces[i, is_traced[i]]) for i in own]
+            for own in run["kept"]
+        ]
+
+    def _run(
+        self,
+        problem: Problem,
+        template: bytes | None,
+        rng: np.random.Generator,
+        chains: list[list[tuple[Kept, Array]]] | None = None,
+        *,
+        goes_on: bool,
+    ) -> None:
+        """Run the chains on all the rows, and keep what they found."""
+        posterior, by_model, kept, complaint = self._infer(
+            problem, self._models(problem), rng, chains
+        )
+        restarts = [restart for own in by_model for restart in own]
+        self.trace_ = _padded_traces(restarts)
+        self.r_hat_ = worst_r_hat(
+            trace
+            for own in by_model
+            if not posterior.greedy
+            for trace in _padded_traces(own).values()
+        )
+        counted = [restarts[i] for own in kept for i in own] if posterior.greedy else restarts
+        self.n_iter_ = max(len(restart.trace) for restart in counted)
+        run = {"model": self._defining_parameters(), "n_leaves": posterior.n_leaves, "kept": kept}
+        self._keep(posterior, template, run, goes_on=goes_on)
+        if complaint:
+            warnings.warn(complaint, ConvergenceWarning, stacklevel=4)
+
+    def _keep(
+        self, posterior: Posterior, template: bytes | None, run: dict, *, goes_on: bool
+    ) -> None:
+        """Set the attributes that follow from a posterior."""
         posterior = self._finished(with_hosts(posterior, self.n_jobs))
         rules = Rules(posterior.columns)
         if self.rules:
-            rules = find_rules(posterior.columns, self._ruled_cells(problem))
-        self._fitted = Fitted(posterior, saved_template(X), rules.saved())
+            rules = find_rules(posterior.columns, self._ruled_cells(posterior))
+        self._fitted = Fitted(posterior, template, rules.saved(), run)
         self.rules_ = rules.sentences()
-        self.ignored_features_ = problem.columns.ignored()
-        self.categories_ = problem.columns.categories()
+        self.ignored_features_ = posterior.columns.ignored()
+        self.categories_ = posterior.columns.categories()
         self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
         noises = map(typical_noise, np.log(posterior.scalars[:, 3]), posterior.noise_offsets)
         self.noise_ = float(np.median(list(noises)))
-        self.trace_ = _padded_traces(restarts)
-        self.n_iter_ = max(
-            len(restart.trace) for restart in (kept if posterior.greedy else restarts)
-        )
-        self._summarise(posterior)
-        if complaint:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+        self._summarise(posterior, goes_on)
 
-    def _infer(self, problem: Problem, models: list[Model], rng: np.random.Generator) -> Outcome:
+    def _infer(
+        self,
+        problem: Problem,
+        models: list[Model],
+        rng: np.random.Generator,
+        chains: list[list[tuple[Kept, Array]]] | None = None,
+    ) -> Outcome:
         """Share the effort among the models, and pool the trees of their restarts."""
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
@@ -195,19 +279,20 @@ class BasePYDT(BaseEstimator):
         probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
         inexact_share = problem.columns.inexact_share(probes)
         schedules = [plan(problem.shape, inexact_share, own) for own in efforts]
-        plans = list(zip(models, schedules, strict=True))
+        plans = list(map(Plan, models, schedules, chains or [[]] * len(models)))
         by_model = run_restarts(problem, plans, rng, self.n_jobs, self.verbose > 0)
 
         def score(posterior: Posterior) -> float:
             return predictive_of(posterior).log_density(probes, 1).mean()
 
-        kept, complaint = [], ""
-        for restarts, own in zip(by_model, efforts, strict=True):
-            chosen, their_complaint = select(restarts, problem, greedy, score)
-            kept += chosen if own.n_trees == "auto" else chosen[: own.n_trees]
-            complaint = complaint or their_complaint
-        restarts = [restart for own in by_model for restart in own]
-        return Outcome(posterior_of(problem, kept, greedy), restarts, kept, complaint)
+        restarts, kept, complaint = list[Restart](), [], ""
+        for own, own_effort in zip(by_model, efforts, strict=True):
+            chosen, their_complaint = select(own, problem, greedy, score)
+            chosen = chosen if own_effort.n_trees == "auto" else chosen[: own_effort.n_trees]
+            kept.append([len(restarts) + i for i in chosen])
+            restarts, complaint = restarts + own, complaint or their_complaint
+        pooled = [restarts[i] for own in kept for i in own]
+        return Outcome(posterior_of(problem, pooled, greedy), by_model, kept, complaint)
 
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)
@@ -221,6 +306,7 @@ class BasePYDT(BaseEstimator):
         if self.n_jobs is not None and check_scalar(self.n_jobs, "n_jobs", Integral) == 0:
             raise ValueError("n_jobs must be None or a non-zero integer, got 0.")
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
+        check_scalar(self.warm_start, "warm_start", (bool, np.bool_))
 
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
@@ -234,14 +320,18 @@ class BasePYDT(BaseEstimator):
         table = read_table(self, X, fitting=True)
         self._check_rows(len(table[0].values))
         weights = read_weights(sample_weight, len(table[0].values))
-        selections = self.binary_features, self.categorical_features, self.ordinal_features
-        labels = [column.label for column in table]
-        return table, weights, Declared.of(X, labels, *selections, self.ignored_features)
+        return table, weights, self._declared(X, [column.label for column in table])
 
-    def _encoded(self, table: list[Column], weights: Array, declared: Declared) -> Problem:
+    def _declared(self, X: Any, labels: list[Any]) -> Declared:
+        selections = self.binary_features, self.categorical_features, self.ordinal_features
+        return Declared.of(X, labels, *selections, self.ignored_features)
+
+    def _encoded(
+        self, table: list[Column], weights: Array, declared: Declared, earlier: Leaves = NO_LEAVES
+    ) -> Problem:
         is_spherical = self.covariance_type == "spherical"
         treatment = Treatment(self._is_warped(), self._stretches_atoms, is_spherical)
-        columns, leaves = learn_columns(table, weights, declared, treatment)
+        columns, leaves = learn_columns(table, weights, declared, treatment, earlier)
         return Problem(columns, columns.encode(table), weights, leaves)
 
     def _is_warped(self) -> bool:
@@ -267,16 +357,16 @@ class BasePYDT(BaseEstimator):
             reach=reach,
         )
 
-    def _ruled_cells(self, problem: Problem) -> Array:
+    def _ruled_cells(self, posterior: Posterior) -> Array:
         """Return a copy of the cells in which rules are sought."""
-        return problem.cells[problem.leaves.row]
+        return posterior.cells[posterior.row_of_leaf]
 
     def _finished(self, posterior: Posterior) -> Posterior:
         """Return the posterior to keep."""
         return posterior
 
-    def _summarise(self, posterior: Posterior) -> None:
-        """Set the attributes that only this estimator has."""
+    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
+        """Set the attributes that only this estimator has. It may go on from an earlier fit."""
 
     def _model(self) -> Fitted:
         check_is_fitted(self)
@@ -287,6 +377,20 @@ class BasePYDT(BaseEstimator):
         columns = self._model().columns
         table = read_table(self, X, fitting=False)
         return table, columns.encode(table)
+
+
+def _has_rows_of(problem: Problem, earlier: Posterior) -> bool:
+    """Return whether two tables are the same. A computed column may differ by rounding errors."""
+    now, before = (
+        [kind.column_levels() for kind in each.columns.kind_of_features()]
+        for each in (problem, earlier)
+    )
+    return (
+        (problem.columns.labels, now, problem.cells.shape)
+        == (earlier.columns.labels, before, earlier.cells.shape)
+        and np.array_equal(problem.weights, earlier.row_weight)
+        and np.allclose(problem.cells, earlier.cells, 1e-12, 1e-12, equal_nan=True)
+    )
 
 
 def _n_coupled(columns: Columns, covariance_type: str) -> int:

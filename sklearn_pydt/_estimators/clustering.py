@@ -21,6 +21,7 @@ from .._summary.chances import Borders, nested_labels, voter_weights
 from .._summary.consensus import consensus, reruns, summary_tree
 from .._summary.coordinates import fixed_coordinates
 from .._summary.counts import best_count, cluster_support, count_scores
+from .._summary.numbering import lasting_numbers
 from .._summary.profiles import importances, profiles
 from .._tree.arrays import cut_linkage
 from .answers import BaseDensity
@@ -53,7 +54,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-        Each training row's cluster.
+        Each training row's cluster. After `partial_fit` or a warm start a cluster
+        :ref:`keeps its number <lasting_labels>`, so some numbers may be out of use.
     n_clusters_ : int
         The number of clusters.
     count_scores_ : dict
@@ -95,6 +97,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
     _stretches_atoms = False  # a stretch would close the gap beside an atom
+    labels_: Array
+    _n_numbers = 0  # that clusters have had; unknown in a model saved by 0.1 or 0.2
 
     def __init__(
         self,
@@ -118,6 +122,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        warm_start: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.levels = levels
@@ -139,6 +144,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
+            warm_start=warm_start,
         )
 
     @property
@@ -151,7 +157,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     def cluster_support_(self) -> Array:
         """Whether each cluster is a real group that would recur. Computed on first use."""
         self._refuse_format_1()
-        return self._support(self.labels_)
+        return self._by_number(self._support(self._cut(self.n_clusters_)), np.nan)
 
     @property
     def feature_importances_(self) -> Array:
@@ -194,18 +200,20 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         """
         self._refuse_format_1()
         fitted = self._model()
-        labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
+        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
         table = fitted.posterior, labels
         sizes = np.bincount(labels, fitted.posterior.row_weight)
         is_whole = not (sizes % 1).any() and sizes.max() < np.iinfo(np.intp).max
-        cluster, feature = np.indices((labels.max() + 1, self.n_features_in_)).reshape(2, -1)
+        numbers = self._numbers(len(sizes))
+        cluster = np.repeat(np.argsort(numbers), self.n_features_in_)
+        feature = np.tile(np.arange(self.n_features_in_), len(sizes))
         return {
-            "cluster": cluster,
+            "cluster": numbers[cluster],
             "feature": np.fromiter(fitted.columns.labels, object)[feature],
             "size": sizes[cluster].astype(np.intp) if is_whole else sizes[cluster],
             "support": self._support(labels)[cluster],
             "importance": importances(*table)[feature],
-        } | {name: values.ravel() for name, values in profiles(*table).items()}
+        } | {name: values[cluster, feature] for name, values in profiles(*table).items()}
 
     def cut(self, n_clusters: int | None = None, *, time: float | None = None) -> Array:
         """Partition the training rows another way, without refitting.
@@ -222,7 +230,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         Returns
         -------
         labels : ndarray of shape (n_samples,)
-            Clusters, numbered in order of first appearance.
+            Clusters, numbered in order of first appearance, or for `n_clusters_` as in `labels_`.
         """
         check_is_fitted(self)
         if n_clusters is None or time is not None:
@@ -230,8 +238,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             # An EM tree may have parted equal rows, whose rounded values it saw spread apart.
             equal = Groups.of(self.cut(self._n_distinct()))
             return Groups.of(labels[equal.first[equal.group]]).group
-        check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
-        return cut_linkage(self.linkage_, n_clusters)
+        labels = self._cut(n_clusters)
+        return self._numbers(n_clusters)[labels]
 
     def predict_proba(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the probability that each row belongs to each cluster.
@@ -250,8 +258,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             chance is the sum of its parts' in a finer cut of up to 2,000 clusters.
         """
         cells = self._read(X)[1]
-        labels = self.labels_ if n_clusters is None else self.cut(n_clusters)
-        return self._chances(cells, labels)
+        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
+        return self._by_number(self._chances(cells, labels), 0.0)
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
@@ -334,15 +342,36 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     def _finished(self, posterior: Posterior) -> Posterior:
         return with_wide_atoms(posterior)
 
-    def _summarise(self, posterior: Posterior) -> None:
+    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         shape, self._evidence = consensus(posterior)
         self.tree_ = summary_tree(posterior, shape)
         self.linkage_ = shape.to_linkage()
         self.n_clusters_ = int(self.n_clusters or best_count(self._evidence))
-        self.labels_ = cut_linkage(self.linkage_, self.n_clusters_)
-        k = self.n_clusters_
+        labels, k = cut_linkage(self.linkage_, self.n_clusters_), self.n_clusters_
+        n_used = max(self._n_numbers, self.labels_.max() + 1) if goes_on else 0
+        if goes_on:
+            labels = lasting_numbers(labels, self.labels_, posterior.row_weight, n_used)[labels]
+        self.labels_, self._n_numbers = labels, int(max(n_used, labels.max() + 1))
         around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, self._n_distinct()))
         self.levels_ = np.unique(around if self.levels is None else self.levels).astype(np.intp)
+
+    def _cut(self, n_clusters: int) -> Array:
+        """Cut the hierarchy, and count the clusters in order of first appearance."""
+        check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
+        return cut_linkage(self.linkage_, n_clusters)
+
+    def _numbers(self, n_clusters: int) -> Array:
+        """Return the number by which the user knows each cluster of `_cut`."""
+        if n_clusters != self.n_clusters_:
+            return np.arange(n_clusters)
+        return self.labels_[Groups.of(self.labels_).first]
+
+    def _by_number(self, values: Array, unused: float) -> Array:
+        """Put the clusters of `_cut`, along the last axis, at their numbers."""
+        numbers = self._numbers(values.shape[-1])
+        placed = np.full((*values.shape[:-1], numbers.max() + 1), unused)
+        placed[..., numbers] = values
+        return placed
 
     def _n_distinct(self) -> int:
         """Count the distinct training rows. Only equal rows merge at a height of 0."""
@@ -391,10 +420,10 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
         """Return the rows' nested labels at some levels, from their chances at the finest."""
         cells = self._read(X)[1]
-        cuts = {k: self.cut(k) for k in {*levels, anchor}}
+        cuts = {k: self._cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
         example = np.unique(cuts[finest], return_index=True)[1]
-        label_of = {k: labels[example] for k, labels in cuts.items()}
+        label_of = {k: self._numbers(k)[labels[example]] for k, labels in cuts.items()}
         parts = []
         for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
             found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)

@@ -46,7 +46,10 @@ n_jobs : int or None, default=None
 random_state : int, RandomState, Generator or None, default=None
     The seed of the fit.
 verbose : int, default=0
-    If positive, show a progress bar."""
+    If positive, show a progress bar.
+warm_start : bool, default=False
+    If True, `fit` on the same rows resumes the chains for `max_iter` more sweeps; see
+    :doc:`/updating`."""
 
 _ATTRIBUTES = """\
 trees_ : list of Tree
@@ -65,6 +68,9 @@ n_iter_ : int
 trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
     "log_joint" (the objective, under EM), "theta", "alpha", "c" and "noise" after each sweep.
     NaN pads the restarts that stopped sooner.
+r_hat_ : float
+    The worst split R-hat of `trace_`. Below about 1.1 the chains agree, which takes far longer
+    than good predictions do. NaN under EM, and with fewer than eight sweeps.
 categories_ : dict of ndarray
     The levels of each binary, ordered or unordered column, by its name or index.
 ignored_features_ : ndarray

@@ -20,16 +20,24 @@ _Value = TypeVar("_Value")
 
 
 class Fitted:
-    """A posterior, or the `frozen` mixtures of a format 1 model. Caches are never saved."""
+    """A posterior, or the `frozen` mixtures of a format 1 model. Caches are never saved.
+
+    Attributes
+    ----------
+    run : dict
+        Of the chains' last full run: the parameters that define its "model", its "n_leaves", and
+        "kept", which has for each model the rows of `trace_` whose chains are in the posterior.
+    """
 
     def __init__(
         self,
         posterior: Posterior | None,
         template: bytes | None,
         rules: dict,
+        run: dict,
         frozen: dict | None = None,
     ) -> None:
-        self._posterior, self.template, self.frozen = posterior, template, frozen
+        self._posterior, self.template, self.run, self.frozen = posterior, template, run, frozen
         self.columns = Columns.load(frozen["columns"]) if frozen else self.posterior.columns
         self.rules = Rules.load(self.columns, rules)
         self._cache: dict[Hashable, Any] = {}
@@ -39,7 +47,7 @@ class Fitted:
     def load(cls, saved: dict[str, Any]) -> "Fitted":
         """Undo `saved`."""
         posterior = saved["posterior"] and Posterior.load(saved["posterior"])
-        return cls(posterior, saved["template"], saved["rules"], saved["frozen"])
+        return cls(posterior, saved["template"], saved["rules"], saved["run"], saved["frozen"])
 
     def saved(self) -> dict[str, Any]:
         """Return arrays, plain values and public trees."""
@@ -48,11 +56,9 @@ class Fitted:
             "posterior": self._posterior and self._posterior.saved(),
             "template": self.template,
             "rules": self.rules.saved(),
+            "run": self.run,
             "frozen": self.frozen,
         }
-
-    def __reduce__(self) -> tuple[Callable, tuple]:
-        return Fitted.load, (self.saved(),)
 
     def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
         """Return a derived value, which one thread builds on first use."""
@@ -67,8 +73,7 @@ class Fitted:
         """The posterior, which a format 1 model does not have."""
         if self._posterior is None:
             raise ValueError(
-                "This model was saved by sklearn_pydt 0.1, which kept too little to answer that. "
-                "Refit it."
+                "This model was saved by sklearn_pydt 0.1, which kept no training rows. Refit it."
             )
         return self._posterior
 

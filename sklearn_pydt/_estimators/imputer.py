@@ -7,16 +7,16 @@ from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from .._inference.schedule import Auto
-from .._random import Seed
+from .._random import Seed, generator
 from .._table import writing
 from .._table.reading import as_eager_frame
 from .answers import check_method, filled_columns
-from .base import BasePYDT
 from .docstrings import with_shared_docs
+from .growing import BaseGrowing
 
 
 @with_shared_docs
-class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
+class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
     """Fill missing cells from a Pitman-Yor diffusion tree model of the whole table.
 
     It takes numbers, booleans, text and categories as they are, and fills each cell given the rest
@@ -25,8 +25,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
     Parameters
     ----------
     method : {"mean", "median", "draw"}, default="mean"
-        As in `PYDTDensity.impute`. "draw" takes its seed from `random_state`, so for multiple
-        imputation, change that with `set_params` between calls of `transform`.
+        As in `PYDTDensity.impute`. "draw" takes its seed from `random_state`. For multiple
+        imputation, use `PYDTDensity.imputations`.
     {parameters}
 
     Attributes
@@ -71,6 +71,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        warm_start: bool = False,
     ) -> None:
         self.method = method
         super().__init__(
@@ -91,6 +92,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
+            warm_start=warm_start,
         )
 
     def transform(self, X: Any) -> Any:
@@ -114,8 +116,9 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BasePYDT):
         frame, template = as_eager_frame(X), None
         if frame is not None and str(frame.implementation) == output:
             template = writing.template_like(frame, writing.load_template(fitted.template))
+        rng = generator(self.random_state) if self.method == "draw" else None
         columns = filled_columns(
-            fitted, table, cells, self.method, self.random_state, template, self.n_jobs
+            fitted, fitted.predictive, (table, cells), self.method, rng, template, self.n_jobs
         )
         if output == "default":
             return np.column_stack(columns)

@@ -110,6 +110,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        warm_start: bool = False,
     ) -> None:
         self.novelty = novelty
         self.contamination = contamination
@@ -131,6 +132,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
+            warm_start=warm_start,
         )
 
     @_needs_novelty(False)
@@ -278,7 +280,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         outcome = self._infer(problem, [self._model_of(problem, "auto", is_warped=True)], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
-    def _summarise(self, posterior: Posterior) -> None:
+    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         stand_ins = self._stand_ins(np.asarray(posterior.cells))
 
         def scores(largest_clade: float, is_unused: Array | bool = False) -> Array:

@@ -76,12 +76,12 @@ class BaseSupervised(BasePYDT):
         columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
         return Problem(columns, columns.encode(table), weights, leaves)
 
-    def _ruled_cells(self, problem: Problem) -> Array:
-        cells = super()._ruled_cells(problem)
-        cells[:, self.n_features_in_ + 1 : len(problem.columns.labels)] = np.nan
+    def _ruled_cells(self, posterior: Posterior) -> Array:
+        cells = super()._ruled_cells(posterior)
+        cells[:, self.n_features_in_ + 1 : len(posterior.columns.labels)] = np.nan
         return cells
 
-    def _summarise(self, posterior: Posterior) -> None:
+    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         self.categories_.pop(TARGET, None)
 
     def _parted(self, columns: Columns) -> tuple[list[Kind], Kind]:

@@ -1,12 +1,16 @@
 """What a chain hands on when a tree is kept."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from .._posterior.posterior import Draw
 from .chain import Chain
+from .latent import redraw_latent_values
 from .noise import centre_directions
+
+N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them
 
 
 def take_draw(chain: Chain) -> Draw:
@@ -37,3 +41,12 @@ def take_draw(chain: Chain) -> Draw:
         log_rates=chain.log_rates.copy(),
         sampler=np.r_[chain.scalars, chain.ratios, np.ones(len(covariance.rest))],
     )
+
+
+def draws_on_one_tree(chain: Chain) -> Iterator[Draw]:
+    """Yield EM's best tree, and then again with other latent values if it has any."""
+    yield take_draw(chain)
+    for _ in range(N_LATENT_DRAWS * chain.is_partly_latent):
+        for _ in range(LATENT_SPACING):
+            redraw_latent_values(chain)
+        yield take_draw(chain)

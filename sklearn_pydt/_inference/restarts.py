@@ -1,7 +1,7 @@
 """Run the restarts, and gather what they found."""
 
 from collections.abc import Callable, Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
 from .chain import Model, Observations
 from .convergence import are_stuck
-from .run import Run
+from .resuming import Kept
+from .run import TRACED, Run
 from .schedule import Schedule
 from .start import Start
 
@@ -32,14 +33,18 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, posterior: Posterior) -> "Problem":
         """Return the table that a posterior was learned from."""
-        leaves = posterior.row_of_leaf, posterior.leaf_weight, posterior.leaf_of_row
-        cells, weights, *fields = map(np.array, (posterior.cells, posterior.row_weight, *leaves))
-        return cls(posterior.columns, cells, weights, Leaves(*fields))
+        cells, weights = np.array(posterior.cells), np.array(posterior.row_weight)
+        return cls(posterior.columns, cells, weights, posterior.leaves)
 
     @property
     def shape(self) -> tuple[int, int]:
         """As `Observations.shape`."""
         return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.inherited)
+
+    def observations(self, jitter_seed: int) -> Observations:
+        """Return what one chain knows of the leaves."""
+        rows = self.cells[self.leaves.row]
+        return Observations(self.columns.boxes(rows, jitter_seed), self.columns.levels(rows))
 
 
 class Restart(NamedTuple):
@@ -49,42 +54,53 @@ class Restart(NamedTuple):
     warp: Warp
     jitter_seed: int
     shares: tuple[Array, ...]
-    trace: Array  # (iterations, TRACED)
-    settled: bool
+    trace: Array = np.empty((0, len(TRACED)))  # a row for each iteration
+    settled: bool = True
+
+
+class Plan(NamedTuple):
+    """The chains of one model. The first may resume, each after its trace so far."""
+
+    model: Model
+    schedules: list[Schedule]
+    resumed: Sequence[tuple[Kept, Array]] = ()
 
 
 def run_restarts(
     problem: Problem,
-    plans: Sequence[tuple[Model, list[Schedule]]],
+    plans: Sequence[Plan],
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool,
 ) -> list[list[Restart]]:
     """Run one chain for each schedule of each model, each with a generator of its own."""
-    chains = [(model, schedule) for model, schedules in plans for schedule in schedules]
+    chains = [
+        (model, schedule.resumed() if earlier else schedule, earlier)
+        for model, schedules, resumed in plans
+        for schedule, earlier in zip_longest(schedules, resumed[: len(schedules)])
+    ]
     turns = zip(chains, cycle(Start), rng.spawn(len(chains)))
     jobs = [(problem, *chain, start, own_rng) for chain, start, own_rng in turns]
-    total_work = sum(schedule.work() for _, schedule in chains) if verbose else None
+    total_work = sum(schedule.work() for _, schedule, _ in chains) if verbose else None
     # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
     restarts = iter(run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose))
-    return [list(islice(restarts, len(schedules))) for _, schedules in plans]
+    return [list(islice(restarts, len(plan.schedules))) for plan in plans]
 
 
 def _restart(
     problem: Problem,
     model: Model,
     schedule: Schedule,
+    earlier: tuple[Kept, Array] | None,
     start: Start,
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:
-    columns, cells, _, leaves = problem
-    seed = int(rng.integers(2**32))
-    rows = cells[leaves.row]
-    table = Observations(columns.boxes(rows, seed), columns.levels(rows))
-    run = Run(model, table, start, schedule, rng, monitor)
-    draws = list(run.draws())
-    return Restart(draws, run.chain.warp, seed, run.chain.shares, np.array(run.trace), run.settled)
+    seed = earlier[0].jitter_seed if earlier else int(rng.integers(2**32))
+    origin, before = earlier or (start, [])
+    run = Run(model, problem.observations(seed), origin, schedule, rng, monitor)
+    draws, trace = list(run.draws()), np.array([*before, *run.trace])
+    return Restart(draws, run.chain.warp, seed, run.chain.shares, trace, run.settled)
 
 
 def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
@@ -97,19 +113,20 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
 
 def select(
     restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
-) -> tuple[list[Restart], str]:
-    """Return those of one model's restarts to keep, and what to warn of."""
+) -> tuple[list[int], str]:
+    """Return which of one model's restarts to keep, and what to warn of."""
     if greedy:
-        best = max(restarts, key=lambda restart: restart.trace[-1, 0])
-        return [best], "" if best.settled else "EM stopped before it converged. Raise max_iter."
+        best = int(np.argmax([restart.trace[-1, 0] for restart in restarts]))
+        complaint = "EM stopped before it converged. Raise max_iter."
+        return [best], "" if restarts[best].settled else complaint
 
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], problem.shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
         scores = np.array([score(posterior_of(problem, [r], greedy)) for r in restarts])
         stuck &= scores < scores[~stuck].max() - SCORE_MARGIN
-    kept = [restart for restart, is_stuck in zip(restarts, stuck, strict=True) if not is_stuck]
-    if 2 * sum(restart.settled for restart in kept) < len(kept):
+    kept = np.flatnonzero(~stuck).tolist()
+    if 2 * sum(restarts[i].settled for i in kept) < len(kept):
         return kept, "The chains had not settled when their trees were kept. Raise max_iter."
     if stuck.sum() >= len(kept):
         return kept, (

@@ -7,10 +7,10 @@ import numpy as np
 from .._columns.warp import Warp
 from .._parallel import Monitor
 from .._posterior.posterior import Draw, typical_noise
-from .chain import Model, Observations
+from .chain import Chain, Model, Observations
 from .convergence import is_climbing
-from .draw import take_draw
-from .latent import redraw_latent_values
+from .draw import draws_on_one_tree, take_draw
+from .resuming import Kept, resume_chain
 from .schedule import Schedule
 from .start import Start, find_neighbours, grow, start_chain
 from .sweep import sweep, update_covariance
@@ -23,7 +23,6 @@ MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left 
 MAX_ROWS = 50_000  # that shape a warp's basis and levellings; more would change neither
 LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
-N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them
 
 
 class Run:
@@ -33,31 +32,45 @@ class Run:
         self,
         model: Model,
         table: Observations,
-        start: Start,
+        start: Start | Kept,
         schedule: Schedule,
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
         self.table, self.schedule, self.monitor = table, schedule, monitor
         self.arrivals = rng.permutation(len(table.levels))
-        rows = self.arrivals[: schedule.stages[0][0]]
         self.search = None
         if model.learns_warp:
             lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table.boxes)
             exact = np.where(lower == upper, lower, np.nan)
             spanned = exact if model.reach is None else np.vstack([exact, model.reach])
             self.search = WarpSearch(spanned, model.power_warps_only)
+        if isinstance(start, Kept):
+            self.chain = self._resumed(model, start, rng)
+        else:
+            self.chain = self._started(model, start, rng)
+        self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
+        self.n_sweeps = 0  # in all the stages
+        self.settled = True
+
+    def _started(self, model: Model, start: Start, rng: np.random.Generator) -> Chain:
+        table, check_cancelled = self.table, self.monitor.check_cancelled
+        rows = self.arrivals[: self.schedule.stages[0][0]]
         warp = Warp.straight(len(model.warped), model.tail_limit)
         if self.search and start is Start.SHARP:
             star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), shares=())
             numbers = table._replace(levels=table.levels[:, :0])
             warp = self.search.sketch(
-                start_chain(star, numbers, rows, start, warp, rng, monitor.check_cancelled)
+                start_chain(star, numbers, rows, start, warp, rng, check_cancelled)
             )
-        self.chain = start_chain(model, table, rows, start, warp, rng, monitor.check_cancelled)
-        self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
-        self.n_sweeps = 0  # in all the stages
-        self.settled = True
+        return start_chain(model, table, rows, start, warp, rng, check_cancelled)
+
+    def _resumed(self, model: Model, kept: Kept, rng: np.random.Generator) -> Chain:
+        chain = resume_chain(model, self.table, kept, rng, self.monitor.check_cancelled)
+        find_neighbours(chain)
+        if self.search:
+            self.search.adopt(chain.warp)
+        return chain
 
     def draws(self) -> Iterator[Draw]:
         """Do the work, yielding each tree to keep."""
@@ -115,8 +128,4 @@ class Run:
             self._iterate()
             gain = self.trace[-1][0] - self.trace[-3][0] if len(self.trace) > 2 else np.inf
             self.settled = gain < 2 * EM_TOLERANCE * len(chain.rows)
-        yield take_draw(chain)
-        for _ in range(N_LATENT_DRAWS * chain.is_partly_latent):
-            for _ in range(LATENT_SPACING):
-                redraw_latent_values(chain)
-            yield take_draw(chain)
+        yield from draws_on_one_tree(chain)

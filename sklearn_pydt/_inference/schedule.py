@@ -52,6 +52,11 @@ class Schedule(NamedTuple):
     kept: list[int]  # sweeps after the last stage until each tree is kept
     n_climbs: int  # the most greedy iterations, under EM
 
+    def resumed(self) -> "Schedule":
+        """Return the plan of a chain that already has all the rows. EM goes on climbing."""
+        n_rows, n_sweeps = self.stages[-1]
+        return self._replace(stages=[(n_rows, 0 if self.n_climbs else n_sweeps)])
+
     def work(self) -> int:
         """Return the planned number of row moves."""
         closing = sum(self.kept) + self.n_climbs

@@ -46,7 +46,7 @@ def start_chain(
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     boxes, levels = table.take(rows)
-    values = _first_values(model, boxes, warp, rng)
+    values = first_values(model, boxes, warp, rng)
     n, n_columns = values.shape
     # The jitter of a nearly constant column can be far wider than its standard unit.
     spread = iqr(values, axis=0, scale="normal").clip(1.0)
@@ -105,7 +105,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
     chain.check_cancelled()
-    values = _first_values(
+    values = first_values(
         chain.model, table.boxes.take(new_rows), chain.warp, chain.rng, chain.leaves
     )
     points = _points(chain, values, table.levels[rows])
@@ -118,7 +118,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
 
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
-    parent, g = _unattached(n)
+    parent, g = unattached(n)
     used = chain.order[:-1]
     parent[slot[used]], g[slot[used]] = slot[old_nodes["parent"][used]], old_nodes["g"][used]
     if chain.model.is_star:
@@ -132,7 +132,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     chain.rebuild()
 
 
-def _first_values(
+def first_values(
     model: Model, boxes: Boxes, warp: Warp, rng: np.random.Generator, known: Array | None = None
 ) -> Array:
     """Return a chain's `leaves`: the known ones, and then first draws within the boxes."""
@@ -145,13 +145,13 @@ def _first_values(
     return values
 
 
-def _unattached(n: int) -> tuple[Array, Array]:
+def unattached(n: int) -> tuple[Array, Array]:
     """Return `new_nodes`'s parents and times for n leaves and no tree."""
     return np.full(2 * n, NONE), np.repeat([-np.inf, 0.0], n)
 
 
 def _star(n: int) -> tuple[Array, Array]:
-    parent, g = _unattached(n)
+    parent, g = unattached(n)
     parent[:n], parent[n] = n, 2 * n - 1
     return parent, g
 

@@ -36,16 +36,18 @@ def sweep(chain: Chain) -> float:
     return update_globals(chain)
 
 
-def regraft(chain: Chain, rules: Rules | None = None, *, inserting: bool = False) -> None:
-    """Move every leaf and some subtrees, or only bring in the leaves that are outside the tree."""
+def regraft(
+    chain: Chain, rules: Rules | None = None, *, first: int = 0, inserting: bool = False
+) -> None:
+    """Move each leaf from one on and some subtrees, or only bring in those outside the tree."""
     n, n_columns = chain.leaves.shape
     rules, region = rules or chain.rules(), np.empty(2 * n, dtype=VISIT)
     beliefs = np.empty(chain.state.messages.shape, dtype=BELIEF)
     arguments = chain.state, chain.lineages, rules, region, beliefs, chain.neighbours
     stride = max(1, BATCH // (n_columns + len(chain.log_rates) + 24))
-    for first in range(0, n, stride):
+    for start in range(first, n, stride):
         chain.check_cancelled()
-        regraft_rows(*arguments, (first, min(first + stride, n)), inserting, chain.rng)
+        regraft_rows(*arguments, (start, min(start + stride, n)), inserting, chain.rng)
     chain.reorder()
 
 

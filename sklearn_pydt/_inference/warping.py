@@ -41,6 +41,11 @@ class WarpSearch:
         self.proposals = stretches_at_heaps(standard)
         self.n_steps = 0
 
+    def adopt(self, warp: Warp) -> None:
+        """Go on from the coefficients whose splines are nearest to a warp's."""
+        for j, slopes in enumerate(warp.slopes_at(KNOTS).T):
+            self.coefficients[j] = np.linalg.lstsq(self.basis[:, j], np.log(slopes))[0]
+
     def sketch(self, star: Chain) -> Warp:
         """Fit the power laws alone under one Gaussian, which a chain on a star tree is.
 

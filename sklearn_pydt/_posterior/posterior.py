@@ -144,6 +144,11 @@ class Posterior:
         return len(self.row_of_leaf)
 
     @property
+    def leaves(self) -> Leaves:
+        """A copy of the leaves."""
+        return Leaves(*map(np.array, (self.row_of_leaf, self.leaf_weight, self.leaf_of_row)))
+
+    @property
     def is_of_format_2(self) -> bool:
         """Whether it was first saved in that format."""
         return bool(np.isnan(self.sampler).all())
@@ -175,11 +180,12 @@ class Posterior:
 
     def _row_tree(self, draw: int) -> Tree:
         """Return a draw's tree, with each row at its own leaf and no other leaves."""
-        (parent, g), n_own = self.shape_and_times(draw), int(self.leaf_of_row.max()) + 1
-        if n_own < self.n_leaves:
-            parent, old = prune(parent, np.arange(self.n_leaves) < n_own)
+        parent, g = self.shape_and_times(draw)
+        own, leaf = np.unique(self.leaf_of_row, return_inverse=True)
+        if len(own) < self.n_leaves:
+            parent, old = prune(parent, np.isin(np.arange(self.n_leaves), own))
             g = g[old]
-        rows = Groups(self.row_of_leaf[:n_own], np.asarray(self.leaf_of_row))
+        rows = Groups(self.row_of_leaf[own], leaf)
         return with_copies(Tree(parent, log_remaining=g), rows)
 
     def shape_and_times(self, draw: int) -> tuple[Array, Array]:

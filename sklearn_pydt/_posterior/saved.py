@@ -6,6 +6,7 @@ plain values that names no private class. In the present format that has
 - "posterior": the fields of Posterior, with those of each column's Kind;
 - "template": the training frame without its rows, or None;
 - "rules": the fields of each Rule, and the variables' options;
+- "run": what the chains last ran on, as `Fitted` explains; empty if they cannot resume;
 - "frozen": None, or what format 1 held in place of a posterior.
 
 Changing any of those names or meanings needs a new FORMAT_VERSION and a step in `upgraded`.
@@ -21,6 +22,7 @@ from .._columns.kind import Kind
 from .._columns.levels import Binary
 from .._columns.numbers import Constant
 from .._groups import Groups
+from .r_hat import worst_r_hat
 
 FORMAT_VERSION = 3
 
@@ -64,7 +66,9 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
             "sampler": np.full((n_draws, 6 + n_coordinates), np.nan),
         }
     fitted = {"format": 3, "posterior": posterior, "rules": {"rules": [], "options": {}}}
+    fitted["run"], traces = {}, state["trace_"].values() if state["algorithm"] == "mcmc" else ()
     attributes = {"rules_": [], "ignored_features_": np.empty(0, object)}
+    attributes["r_hat_"] = worst_r_hat(traces)
     return state | attributes | {"_fitted": state["_fitted"] | fitted}
 
 

@@ -29,6 +29,16 @@ def predictive_of(posterior: Posterior, leaf_weight: Array | None = None) -> Pre
     return Predictive(posterior.columns, members)
 
 
+def drawn_predictive(posterior: Posterior, draw: int, rng: np.random.Generator) -> Predictive:
+    """Return a draw of the rows' distribution itself, of which a tree's predictive is the mean.
+
+    The nodes' locations are drawn, and so are the clades' shares, by the Bayesian bootstrap.
+    """
+    weight = rng.standard_exponential(posterior.n_leaves) * posterior.leaf_weight
+    member = member_of(posterior, draw, located(posterior, draw, rng=rng), weight)
+    return Predictive(posterior.columns, [member])
+
+
 def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
     """Give each row that has no leaf the one in the middle of where the last tree would put it."""
     leaf_of_row, draw = posterior.leaf_of_row.copy(), posterior.n_draws - 1
@@ -50,7 +60,12 @@ def with_wide_atoms(posterior: Posterior) -> Posterior:
     return replace(posterior, columns=columns)
 
 
-def located(posterior: Posterior, draw: int, is_kept: Array | None = None) -> LocatedTree:
+def located(
+    posterior: Posterior,
+    draw: int,
+    is_kept: Array | None = None,
+    rng: np.random.Generator | None = None,
+) -> LocatedTree:
     """Return a draw's tree over all or the marked leaves, with its nodes' locations."""
     (parent, g), values = posterior.shape_and_times(draw), posterior.leaf_values(draw)
     levels = posterior.leaf_levels
@@ -61,7 +76,7 @@ def located(posterior: Posterior, draw: int, is_kept: Array | None = None) -> Lo
     noises = noise * np.exp(posterior.noise_offsets[draw])
     inheritance = posterior.log_rates[draw], posterior.columns.shares
     law = Evolution((theta, alpha, c), posterior.covariance(draw), noises, *inheritance)
-    return locate(parent, g, values, levels, law)
+    return locate(parent, g, values, levels, law, rng)
 
 
 def member_of(

@@ -45,8 +45,18 @@ class LocatedTree(NamedTuple):
         return np.diff(self.bands).astype(np.intp)
 
 
-def locate(parent: Array, g: Array, values: Array, levels: Array, law: Evolution) -> LocatedTree:
-    """Pass messages up and down a tree that is numbered as in Tree. O(N D^2)."""
+def locate(
+    parent: Array,
+    g: Array,
+    values: Array,
+    levels: Array,
+    law: Evolution,
+    rng: np.random.Generator | None = None,
+) -> LocatedTree:
+    """Pass messages up and down a tree that is numbered as in Tree. O(N D^2).
+
+    With a generator, the locations are one joint draw, and so have no variance.
+    """
     n, n_columns = values.shape
     slot_parent, slot_g = np.full(2 * n, NONE), np.zeros(2 * n)
     slot_parent[: len(parent)], slot_g[: len(g)] = np.append(parent[:-1], 2 * n - 1), g
@@ -54,10 +64,12 @@ def locate(parent: Array, g: Array, values: Array, levels: Array, law: Evolution
     order, noise = postorder(state.nodes), law.noise[state.bands[:-1]]
     state.mean[:n], variance = law.covariance.whiten(values), np.empty(state.messages.shape)
     collect(state, order, noise)
-    distribute(state, order, np.empty((0, 0)), variance)
+    shocks = rng.standard_normal((len(order), n_columns)) if rng else np.empty((0, 0))
+    distribute(state, order, shocks, variance)
+    variance = np.zeros(variance.shape) if rng else variance
 
     # The seed is fixed, and NumPy never changes a bit generator's stream, so answers repeat.
-    lineages, rng = Lineages.of(levels, law.shares), np.random.Generator(np.random.PCG64(0))
+    lineages, rng = Lineages.of(levels, law.shares), rng or np.random.Generator(np.random.PCG64(0))
     redraw_levels(state.nodes, order, lineages, np.array(law.log_rates), rng)
 
     position = np.empty(2 * n, dtype=np.int32)

@@ -114,6 +114,14 @@ class Column(NamedTuple):
         code |= {level: i for i, level in enumerate(known)}
         return self.mapped([code.get(x, code.get(str(x), -1)) for x in self.levels or ()])
 
+    def followed_by(self, later: "Column") -> "Column":
+        """Append more cells to a column of levels. New levels come last."""
+        later, known = later.as_levels(), self.levels or []
+        own = later.levels or []
+        codes = later._replace(values=np.arange(len(own))).codes_among(known)
+        levels = [*known, *(level for level, code in zip(own, codes, strict=True) if code < 0)]
+        return self._replace(values=np.r_[self.values, later.codes_among(levels)], levels=levels)
+
     def seen_levels(self) -> list[Any]:
         """Return the levels that some cell holds."""
         if self.levels is None:
@@ -163,8 +171,8 @@ def as_eager_frame(X: Any) -> nw.DataFrame | None:
 
 def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Column]:
     """Validate a table against an estimator, as scikit-learn does, and return its columns."""
-    if fitting:
-        _check_size(X)
+    if fitting and len(shape := _shape(X)) == 2:
+        check_size(*shape)
     X = X if as_eager_frame(X) is not None else _as_array(X, 1 + fitting, estimator)
     table = read_columns(X, 1 + fitting)
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
@@ -183,15 +191,17 @@ def read_columns(X: Any, least_rows: int) -> list[Column]:
     return [_from_series(series)._replace(label=label) for label, series in pairs]
 
 
-def _check_size(X: Any) -> None:
-    shape: tuple[int, ...] = getattr(X, "shape", ())
+def _shape(X: Any) -> tuple[int, ...]:
     if isinstance(X, list | tuple) and X:
-        shape = (len(X), *np.shape(X[0]))
-    if len(shape) == 2 and (
-        shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS or math.prod(shape) > MAX_CELLS
-    ):
+        return (len(X), *np.shape(X[0]))
+    return getattr(X, "shape", ())
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a training table past the limits."""
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
         raise ValueError(
-            f"X has {shape[0]:,} rows and {shape[1]:,} columns, past the limit of {MAX_ROWS:,} "
+            f"X has {n_rows:,} rows and {n_columns:,} columns, past the limit of {MAX_ROWS:,} "
             f"rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit on a part of it."
         )
 

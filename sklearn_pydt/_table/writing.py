@@ -48,6 +48,31 @@ def load_template(saved: bytes | None) -> nw.DataFrame | None:
     return None if saved is None else nw.from_native(pickle.loads(saved))
 
 
+def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes | None:
+    """Return a saved template with room for a table, whose last rows are those of X."""
+    if (template := load_template(saved)) is None:
+        return None
+    batch = as_eager_frame(X)
+    is_alike = batch is not None and batch.implementation == template.implementation
+    series = {}
+    for j, (like, column) in enumerate(zip(template.iter_columns(), table, strict=True)):
+        own = nw.maybe_reset_index(batch[:0, j]) if batch is not None and is_alike else like
+        series[like.name] = _widened(like, own, column)
+    return saved_template(nw.from_dict(series).to_native())
+
+
+def _widened(like: Any, own: Any, column: Column) -> nw.Series:
+    """Return a template's column, or one of a dtype that holds more, such as the batch's `own`."""
+    if like.dtype in (nw.Categorical, nw.Enum) and column.dtype in ("category", "ordered"):
+        lists_all = own.dtype == nw.Enum and list(own.cat.get_categories()) == column.levels
+        return own if lists_all else _series(column.levels or [], like)[:0]
+    if like.dtype.is_integer() and column.levels is None:
+        seen, limits = column.values[~np.isnan(column.values)], np.iinfo(str(like.dtype).lower())
+        if (seen % 1).any() or not limits.min <= seen.min() <= seen.max() <= limits.max:
+            return like.cast(nw.Float64 if (seen % 1).any() else nw.Int64)
+    return own if like.dtype == nw.Date and own.dtype == nw.Datetime else like
+
+
 def template_like(frame: nw.DataFrame, training: nw.DataFrame | None) -> nw.DataFrame:
     """Return a template with a frame's own dtypes. A blank column takes the training one."""
     if training is not None and training.implementation != frame.implementation:

@@ -89,7 +89,9 @@ def plot_profiles(
     headings = [
         f"cluster {k}\n{round(size, 1):,} rows\n"
         + ("" if np.isnan(support) else f"support {support:.2f}")
-        for k, (size, support) in enumerate(zip(table["size"][0], table["support"][0], strict=True))
+        for k, size, support in zip(
+            *(table[name][0] for name in ("cluster", "size", "support")), strict=True
+        )
     ]
     headings.append(f"all\n{round(table['size'][0].sum(), 1):,} rows\n")
     ax.set_xticks(np.arange(n_columns + 1) + 0.5, headings, fontsize="small")

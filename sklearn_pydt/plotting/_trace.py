@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import BasePYDT
-from .._jit import Array
+from .._posterior.r_hat import split_r_hat
 from ._common import axes, check_choice
 
 
@@ -58,17 +58,3 @@ def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None 
     if model.algorithm == "mcmc" and not np.isnan(r_hat := split_r_hat(model.trace_[quantity])):
         ax.set_title(f"split R-hat {r_hat:.2f}", loc="right", fontsize="medium")
     return ax
-
-
-def split_r_hat(traces: Array) -> float:
-    """Return the split R-hat of the chains' second halves, or NaN if they are too short or fixed.
-
-    That is the root of the variance over all the split halves, over the variance within one.
-    """
-    chains = [trace[~np.isnan(trace)] for trace in traces]
-    n = min(map(len, chains)) // 4
-    halves = np.reshape([chain[len(chain) - 2 * n :] for chain in chains], (2 * len(chains), n))
-    if n < 2 or not np.ptp(halves, axis=1).any():
-        return np.nan
-    within, between = halves.var(axis=1, ddof=1).mean(), halves.mean(axis=1).var(ddof=1)
-    return float(np.sqrt((n - 1) / n + between / within))

@@ -1,0 +1,89 @@
+"""The table of a model's training rows followed by a batch, as if the user had passed them all."""
+
+import numpy as np
+
+from .._jit import Array
+from .._table.clock import as_time
+from .._table.reading import Column, parse_number
+from .._table.selection import Declared
+from .columns import Columns
+from .ignored import Ignored
+from .kind import Kind
+from .levels import UNSEEN, Binary, Category, OneHot, Ordinal
+from .numbers import Number
+from .times import Time
+
+_SIGNS = {-1: "<", 0: "", 1: ">"}
+
+
+def joined_table(columns: Columns, cells: Array, batch: list[Column]) -> list[Column]:
+    """Restore each column from its training cells, and append the batch's."""
+    values, sides = np.hsplit(columns.with_sides(cells), 2)
+    parts = zip(columns.kind_of_features(), columns.labels, batch, values.T, sides.T, strict=True)
+    return [
+        _joined(kind, later._replace(label=label), own, own_sides)
+        for kind, label, later, own, own_sides in parts
+    ]
+
+
+def as_before(columns: Columns, is_declared_category: Array) -> Declared:
+    """Declare the columns to be what they are. A few dates are levels only until there are more."""
+    kinds = columns.kind_of_features()
+
+    def are(*classes: type) -> Array:
+        return np.array([type(kind) in classes for kind in kinds])
+
+    is_category = are(Category) & (is_declared_category | ~np.array(list(map(_has_times, kinds))))
+    return Declared(are(Binary, OneHot), is_category, are(Ordinal), are(Ignored), True, False)
+
+
+def _has_times(kind: Kind) -> bool:
+    return all(as_time(level) is not None for level in kind.column_levels() or [None])
+
+
+def _joined(kind: Kind, later: Column, cells: Array, sides: Array) -> Column:
+    label = later.label
+    if isinstance(kind, Ignored):
+        return kind.joined(len(cells), later)
+    if isinstance(kind, Binary | OneHot):
+        is_boolean = kind.holds == "booleans" or later.dtype == "boolean"
+        return Column(label, "boolean" if is_boolean else "number", np.r_[cells, later.as_binary()])
+    if isinstance(kind, Time):
+        seconds = Column(label, "time", cells).as_levels()
+        times = kind.write(np.array(seconds.levels, dtype=float)).tolist()
+        return seconds._replace(levels=times).followed_by(later)
+    if isinstance(kind, Category):
+        codes = np.where(cells == UNSEEN, np.nan, cells)
+        column = Column(label, "category", codes, kind.levels).followed_by(later)
+        if isinstance(kind, Ordinal):
+            return _in_order(column, kind, later)
+        return column._replace(dtype=later.dtype) if _has_times(kind) else column
+    return _joined_numbers(kind, later, cells, sides)
+
+
+def _joined_numbers(kind: Kind, later: Column, cells: Array, sides: Array) -> Column:
+    numbers, later_sides = later.as_bounds()
+    is_text = isinstance(kind, Number) and kind.is_text
+    column = Column(later.label, "text" if is_text else "number", np.r_[cells, numbers])
+    sides = np.nan_to_num(np.r_[sides, 0 * numbers if later_sides is None else later_sides])
+    if not sides.any():
+        return column
+    plain = column.as_levels()
+    levels = [f"{sign}{number!r}" for number in plain.levels or () for sign in _SIGNS.values()]
+    return Column(later.label, "text", 3 * plain.values + 1 + sides, levels)
+
+
+def _in_order(column: Column, kind: Ordinal, later: Column) -> Column:
+    """Give new levels their places: as the batch's dtype has them, or else as numbers."""
+    levels = column.levels or []
+    if len(levels) == len(kind.levels):
+        return column._replace(dtype="ordered")
+    if later.dtype == "ordered" and set(levels) == set(order := later.levels or []):
+        return Column(column.label, "ordered", column.codes_among(order), order)
+    numbers = np.array(list(map(parse_number, levels)), dtype=float)
+    if np.isnan(numbers).any() or (np.diff(numbers[: len(kind.levels)]) < 0).any():
+        column.refuse(
+            f"is ordered, and its new level {levels[-1]!r} has no place in the order. Give it an "
+            "ordered categorical dtype that lists all its levels."
+        )
+    return column

@@ -1,0 +1,67 @@
+"""A model that takes more rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._columns.joining import as_before, joined_table
+from .._inference.updating import with_new_rows
+from .._table.reading import check_size
+from .._table.writing import widened_template
+from .._weights import read_weights
+from .base import BasePYDT
+
+MOST_GROWTH = 2  # between full fits, so that those cost a constant time a row
+
+
+class BaseGrowing(BasePYDT):
+    """A model with `partial_fit`."""
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows to those seen so far, or fit if there are none.
+
+        The rows join each kept tree, which takes a small part of a fit's time. They may bring new
+        levels, ranges and gaps, and break rules. When the rows have doubled, or the batch changes
+        what a column is, all the rows are fitted afresh: see :doc:`/updating`.
+
+        If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+            The new rows alone. Cells may be missing. The first batch needs at least two.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts, in the same unit as in earlier batches.
+
+        Returns
+        -------
+        self : object
+            The estimator, fitted to all the rows seen.
+        """
+        if not hasattr(self, "_fitted"):
+            return self.fit(X, y, sample_weight)
+        with self._draft() as draft:
+            draft._add(X, sample_weight)
+        return self
+
+    def _add(self, X: Any, sample_weight: ArrayLike | None) -> None:
+        self._check_parameters()
+        fitted, earlier = self._fitted, self._fitted.posterior
+        batch, cells = self._read(X)
+        weights = np.r_[earlier.row_weight, read_weights(sample_weight, len(cells))]
+        check_size(len(weights), len(batch))
+        self._check_rows(len(weights))
+        table = joined_table(earlier.columns, np.asarray(earlier.cells), batch)
+        declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels).categorical)
+        template, rng = widened_template(fitted.template, X, table), self._generator(len(weights))
+
+        problem = self._resumable(self._encoded(table, weights, declared, earlier.leaves))
+        if problem and len(problem.leaves.row) < MOST_GROWTH * fitted.run["n_leaves"]:
+            [model] = self._models(problem)
+            posterior = with_new_rows(earlier, problem, model, rng, self.n_jobs)
+            self._keep(posterior, template, fitted.run, goes_on=True)
+        else:
+            self._run(self._encoded(table, weights, declared), template, rng, goes_on=True)

@@ -1,0 +1,72 @@
+"""Turn a kept draw back into a chain."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._posterior.covariance import Covariance
+from .._posterior.posterior import Posterior
+from .._tree.arrays import Layout
+from .chain import Chain, Model, Observations
+from .hyperparameters import Scalars
+from .inheritance import Lineages
+from .start import first_values, unattached
+from .state import State, new_nodes
+
+
+class Kept(NamedTuple):
+    """One draw of a posterior."""
+
+    posterior: Posterior
+    draw: int
+
+    @property
+    def jitter_seed(self) -> int:
+        """That of its chain."""
+        return int(self.posterior.jitter_seed[self.posterior.chain[self.draw]])
+
+
+def resume_chain(
+    model: Model,
+    table: Observations,
+    kept: Kept,
+    rng: np.random.Generator,
+    check_cancelled: Callable[[], None],
+) -> Chain:
+    """Return the chain at a draw, without neighbours. O(N D^2).
+
+    The table starts with the draw's leaves. Any further rows come last, and are outside the tree.
+    """
+    posterior, draw = kept
+    (old_parent, old_g), warp = (
+        posterior.shape_and_times(draw),
+        posterior.warps[posterior.chain[draw]],
+    )
+    n_old, n = posterior.n_leaves, len(table.levels)
+    layout, new_rows = Layout.of(old_parent), np.arange(n_old, n)
+    rows = np.r_[layout.order, new_rows]  # near in the tree, near in memory
+    slot = np.r_[layout.start[:n_old], n + np.arange(len(old_parent) - n_old), 2 * n - 1]
+    parent, g = unattached(n)
+    parent[slot[:-1]], g[slot[:-1]] = slot[old_parent], old_g
+    if model.is_star:
+        parent[new_rows] = n
+
+    known = posterior.leaf_values(draw)[layout.order]
+    values = first_values(model, table.boxes.take(new_rows), warp, rng, known)
+    state = State.of(new_nodes(parent, g), values.shape[1])
+    lineages = Lineages.of(table.levels[rows], model.shares)
+    scalars, ratios = np.split(posterior.sampler[draw], [len(Scalars._fields)])
+    chain = Chain(
+        model, rng, check_cancelled, rows, values, state, lineages, Scalars(*scalars.tolist()), warp
+    )
+    chain.set_boxes(table.boxes.take(rows))
+    if chain.is_partly_latent:  # they were saved in single precision
+        chain.leaves = chain.leaves.clip(*chain.warped_boxes)
+    k, (block, rest) = model.structure.n_coupled, posterior.covariance(draw)
+    chain.covariance = Covariance(block[:k, :k].copy(), np.r_[block.diagonal()[k:], rest])
+    chain.ratios, chain.log_rates = np.array(ratios[:k]), np.array(posterior.log_rates[draw])
+    chain.noise_offsets = np.array(posterior.noise_offsets[draw])
+    chain.rebuild()
+    chain.redraw_levels()
+    return chain

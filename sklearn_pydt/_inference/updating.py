@@ -1,0 +1,111 @@
+"""Go on from a posterior: bring new rows into its trees, or take further draws.
+
+The prior is exchangeable. So a tree over the old rows is a draw for a part of the larger tree, and
+only the new rows need to move.
+"""
+
+import math
+
+import numpy as np
+
+from .._parallel import Monitor, run_jobs
+from .._posterior.posterior import Draw, Posterior
+from .chain import Chain, Model
+from .draw import draws_on_one_tree, take_draw
+from .latent import redraw_latent_values
+from .restarts import Problem, Restart, posterior_of
+from .resuming import Kept, resume_chain
+from .start import find_neighbours
+from .sweep import regraft, sweep, update_globals
+from .times import update_times
+
+# These trade time against the held-out score, and against the coverage of pooled intervals.
+SETTLING_SWEEPS = 4  # of the new rows
+IMPUTATION_SWEEPS = 4  # of all the rows, before each further draw
+
+
+def with_new_rows(
+    posterior: Posterior,
+    problem: Problem,
+    model: Model,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Posterior:
+    """Return the posterior of a problem whose leaves begin with those of an earlier one."""
+    jobs = [
+        (posterior, np.flatnonzero(posterior.chain == chain).tolist(), problem, model, own_rng)
+        for chain, own_rng in enumerate(rng.spawn(len(posterior.jitter_seed)))
+    ]
+    return posterior_of(problem, run_jobs(_grown_draws, jobs, n_jobs), posterior.greedy)
+
+
+def further_draws(
+    posterior: Posterior, model: Model, n_draws: int, rng: np.random.Generator, n_jobs: int | None
+) -> Posterior:
+    """Return new draws, which go on from kept ones at even steps. Each has a drawn Sigma."""
+    problem, starts = Problem.of(posterior), np.arange(n_draws) * posterior.n_draws // n_draws
+    draws, counts = np.unique(starts, return_counts=True)
+    parts = zip(draws.tolist(), counts.tolist(), rng.spawn(len(draws)), strict=True)
+    jobs = [(Kept(posterior, draw), n, problem, model, own_rng) for draw, n, own_rng in parts]
+    return posterior_of(problem, run_jobs(_further_draws, jobs, n_jobs), greedy=False)
+
+
+def _grown_draws(
+    posterior: Posterior,
+    draws: list[int],
+    problem: Problem,
+    model: Model,
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> Restart:
+    """Bring the new rows into each of one chain's trees."""
+    seed = Kept(posterior, draws[0]).jitter_seed
+    table, grown, shares = problem.observations(seed), list[Draw](), []
+    for draw in draws[:1] if posterior.greedy else draws:
+        chain = resume_chain(model, table, Kept(posterior, draw), rng, monitor.check_cancelled)
+        find_neighbours(chain)
+        regraft(chain, first=posterior.n_leaves, inserting=True)
+        _settle(chain, posterior.n_leaves)
+        if chain.shares:
+            chain.adapt_shares()
+        shares.append(chain.shares)
+        if posterior.greedy:
+            chain.greedy = True
+            _settle(chain, posterior.n_leaves)
+        grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
+    means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
+    return Restart(grown, chain.warp, seed, means)
+
+
+def _settle(chain: Chain, first: int) -> None:
+    """Sweep the leaves from one on, and then update what all the rows share."""
+    rules = chain.rules()
+    for _ in range(SETTLING_SWEEPS):
+        if chain.is_partly_latent and not chain.greedy:
+            redraw_latent_values(chain)
+        chain.rebuild()
+        if not chain.model.is_star:
+            regraft(chain, rules, first=first)
+    if not chain.model.is_star:
+        update_times(chain.state, chain.lineages, rules, chain.rng)
+    update_globals(chain)
+
+
+def _further_draws(
+    kept: Kept,
+    n_draws: int,
+    problem: Problem,
+    model: Model,
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> Restart:
+    table, draws = problem.observations(kept.jitter_seed), []
+    chain = resume_chain(model, table, kept, rng, monitor.check_cancelled)
+    find_neighbours(chain)
+    for _ in range(n_draws):
+        for _ in range(IMPUTATION_SWEEPS):
+            sweep(chain)
+        sigma, offsets = chain.covariance, chain.noise_offsets
+        draw = take_draw(chain)
+        draws.append(draw._replace(covariance=sigma, noise_offsets=offsets, dof=math.inf))
+    return Restart(draws, chain.warp, kept.jitter_seed, chain.shares)

@@ -14,20 +14,22 @@ from .messages import distribute
 N_START_PASSES = 12  # each leaves about the missing share of the last one's error
 
 
-def redraw_latent_values(chain: Chain) -> None:
-    """Draw the locations and then the latent values, a few times. Spoils the messages. O(N D^2)."""
+def redraw_latent_values(chain: Chain, first: int = 0) -> None:
+    """Draw the locations, and then the latent values of the leaves from one on, a few times.
+
+    Spoils the messages. O(N D^2).
+    """
     n = len(chain.rows)
-    inner, parent = chain.order[chain.order >= n], chain.state.nodes["parent"][:n]
+    inner, parent = chain.order[chain.order >= n], chain.state.nodes["parent"][first:n]
     for _ in range(chain.model.n_latent_passes):
         chain.rebuild()
         state = chain.state
         shocks = chain.rng.standard_normal((len(inner), state.mean.shape[1]))
         distribute(state, inner, shocks, np.empty(state.messages.shape))
-        residual = state.mean[:n] - state.mean.take(parent, axis=0)
+        residual = state.mean[first:n] - state.mean.take(parent, axis=0)
         variances = state.nodes["s"][parent], chain.noise
-        redraw_in_boxes(
-            chain.leaves, chain.warped_boxes, residual, variances, chain.covariance, chain.rng
-        )
+        values, boxes = chain.leaves[first:], chain.warped_boxes.take(slice(first, n))
+        redraw_in_boxes(values, boxes, residual, variances, chain.covariance, chain.rng)
 
 
 def start_latent_values(

@@ -11,7 +11,7 @@ from .._tree.arrays import Layout
 from .chain import Chain, Model, Observations
 from .hyperparameters import Scalars
 from .inheritance import Lineages
-from .start import first_values, unattached
+from .start import find_neighbours, first_values, unattached
 from .state import State, new_nodes
 
 
@@ -33,10 +33,12 @@ def resume_chain(
     kept: Kept,
     rng: np.random.Generator,
     check_cancelled: Callable[[], None],
+    like: Chain | None = None,
 ) -> Chain:
-    """Return the chain at a draw, without neighbours. O(N D^2).
+    """Return the chain at a draw. O(N D^2).
 
     The table starts with the draw's leaves. Any further rows come last, and are outside the tree.
+    Their first values, and all the neighbours, may be those of a `like` chain at another draw.
     """
     posterior, draw = kept
     (old_parent, old_g), warp = (
@@ -53,7 +55,10 @@ def resume_chain(
         parent[new_rows] = n
 
     known = posterior.leaf_values(draw)[layout.order]
-    values = first_values(model, table.boxes.take(new_rows), warp, rng, known)
+    if like:
+        values = np.vstack([known, like.leaves[n_old:]])
+    else:
+        values = first_values(model, table.boxes.take(new_rows), warp, rng, known)
     state = State.of(new_nodes(parent, g), values.shape[1])
     lineages = Lineages.of(table.levels[rows], model.shares)
     scalars, ratios = np.split(posterior.sampler[draw], [len(Scalars._fields)])
@@ -69,4 +74,9 @@ def resume_chain(
     chain.noise_offsets = np.array(posterior.noise_offsets[draw])
     chain.rebuild()
     chain.redraw_levels()
+    if like:
+        leaf = np.argsort(rows).astype(np.int32)[like.rows]
+        chain.neighbours = leaf[like.neighbours[np.argsort(leaf)]]
+    else:
+        find_neighbours(chain)
     return chain

@@ -67,7 +67,6 @@ class Run:
 
     def _resumed(self, model: Model, kept: Kept, rng: np.random.Generator) -> Chain:
         chain = resume_chain(model, self.table, kept, rng, self.monitor.check_cancelled)
-        find_neighbours(chain)
         if self.search:
             self.search.adopt(chain.warp)
         return chain

@@ -15,7 +15,6 @@ from .draw import draws_on_one_tree, take_draw
 from .latent import redraw_latent_values
 from .restarts import Problem, Restart, posterior_of
 from .resuming import Kept, resume_chain
-from .start import find_neighbours
 from .sweep import regraft, sweep, update_globals
 from .times import update_times
 
@@ -61,34 +60,37 @@ def _grown_draws(
     """Bring the new rows into each of one chain's trees."""
     seed = Kept(posterior, draws[0]).jitter_seed
     table, grown, shares = problem.observations(seed), list[Draw](), []
+    chain, model = None, model._replace(n_latent_passes=1)  # each passes over the whole tree
     for draw in draws[:1] if posterior.greedy else draws:
-        chain = resume_chain(model, table, Kept(posterior, draw), rng, monitor.check_cancelled)
-        find_neighbours(chain)
-        regraft(chain, first=posterior.n_leaves, inserting=True)
+        kept = Kept(posterior, draw)
+        chain = resume_chain(model, table, kept, rng, monitor.check_cancelled, chain)
+        if not model.is_star:
+            regraft(chain, first=posterior.n_leaves, inserting=True)
         _settle(chain, posterior.n_leaves)
-        if chain.shares:
-            chain.adapt_shares()
-        shares.append(chain.shares)
         if posterior.greedy:
             chain.greedy = True
             _settle(chain, posterior.n_leaves)
         grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
+        shares.append(chain.shares)
     means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
     return Restart(grown, chain.warp, seed, means)
 
 
 def _settle(chain: Chain, first: int) -> None:
-    """Sweep the leaves from one on, and then update what all the rows share."""
-    rules = chain.rules()
+    """Sweep the leaves from one on. What all rows share is updated as often a move as in a fit."""
+    rules, n = chain.rules(), len(chain.rows)
     for _ in range(SETTLING_SWEEPS):
         if chain.is_partly_latent and not chain.greedy:
-            redraw_latent_values(chain)
-        chain.rebuild()
+            redraw_latent_values(chain, first)
+            chain.rebuild()
         if not chain.model.is_star:
             regraft(chain, rules, first=first)
     if not chain.model.is_star:
         update_times(chain.state, chain.lineages, rules, chain.rng)
-    update_globals(chain)
+    if chain.rng.random() < SETTLING_SWEEPS * (n - first) / n:
+        update_globals(chain)
+        if chain.shares:
+            chain.adapt_shares()
 
 
 def _further_draws(
@@ -101,7 +103,6 @@ def _further_draws(
 ) -> Restart:
     table, draws = problem.observations(kept.jitter_seed), []
     chain = resume_chain(model, table, kept, rng, monitor.check_cancelled)
-    find_neighbours(chain)
     for _ in range(n_draws):
         for _ in range(IMPUTATION_SWEEPS):
             sweep(chain)

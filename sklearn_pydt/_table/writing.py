@@ -54,18 +54,21 @@ def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes 
         return None
     batch = as_eager_frame(X)
     is_alike = batch is not None and batch.implementation == template.implementation
-    series = {}
+    changed = []
     for j, (like, column) in enumerate(zip(template.iter_columns(), table, strict=True)):
         own = nw.maybe_reset_index(batch[:0, j]) if batch is not None and is_alike else like
-        series[like.name] = _widened(like, own, column)
-    return saved_template(nw.from_dict(series).to_native())
+        if (widened := _widened(like, own, column)) is not like:
+            changed.append(widened.alias(like.name))
+    return saved_template(template.with_columns(changed).to_native()) if changed else saved
 
 
 def _widened(like: Any, own: Any, column: Column) -> nw.Series:
     """Return a template's column, or one of a dtype that holds more, such as the batch's `own`."""
     if like.dtype in (nw.Categorical, nw.Enum) and column.dtype in ("category", "ordered"):
-        lists_all = own.dtype == nw.Enum and list(own.cat.get_categories()) == column.levels
-        return own if lists_all else _series(column.levels or [], like)[:0]
+        if own.dtype == nw.Enum and list(own.cat.get_categories()) == column.levels:
+            return own
+        is_listed = set(column.levels or ()) <= set(like.cat.get_categories())
+        return like if is_listed else _series(column.levels or [], like)[:0]
     if like.dtype.is_integer() and column.levels is None:
         seen, limits = column.values[~np.isnan(column.values)], np.iinfo(str(like.dtype).lower())
         if (seen % 1).any() or not limits.min <= seen.min() <= seen.max() <= limits.max:

@@ -22,7 +22,7 @@ from sklearn_pydt import (
     PYDTRegressor,
     make_pydt,
 )
-from sklearn_pydt._estimators import base
+from sklearn_pydt._estimators import inferring
 from sklearn_pydt._inference.convergence import are_stuck, is_climbing
 from sklearn_pydt._inference.restarts import select
 
@@ -116,7 +116,7 @@ def no_chains(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    return lambda: monkeypatch.setattr(base, "run_restarts", interrupt)
+    return lambda: monkeypatch.setattr(inferring, "run_restarts", interrupt)
 
 
 @pytest.mark.parametrize(

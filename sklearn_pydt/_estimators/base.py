@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,16 +22,13 @@ from .._columns.warp import TAIL_LIMIT
 from .._inference.chain import Model
 from .._inference.covariance import Structure
 from .._inference.hyperparameters import Hyperprior
-from .._inference.restarts import Plan, Problem, Restart, posterior_of, run_restarts, select
-from .._inference.resuming import Kept
-from .._inference.run import TRACED
-from .._inference.schedule import Auto, Effort, plan
+from .._inference.restarts import Problem
+from .._inference.schedule import Auto, Effort
 from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior, typical_noise
-from .._posterior.r_hat import worst_r_hat
 from .._posterior.saved import upgraded
-from .._predictive.building import predictive_of, with_hosts
+from .._predictive.building import with_hosts
 from .._prior import check_parameters
 from .._random import Seed, generator
 from .._rules.finding import find_rules
@@ -42,6 +39,7 @@ from .._table.writing import saved_template
 from .._tree.tree import Tree
 from .._weights import read_weights
 from .fitted import Fitted
+from .inferring import Chains, Outcome, infer, kept_chains
 
 # Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
 MAX_AUTO_FULL = 200
@@ -49,7 +47,6 @@ MAX_FULL = 2000
 MAX_WARPED = 100
 ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
 BOX_PASSES = 3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
-N_PROBES = 200  # rows on which restarts that seem stuck are scored
 
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
@@ -59,15 +56,6 @@ _CHOICES = {
 }
 # With another value of one of these, the kept trees are no place to go on from.
 _DEFINING = ("theta", "alpha", "c", "covariance_type", "warp", "algorithm", "novelty")
-
-
-class Outcome(NamedTuple):
-    """What the chains of a fit found."""
-
-    posterior: Posterior
-    restarts: list[list[Restart]]  # of each model
-    kept: list[list[int]]  # likewise, numbered through them all
-    complaint: str
 
 
 class BasePYDT(BaseEstimator):
@@ -184,13 +172,14 @@ class BasePYDT(BaseEstimator):
         if not (self.warm_start and hasattr(self, "_fitted") and not self._fitted.frozen):
             return self._run(problem, template, generator(self.random_state), goes_on=False)
         earlier = self._fitted.posterior
-        if not _has_rows_of(problem, earlier):
+        if not problem.has_rows_of(earlier):
             raise ValueError(
                 "warm_start=True resumes the chains on the same rows, weights and columns, and "
                 "these differ. To add rows, use partial_fit. To start again, set warm_start=False."
             )
         resumable = self._resumable(problem._replace(leaves=earlier.leaves))
-        rng, chains = self._generator(self.n_iter_), self._chains() if resumable else None
+        chains = kept_chains(self._fitted, self.trace_) if resumable else None
+        rng = self._generator(self.n_iter_)
         return self._run(resumable or problem, template, rng, chains, goes_on=True)
 
     def _generator(self, progress: int) -> np.random.Generator:
@@ -209,40 +198,20 @@ class BasePYDT(BaseEstimator):
         columns = problem.columns.continuing(self._fitted.columns)
         return problem._replace(columns=columns) if columns else None
 
-    def _chains(self) -> list[list[tuple[Kept, Array]]]:
-        """Return each model's kept chains, as their last draws and their traces so far."""
-        posterior, run = self._fitted.posterior, self._fitted.run
-        ends = iter(np.bincount(posterior.chain).cumsum().tolist())
-        traces = np.dstack([self.trace_[name] for name in TRACED])
-        is_traced = ~np.isnan(traces[..., 0]) & (run["n_leaves"] == posterior.n_leaves)
-        return [
-            [(Kept(posterior, next(ends) - 1), traces[i, is_traced[i]]) for i in own]
-            for own in run["kept"]
-        ]
-
     def _run(
         self,
         problem: Problem,
         template: bytes | None,
         rng: np.random.Generator,
-        chains: list[list[tuple[Kept, Array]]] | None = None,
+        chains: Chains | None = None,
         *,
         goes_on: bool,
     ) -> None:
         """Run the chains on all the rows, and keep what they found."""
-        posterior, by_model, kept, complaint = self._infer(
-            problem, self._models(problem), rng, chains
-        )
-        restarts = [restart for own in by_model for restart in own]
-        self.trace_ = _padded_traces(restarts)
-        self.r_hat_ = worst_r_hat(
-            trace
-            for own in by_model
-            if not posterior.greedy
-            for trace in _padded_traces(own).values()
-        )
-        counted = [restarts[i] for own in kept for i in own] if posterior.greedy else restarts
-        self.n_iter_ = max(len(restart.trace) for restart in counted)
+        outcome = self._infer(problem, self._models(problem), rng, chains)
+        posterior, _, kept, complaint = outcome
+        self.trace_, self.r_hat_ = outcome.traces(), outcome.r_hat()
+        self.n_iter_ = outcome.n_iterations()
         run = {"model": self._defining_parameters(), "n_leaves": posterior.n_leaves, "kept": kept}
         self._keep(posterior, template, run, goes_on=goes_on)
         if complaint:
@@ -270,29 +239,11 @@ class BasePYDT(BaseEstimator):
         problem: Problem,
         models: list[Model],
         rng: np.random.Generator,
-        chains: list[list[tuple[Kept, Array]]] | None = None,
+        chains: Chains | None = None,
     ) -> Outcome:
-        """Share the effort among the models, and pool the trees of their restarts."""
         greedy = self.algorithm == "em"
         effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
-        efforts = effort.shares(len(models))
-        probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
-        inexact_share = problem.columns.inexact_share(probes)
-        schedules = [plan(problem.shape, inexact_share, own) for own in efforts]
-        plans = list(map(Plan, models, schedules, chains or [[]] * len(models)))
-        by_model = run_restarts(problem, plans, rng, self.n_jobs, self.verbose > 0)
-
-        def score(posterior: Posterior) -> float:
-            return predictive_of(posterior).log_density(probes, 1).mean()
-
-        restarts, kept, complaint = list[Restart](), [], ""
-        for own, own_effort in zip(by_model, efforts, strict=True):
-            chosen, their_complaint = select(own, problem, greedy, score)
-            chosen = chosen if own_effort.n_trees == "auto" else chosen[: own_effort.n_trees]
-            kept.append([len(restarts) + i for i in chosen])
-            restarts, complaint = restarts + own, complaint or their_complaint
-        pooled = [restarts[i] for own in kept for i in own]
-        return Outcome(posterior_of(problem, pooled, greedy), by_model, kept, complaint)
+        return infer(problem, models, effort, chains, rng, self.n_jobs, self.verbose > 0)
 
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)
@@ -379,20 +330,6 @@ class BasePYDT(BaseEstimator):
         return table, columns.encode(table)
 
 
-def _has_rows_of(problem: Problem, earlier: Posterior) -> bool:
-    """Return whether two tables are the same. A computed column may differ by rounding errors."""
-    now, before = (
-        [kind.column_levels() for kind in each.columns.kind_of_features()]
-        for each in (problem, earlier)
-    )
-    return (
-        (problem.columns.labels, now, problem.cells.shape)
-        == (earlier.columns.labels, before, earlier.cells.shape)
-        and np.array_equal(problem.weights, earlier.row_weight)
-        and np.allclose(problem.cells, earlier.cells, 1e-12, 1e-12, equal_nan=True)
-    )
-
-
 def _n_coupled(columns: Columns, covariance_type: str) -> int:
     """Couple all the coordinates if they are few enough, or else the numbers alone."""
     if covariance_type in ("diag", "spherical"):
@@ -404,10 +341,3 @@ def _n_coupled(columns: Columns, covariance_type: str) -> int:
             f"{len(columns.numbers)}. Use 'diag' or 'auto'."
         )
     return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)
-
-
-def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:
-    traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
-    for row, restart in zip(traces, restarts, strict=True):
-        row[: len(restart.trace)] = restart.trace
-    return {name: traces[..., i].copy() for i, name in enumerate(TRACED)}

@@ -423,9 +423,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         cuts = {k: self._cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
         example = np.unique(cuts[finest], return_index=True)[1]
-        label_of = {k: self._numbers(k)[labels[example]] for k, labels in cuts.items()}
+        label_of = {k: labels[example] for k, labels in cuts.items()}
         parts = []
         for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
             found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)
-            parts.append(np.column_stack([found[k] for k in levels]))
+            parts.append(np.column_stack([self._numbers(k)[found[k]] for k in levels]))
         return np.vstack(parts)

@@ -78,14 +78,14 @@ def _grown_draws(
 
 def _settle(chain: Chain, first: int) -> None:
     """Sweep the leaves from one on. What all rows share is updated as often a move as in a fit."""
-    rules, n = chain.rules(), len(chain.rows)
+    n, rules = len(chain.rows), None if chain.model.is_star else chain.rules()
     for _ in range(SETTLING_SWEEPS):
         if chain.is_partly_latent and not chain.greedy:
             redraw_latent_values(chain, first)
             chain.rebuild()
-        if not chain.model.is_star:
+        if rules:
             regraft(chain, rules, first=first)
-    if not chain.model.is_star:
+    if rules:
         update_times(chain.state, chain.lineages, rules, chain.rng)
     if chain.rng.random() < SETTLING_SWEEPS * (n - first) / n:
         update_globals(chain)

@@ -213,7 +213,7 @@ def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, 
         low = first._replace(trace=second.trace - 1e4, draws=draws)
         return select([first, low], problem, greedy, score)
 
-    monkeypatch.setattr(base, "select", with_a_low_chain)
+    monkeypatch.setattr(inferring, "select", with_a_low_chain)
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
     assert len(model.trees_) == (2 if predicts_worse else 4)

@@ -33,9 +33,9 @@ def study(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def analyse(table: np.ndarray) -> np.ndarray:
-    """Return the three estimates, and their variances."""
-    x, z, y = table.T
-    design = np.c_[np.ones(len(x)), z, x, x * z]
+    """Return the three estimates, and their variances. A fourth column is the product."""
+    x, z, y, product = np.c_[table, table[:, 0] * table[:, 1]].T[:4]
+    design = np.c_[np.ones(len(x)), z, x, product]
     slopes, squares = np.linalg.lstsq(design, y)[:2]
     variances = np.linalg.inv(design.T @ design).diagonal() * squares / (len(x) - 4)
     return np.array([[x.mean(), *slopes[2:]], [x.var(ddof=1) / len(x), *variances[2:]]])
@@ -55,9 +55,12 @@ def trial(seed: int) -> list[dict]:
     seeds = range(N_IMPUTATIONS * seed, N_IMPUTATIONS * (seed + 1))
     with warnings.catch_warnings(action="ignore"):
         model = PYDTDensity(random_state=seed).fit(X)
+        wider = np.c_[X, X[:, 0] * X[:, 1]]
+        with_product = PYDTDensity(rules=None, random_state=seed).fit(wider)
         methods = {
             "no gaps": [whole, whole],
             "imputations": model.imputations(X, N_IMPUTATIONS, random_state=seed),
+            "with the product": with_product.imputations(wider, N_IMPUTATIONS, random_state=seed),
             "impute(method='draw')": [
                 model.impute(X, method="draw", random_state=i) for i in seeds
             ],

@@ -119,12 +119,16 @@ class Columns:
         found = {j: kind for kind in self.kinds for j in np.atleast_1d(kind.feature).tolist()}
         return [found[j] for j in range(len(self.labels))]
 
+    def outline(self) -> list[tuple[Any, list[Any] | None]]:
+        """Return what it takes to read the cells: each column's label and its levels, if any."""
+        levels = (kind.column_levels() for kind in self.kind_of_features())
+        return list(zip(self.labels, levels, strict=True))
+
     def categories(self) -> dict[Any, Array]:
         """Return the levels of each column that has levels, by its label."""
-        found = (kind.column_levels() for kind in self.kind_of_features())
         return {
             label: np.array(levels) if all(map(is_number, levels)) else np.fromiter(levels, object)
-            for label, levels in zip(self.labels, found, strict=True)
+            for label, levels in self.outline()
             if levels is not None
         }
 

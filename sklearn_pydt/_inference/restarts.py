@@ -42,17 +42,10 @@ class Problem(NamedTuple):
         return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.inherited)
 
     def has_rows_of(self, posterior: Posterior) -> bool:
-        """Return whether a posterior is of this table, up to a computed column's rounding errors."""
-        now, before = (
-            (
-                each.cells.shape,
-                each.columns.labels,
-                [kind.column_levels() for kind in each.columns.kind_of_features()],
-            )
-            for each in (self, posterior)
-        )
+        """Return whether a posterior is of this table, but for rounding errors."""
         return (
-            now == before
+            self.columns.outline() == posterior.columns.outline()
+            and self.cells.shape == posterior.cells.shape
             and np.array_equal(self.weights, posterior.row_weight)
             and np.allclose(self.cells, posterior.cells, 1e-12, 1e-12, equal_nan=True)
         )

@@ -73,7 +73,7 @@ def _grown_draws(
         grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
         shares.append(chain.shares)
     means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
-    return Restart(grown, chain.warp, seed, means)
+    return Restart(grown, posterior.warps[posterior.chain[draws[0]]], seed, means)
 
 
 def _settle(chain: Chain, first: int) -> None:

@@ -29,6 +29,14 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def record(fields: list[tuple]) -> np.dtype:
+    """Return a structured dtype whose elements have their fields as attributes in Python too.
+
+    No field may share a name with an attribute of NumPy's scalars, such as `size`.
+    """
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
 def _fingerprint(package: Path) -> str:
     """Hash every source file that mentions the decorator."""
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
@@ -61,5 +69,7 @@ def kernel(function: _Function) -> _Function:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
         return cast(_Function, numba.njit(**_OPTIONS)(function))
+    if compiled is function:  # under NUMBA_DISABLE_JIT
+        return cast(_Function, np.errstate(all="ignore")(function))
     _discard_truncated(compiled.stats.cache_path)
     return cast(_Function, compiled)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 _Result = TypeVar("_Result")
@@ -49,10 +49,11 @@ _blas_is_limited = threading.Lock()
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS within a block: its threads would oversubscribe, and change the rounding.
 
-    The setting belongs to the whole process, so only the first block to open touches it. A second
-    one would take the first's limit for the original, and restore that.
+    But for MKL's, the setting belongs to the whole process, so only the first block to open touches
+    it. A second one would take the first's limit for the original, and restore that.
     """
     with ExitStack() as stack:
+        stack.enter_context(_thread_pools().select(internal_api="mkl").limit(limits=1))
         if _blas_is_limited.acquire(blocking=False):
             stack.callback(_blas_is_limited.release)
             stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
@@ -85,8 +86,10 @@ def run_jobs(
     monitor = Monitor(_progress_bar(total_work) if total_work else None)
     # Given None and a preference for threads, joblib would ignore a configured n_jobs.
     n_workers = effective_n_jobs(n_jobs) if len(jobs) > 1 else 1
+    with parallel_config() as configured:
+        is_ours = prefer_threads and configured["prefer"] != "processes"
     try:
-        pool = Parallel(n_workers, prefer="threads" if prefer_threads else None)
+        pool = Parallel(n_workers, prefer="threads") if is_ours else Parallel(n_workers)
         with one_blas_thread():  # for threads; a worker in another process sets its own
             results = pool(delayed(_run)(function, job, monitor) for job in jobs)
         if monitor.bar is not None:

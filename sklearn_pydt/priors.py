@@ -16,6 +16,8 @@ from ._tree.tree import Tree
 
 __all__ = ["coalescent", "make_pydt", "nested_crp", "pydt", "stick_breaking", "williams"]
 
+MAX_DEPTH, MAX_STEPS = 10**5, 10**8  # of stick breaking; a step takes one row down one level
+
 
 def pydt(
     n_leaves: int,
@@ -240,6 +242,9 @@ def stick_breaking(
     it as a leaf. A node's `log_remaining` is ``-d``, with d = 0 at the top. A node that parts no
     rows is left out.
 
+    A row goes down until it stops or is alone. Parameters for which that takes over 10^5 levels, or
+    10^8 for all the rows together, are refused.
+
     Parameters
     ----------
     n_leaves : int
@@ -270,6 +275,14 @@ def stick_breaking(
             raise ValueError(f"{name} must be positive and finite, got {value}.")
     if not 0 < check_scalar(decay, "decay", Real) <= 1:
         raise ValueError(f"decay must be in (0, 1], got {decay}.")
+    until_decayed = (1 + math.log1p(alpha)) / -math.log(decay) if decay < 1 else math.inf
+    depth = min(min(1 + alpha, 1 + 1 / gamma) * math.log(n_leaves), until_decayed)
+    if depth > MAX_DEPTH or depth * n_leaves > MAX_STEPS:
+        raise ValueError(
+            f"The {n_leaves:,} rows would go about {depth:.2g} levels deep, past the limit of "
+            f"{MAX_DEPTH:,} levels, or {MAX_STEPS:,} for all the rows. Lower alpha or decay, or "
+            "raise gamma."
+        )
     rng = generator(random_state)
 
     def split(rows: list[int], depth: int) -> list[list[int]]:

@@ -15,8 +15,8 @@ from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference.chain import Chain, Model
 from sklearn_pydt._inference.covariance import Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior
-from sklearn_pydt._inference.inheritance import Lineages
-from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE, State, new_nodes
+from sklearn_pydt._tree.inheritance import Lineages
+from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE, State, new_nodes
 
 # (theta, alpha): any number of children twice, at most three, binary twice.
 FAMILIES = [(1.0, 0.0), (-0.3, 0.4), (1.5, -0.5), (0.0, 0.0), (-0.6, 0.3)]

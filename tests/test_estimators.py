@@ -218,3 +218,11 @@ def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, 
         model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
     assert len(model.trees_) == (2 if predicts_worse else 4)
     assert ["disagree" in str(warning.message) for warning in caught] == [True] * predicts_worse
+
+
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+def test_showing_a_model_in_a_notebook_builds_nothing(estimator, iris):
+    model = quick(estimator, iris)
+    assert "theta" in model._repr_html_()
+    assert not model._fitted._cache
+    assert {"theta_", "score_samples"} <= set(dir(model))

@@ -1,6 +1,8 @@
 """Frames of every library and dtype go in, and come back like themselves."""
 
 import itertools
+import warnings
+from contextlib import nullcontext
 from decimal import Decimal
 
 import numpy as np
@@ -11,8 +13,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick, shop
 from sklearn.compose import make_column_selector
+from sklearn.impute import SimpleImputer
 
-from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
+from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
 
 CONVERTERS = {"pandas": pd.DataFrame, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
 
@@ -59,6 +62,62 @@ def test_enums_decimals_and_dictionaries_come_back():
         assert list(model.categories_["grade"]) == ["low", "mid", "high"]
 
 
+def test_drawn_decimals_keep_their_digits_and_fit_their_precision(rng):
+    cells = [Decimal(f"{x:.1f}") for x in rng.normal(0, 5, 80).clip(-9.8, 9.7)]
+    dtypes = {"narrow": pl.Decimal(2, 1), "fine": pl.Decimal(30, 20)}
+    frame = pl.DataFrame({"narrow": cells, "fine": cells[::-1]}, schema=dtypes)
+    for X in (frame, frame.to_arrow()):
+        drawn = quick(PYDTDensity, X).sample(3000, 0, as_frame=True)
+        assert drawn.schema == X.schema
+        assert all(x == round(x, 1) for x in pl.DataFrame(drawn)["fine"])
+        assert pl.DataFrame(drawn)["narrow"].max() == Decimal("9.9")
+
+
+def test_a_plain_polars_categorical_has_no_order():
+    frame = pl.DataFrame({"x": np.arange(30.0) ** 2, "town": ["York", "Bath", "Leeds"] * 10})
+    model = quick(PYDTDensity, frame.cast({"town": pl.Categorical}))
+    assert model.categories_["town"].tolist() == ["Bath", "Leeds", "York"]
+
+
+def test_a_saved_model_holds_no_pickle_of_polars(rng):
+    handles = pl.Series([object() for _ in range(30)], dtype=pl.Object)
+    frame = pl.DataFrame({"x": rng.normal(size=30), "handle": handles})
+    model = quick(PYDTDensity, frame, ignored_features=["handle"])
+    assert pl.read_ipc(model._fitted.template).columns == frame.columns
+    assert model.impute(frame, as_frame=True).schema == frame.schema
+    assert model.sample(2, as_frame=True).shape == (2, 2)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("library", [*CONVERTERS, "array"])
+@pytest.mark.parametrize("keeps", [False, True])
+def test_the_imputer_treats_empty_columns_as_scikit_learns_does(keeps, library, output, rng):
+    X = rng.normal(size=(30, 4))
+    X[::4, 2] = X[:25, 1] = np.nan
+    table = pd.DataFrame(X, columns=list("abcd"), index=range(30, 0, -1))
+    table = X if library == "array" else CONVERTERS[library](table)
+    options = {"add_indicator": True, "keep_empty_features": keeps}
+    ours = quick(PYDTImputer, table[:25], **options).set_output(transform=output)
+    theirs = SimpleImputer(**options).fit(
+        X[:25] if library == "array" else pd.DataFrame(X[:25], columns=list("abcd"))
+    )
+    with warnings.catch_warnings(action="ignore"):
+        expected = theirs.transform(X)
+    with nullcontext() if keeps else pytest.warns(UserWarning, match="no value in training"):
+        found = ours.transform(table)
+    names = theirs.get_feature_names_out().tolist()
+    assert ours.get_feature_names_out().tolist() == names == list(getattr(found, "columns", names))
+    is_guess = np.outer(np.isnan(X[:, 2]), np.arange(len(names)) == 1 + keeps)
+    assert_array_equal(np.asarray(found)[~is_guess], expected[~is_guess])
+
+
+def test_an_empty_column_joins_the_imputer_when_a_batch_fills_it(rng):
+    x = rng.normal(size=90)
+    frame = pd.DataFrame({"x": x, "sign": np.where(x > 0, "plus", "minus")})
+    imputer = quick(PYDTImputer, frame[:30].assign(sign=None)).partial_fit(frame[30:])
+    assert imputer.transform(pd.DataFrame({"x": [2.0], "sign": None}))[0, 1] == "plus"
+
+
 def test_pandas_rarer_dtypes_come_back():
     town = pa.array(["a", "b", None, "c"] * 5).dictionary_encode()
     frame = pd.DataFrame(
@@ -72,6 +131,7 @@ def test_pandas_rarer_dtypes_come_back():
     filled = quick(PYDTDensity, frame).impute(frame, as_frame=True)
     assert list(filled.dtypes) == list(frame.dtypes)
     assert filled.price[1:].equals(frame.price[1:])
+    assert {type(cell) for cell in filled.price} == {Decimal}
     assert {type(cell) for cell in filled.answer} == {bool}
     assert not filled.isna().any(axis=None)
 

@@ -73,6 +73,18 @@ print(len(recorder.buffer), "matplotlib" in sys.modules)
     assert python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "False"]
 
 
+def test_kernels_also_run_as_plain_python():
+    code = """
+import sklearn_pydt
+from reference import quick, shop
+X = shop(missing=0.1)[:30]
+model = quick(sklearn_pydt.PYDTClustering, X, max_iter=4, n_init=1, n_trees=1)
+print(model.score(X[:2]), model.impute(X[:4]).shape[0], model.predict(X[:2]).shape[0])
+"""
+    plain, compiled = (python(code, Path(__file__).parent, NUMBA_DISABLE_JIT=x) for x in "10")
+    assert list(map(float, plain)) == pytest.approx(list(map(float, compiled)), abs=1e-3)
+
+
 def test_no_extreme_cell_takes_a_kernel_out_of_bounds(tmp_path):
     # A warm cache would hold kernels without the checks.
     variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -19,11 +19,11 @@ from reference import (
 from scipy.integrate import quad
 
 from sklearn_pydt._inference import regraft as moves
-from sklearn_pydt._inference.messages import attach, detach, distribute
 from sklearn_pydt._inference.offers import BELIEF, VISIT, propose_time, weigh_offers
-from sklearn_pydt._inference.state import NONE, ORIGIN_VARIANCE
 from sklearn_pydt._inference.sweep import regraft
 from sklearn_pydt._inference.times import update_times
+from sklearn_pydt._tree.messages import attach, detach, distribute
+from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
@@ -62,7 +62,13 @@ def test_what_is_kept_up_to_date_equals_what_is_rebuilt(theta, alpha):
     def contents():
         (nodes, _, messages, mean, _), used = chain.state, chain.order
         weights, precisions = messages["weight"][used[:-1]], messages["precision"][used]
-        return nodes["size"][used], weights, precisions, mean[used], chain.lineages.survival[used]
+        return (
+            nodes["n_leaves"][used],
+            weights,
+            precisions,
+            mean[used],
+            chain.lineages.survival[used],
+        )
 
     for move in (regraft, retime) * 3:
         move(chain)

@@ -99,3 +99,9 @@ def test_each_mode_has_only_its_own_methods():
 def test_a_bad_contamination_is_named(contamination, iris):
     with pytest.raises((ValueError, TypeError), match="contamination"):
         PYDTOutlierDetector(contamination=contamination).fit(iris)
+
+
+def test_an_automatic_threshold_flags_only_far_rows(rng):
+    X = np.r_[rng.normal(size=(300, 3)), 9 + rng.normal(size=(3, 3))]
+    flags = PYDTOutlierDetector(contamination="auto", random_state=0).fit_predict(X) == -1
+    assert flags[300:].all() and flags[:300].mean() < 0.02

@@ -88,6 +88,14 @@ def test_a_configured_n_jobs_reaches_the_threads():
         assert sorted(run_jobs(lambda monitor: meeting.wait(20), [(), ()], None)) == [0, 1]
 
 
+@pytest.mark.parametrize("prefer", ["threads", "processes"])
+def test_the_users_preference_wins(prefer):
+    with joblib.parallel_config(prefer=prefer):
+        for ours in (False, True):
+            workers = run_jobs(lambda monitor: os.getpid(), [(), ()], 2, prefer_threads=ours)
+            assert (os.getpid() in workers) == (prefer == "threads")
+
+
 def test_threads_share_one_lazily_built_model(iris):
     model = quick(PYDTDensity, iris)
     with ThreadPoolExecutor(4) as pool:

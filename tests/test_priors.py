@@ -104,3 +104,11 @@ def test_draws_are_seeded_and_take_any_size(draw):
     assert draw(1, random_state=0).n_leaves == 1
     with pytest.raises(ValueError, match="n_leaves"):
         draw(0)
+
+
+def test_stick_breaking_refuses_only_what_would_go_too_deep():
+    deep = {"alpha": 1e12, "decay": 1.0, "gamma": 1e-12}
+    with pytest.raises(ValueError, match="limit"):
+        priors.stick_breaking(5, **deep)
+    for remedy in ({"alpha": 50.0}, {"decay": 0.9}, {"gamma": 0.1}):
+        assert priors.stick_breaking(5, **deep | remedy, random_state=0).n_leaves == 5

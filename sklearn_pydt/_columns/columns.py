@@ -11,7 +11,7 @@ from .._table.complaints import Complaints
 from .._table.reading import Column, is_number
 from .._table.writing import Result
 from .format_2 import UnstretchedNumber
-from .ignored import Ignored
+from .ignored import Empty, Ignored
 from .kind import Boxes, Kind
 from .levels import BEQUEST, Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
@@ -26,6 +26,7 @@ _KINDS = {
         Time,
         Constant,
         Ignored,
+        Empty,
         Category,
         Ordinal,
         Binary,

@@ -84,3 +84,11 @@ class Ignored(Kind):
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         return np.zeros((len(q), len(draws.weights)))
+
+
+@dataclass
+class Empty(Ignored):
+    """A column without a value, which is set aside until a batch brings one."""
+
+    def joined(self, n_rows: int, later: Column) -> Column:
+        return later._replace(values=np.r_[np.full(n_rows, np.nan), later.values])

@@ -7,7 +7,7 @@ from .._table.clock import as_time
 from .._table.reading import Column, parse_number
 from .._table.selection import Declared
 from .columns import Columns
-from .ignored import Ignored
+from .ignored import Empty, Ignored
 from .kind import Kind
 from .levels import UNSEEN, Binary, Category, OneHot, Ordinal
 from .numbers import Number
@@ -26,15 +26,22 @@ def joined_table(columns: Columns, cells: Array, batch: list[Column]) -> list[Co
     ]
 
 
-def as_before(columns: Columns, is_declared_category: Array) -> Declared:
+def as_before(columns: Columns, declared: Declared) -> Declared:
     """Declare the columns to be what they are. A few dates are levels only until there are more."""
     kinds = columns.kind_of_features()
 
     def are(*classes: type) -> Array:
         return np.array([type(kind) in classes for kind in kinds])
 
-    is_category = are(Category) & (is_declared_category | ~np.array(list(map(_has_times, kinds))))
-    return Declared(are(Binary, OneHot), is_category, are(Ordinal), are(Ignored), True, False)
+    is_open = are(Empty) | (are(Category) & list(map(_has_times, kinds)))
+    return declared._replace(
+        binary=np.where(is_open, declared.binary, are(Binary, OneHot)),
+        categorical=np.where(is_open, declared.categorical, are(Category)),
+        ordinal=np.where(is_open, declared.ordinal, are(Ordinal)),
+        ignored=are(Ignored),
+        text_is_categorical=True,
+        finds_identifiers=False,
+    )
 
 
 def _has_times(kind: Kind) -> bool:

@@ -7,13 +7,13 @@ import numpy as np
 from .._jit import Array
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
-from .._table.roles import Use, uses_of
+from .._table.roles import Use, is_empty, uses_of
 from .._table.selection import Declared
 from .._table.text import warn_of_spellings
 from .._weights import repeats_of
 from .columns import Columns
 from .forks import grow_forks
-from .ignored import Ignored
+from .ignored import Empty, Ignored
 from .kind import Kind, unseen_chance
 from .leaves import Leaves, leaves_of
 from .levels import Binary, Category, OneHot, Ordinal
@@ -60,7 +60,9 @@ def learn_columns(
                 kinds.append(_kind(j, use._replace(column=column), treatment))
     complaints.check()
     kinds += _binary_kinds(flags)
-    kinds += [Ignored.of(j, column) for j, column in enumerate(table) if j not in uses]
+    for j in sorted(set(range(len(table))) - set(uses)):
+        is_waiting = not declared.ignored[j] and is_empty(table[j], weights)
+        kinds.append(Empty(j) if is_waiting else Ignored.of(j, table[j]))
     for kind in kinds:
         if isinstance(kind, Category):
             _mark_lone_levels(kind, uses, weights)

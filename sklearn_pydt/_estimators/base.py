@@ -145,6 +145,12 @@ class BasePYDT(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def __dir__(self) -> list[str]:
+        """Leave out what is built on first use, as a notebook shows each attribute listed here."""
+        lazy = {name for name, _ in inspect.getmembers(type(self), inspect.isdatadescriptor)}
+        listed = (x for x in object.__dir__(self) if x not in lazy or x.startswith("_"))
+        return [name for name in listed if hasattr(self, name)]
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "_fitted" in state:

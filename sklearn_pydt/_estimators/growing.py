@@ -55,7 +55,7 @@ class BaseGrowing(BasePYDT):
         check_size(len(weights), len(batch))
         self._check_rows(len(weights))
         table = joined_table(earlier.columns, np.asarray(earlier.cells), batch)
-        declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels).categorical)
+        declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels))
         template, rng = widened_template(fitted.template, X, table), self._generator(len(weights))
 
         problem = self._resumable(self._encoded(table, weights, declared, earlier.leaves))

@@ -5,11 +5,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import check_scalar
 
+from .._columns.ignored import Empty
 from .._inference.schedule import Auto
+from .._jit import Array
 from .._random import Seed, generator
 from .._table import writing
-from .._table.reading import as_eager_frame
+from .._table.complaints import warn
+from .._table.reading import Column, as_eager_frame, is_number
+from .._table.selection import Declared
 from .answers import check_method, filled_columns
 from .docstrings import with_shared_docs
 from .growing import BaseGrowing
@@ -27,6 +32,12 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
     method : {"mean", "median", "draw"}, default="mean"
         As in `PYDTDensity.impute`. "draw" takes its seed from `random_state`. For multiple
         imputation, use `PYDTDensity.imputations`.
+    add_indicator : bool, default=False
+        Whether to append a column of 0 and 1, which marks the missing and censored cells, for each
+        column that had any in training.
+    keep_empty_features : bool, default=False
+        Whether to keep the columns that had no value in training, with 0 in their gaps. Otherwise
+        they are dropped, with a warning.
     {parameters}
 
     Attributes
@@ -54,6 +65,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         self,
         *,
         method: str = "mean",
+        add_indicator: bool = False,
+        keep_empty_features: bool = False,
         theta: float | None = None,
         alpha: float | None = None,
         c: float | None = None,
@@ -74,6 +87,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         warm_start: bool = False,
     ) -> None:
         self.method = method
+        self.add_indicator = add_indicator
+        self.keep_empty_features = keep_empty_features
         super().__init__(
             theta=theta,
             alpha=alpha,
@@ -105,12 +120,12 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
 
         Returns
         -------
-        filled : ndarray or frame of shape (n_samples, n_features)
+        filled : ndarray or frame of shape (n_samples, n_features_out)
             An array holds floats if every column is numeric, and otherwise objects. In a frame,
             means are rounded where a dtype cannot hold fractions.
         """
         fitted = self._model()
-        check_method(self.method)
+        self._check_parameters()
         table, cells = self._read(X)
         output = self._output or get_config()["transform_output"]
         frame, template = as_eager_frame(X), None
@@ -120,10 +135,41 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         columns = filled_columns(
             fitted, fitted.predictive, (table, cells), self.method, rng, template, self.n_jobs
         )
+        is_seen, empty = ~np.isnan(fitted.columns.known(cells)), self._empty_features()
+        for j in empty:
+            is_seen[:, j], columns[j] = ~np.isnan(table[j].values), _with_zeros(table[j])
+        flags = list(1.0 - is_seen.T[self._indicated_features()])
+        dropped = [] if self.keep_empty_features else empty
+        if dropped:
+            labels = [fitted.columns.labels[j] for j in dropped]
+            warn(f"The columns {labels} had no value in training, and are dropped.")
         if output == "default":
-            return np.column_stack(columns)
-        source = writing.Source(X, table, ~np.isnan(fitted.columns.known(cells)))
-        return writing.as_frame(fitted.columns.results(columns), template, source, output)
+            return np.column_stack([x for j, x in enumerate(columns) if j not in dropped] + flags)
+
+        source = writing.Source(X, table, is_seen)
+        filled = writing.as_frame(fitted.columns.results(columns), template, source, output)
+        added = dict(
+            zip(self.get_feature_names_out()[len(table) - len(dropped) :], flags, strict=True)
+        )
+        return writing.edited(filled, {j: columns[j] for j in empty}, dropped, added)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the names of the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str or None, default=None
+            The names of the columns of X, if `fit` saw none.
+
+        Returns
+        -------
+        names : ndarray of str of shape (n_features_out,)
+            Those of the kept columns, and then the indicators', such as "missingindicator_age".
+        """
+        names = super().get_feature_names_out(input_features)
+        kept = np.delete(names, [] if self.keep_empty_features else self._empty_features())
+        flags = [f"missingindicator_{name}" for name in names[self._indicated_features()]]
+        return np.array([*kept, *flags], dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose what `transform` returns.
@@ -149,3 +195,27 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_method(self.method)
+        for name in ("add_indicator", "keep_empty_features"):
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+
+    def _declared(self, X: Any, labels: list[Any]) -> Declared:
+        return super()._declared(X, labels)._replace(allows_empty=True)
+
+    def _empty_features(self) -> list[int]:
+        return [kind.feature for kind in self._fitted.columns.kinds if isinstance(kind, Empty)]
+
+    def _indicated_features(self) -> Array:
+        fitted = self._fitted
+
+        def find() -> Array:
+            has_gaps = np.isnan(fitted.columns.known(fitted.posterior.cells)).any(axis=0)
+            return np.union1d(np.flatnonzero(has_gaps), self._empty_features()).astype(np.intp)
+
+        return fitted.cached("indicated", find) if self.add_indicator else np.empty(0, np.intp)
+
+
+def _with_zeros(column: Column) -> Array:
+    """Return a column's cells with 0 in its gaps, as text if any of them is."""
+    if all(map(is_number, column.seen_levels())):
+        return np.nan_to_num(column.as_numbers())
+    return np.array([str(cell) if cell == cell else "0" for cell in column.objects()], dtype=object)

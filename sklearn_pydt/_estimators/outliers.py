@@ -53,9 +53,10 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     novelty : bool, default=False
         False finds the outliers among the training rows, with `fit_predict`. True takes those rows
         to be clean, and judges new ones with `predict`, `decision_function` and `score_samples`.
-    contamination : float, default=0.05
+    contamination : float or "auto", default=0.05
         The share of `training_scores_`, by weight, that falls below the threshold, in (0, 0.5].
-        With `novelty=True` it is the rate of false alarms.
+        With `novelty=True` it is the rate of false alarms. "auto" puts the threshold at Tukey's
+        outer fence: three interquartile ranges below the scores' lower quartile.
     {parameters}
 
     Attributes
@@ -92,7 +93,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         self,
         *,
         novelty: bool = False,
-        contamination: float = 0.05,
+        contamination: float | Auto = 0.05,
         theta: float | None = None,
         alpha: float | None = None,
         c: float | None = None,
@@ -263,8 +264,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_scalar(self.novelty, "novelty", (bool, np.bool_))
-        if not 0 < check_scalar(self.contamination, "contamination", Real) <= 0.5:
-            raise ValueError(f"contamination must be in (0, 0.5], got {self.contamination}.")
+        share = self.contamination
+        if not (0 < float(share) <= 0.5 if isinstance(share, Real) else str(share) == "auto"):
+            raise ValueError(f"contamination must be 'auto' or in (0, 0.5], got {share!r}.")
 
     def _models(self, problem: Problem) -> list[Model]:
         """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
@@ -296,7 +298,11 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             coarse = scores(min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS))
             is_suspect = coarse[posterior.row_of_leaf] < quantile(coarse, SUSPECT_SHARE)
             self.training_scores_ = (coarse + scores(1, is_suspect)) / 2
-        self.offset_ = quantile(self.training_scores_, self.contamination)
+        if isinstance(self.contamination, str):
+            low, high = (quantile(self.training_scores_, q) for q in (0.25, 0.75))
+            self.offset_ = low - 3 * (high - low)
+        else:
+            self.offset_ = quantile(self.training_scores_, self.contamination)
 
     def _reference(self) -> Predictive:
         posterior = self._fitted.posterior

@@ -12,13 +12,13 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._prior import Census, log_first_rate
+from .._tree.inheritance import Lineages
+from .._tree.messages import collect
+from .._tree.state import State, bands_of, postorder
 from .covariance import Basis, CovariancePosterior, Scatter, Structure
 from .hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
-from .inheritance import Lineages
-from .messages import collect
 from .offers import Rules, tabulate
 from .rates import RATE_MEAN, log_rate_prior, redraw_counts, redraw_levels
-from .state import State, bands_of, postorder
 
 
 class Model(NamedTuple):
@@ -209,7 +209,7 @@ class Chain:
         """Count the tree for its prior."""
         nodes, inner = self.state.nodes, self.internal()
         span = nodes["g"][nodes["parent"][inner]] - nodes["g"][inner]
-        return Census.of(nodes["size"][inner], nodes["n_children"][inner], span)
+        return Census.of(nodes["n_leaves"][inner], nodes["n_children"][inner], span)
 
     def log_prior(self, census: Census) -> float:
         """Return the log prior of the tree, the scalars, the noise and the rates.

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, kernel
-from .._posterior.covariance import Covariance
+from .._posterior.covariance import Covariance, within_bands
 
 RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
 # In rows. Without these, a fifth of new rows fall outside the 95% region of 30 rows by 20 columns.
@@ -84,13 +84,6 @@ class Scatter(NamedTuple):
         dof = strength + n * len(self.rest) / len(squares)
         each = math.lgamma(dof / 2) - math.lgamma(strength / 2) + strength / 2 * math.log(prior)
         return total + len(squares) * each - dof / 2 * float(np.log(prior + squares).sum())
-
-
-def within_bands(matrix: Array, bands: Array) -> Array:
-    """Set the entries between two bands to 0, in place, and return the matrix."""
-    for stop in bands[1:-1]:
-        matrix[:stop, stop:] = matrix[stop:, :stop] = 0.0
-    return matrix
 
 
 @kernel

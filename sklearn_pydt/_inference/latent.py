@@ -8,8 +8,8 @@ from .._columns.kind import Boxes
 from .._jit import Array, kernel
 from .._normal import interval_mass, interval_quantile
 from .._posterior.covariance import Covariance
+from .._tree.messages import distribute
 from .chain import Chain
-from .messages import distribute
 
 N_START_PASSES = 12  # each leaves about the missing share of the last one's error
 

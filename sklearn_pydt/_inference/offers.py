@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, kernel, record
 from .._prior import divergence_rates, log_new_child
-from .inheritance import Lineages, log_joining_edge, log_joining_node
-from .state import SHORTEST_EDGE, State
+from .._tree.inheritance import Lineages, log_joining_edge, log_joining_node
+from .._tree.state import SHORTEST_EDGE, State
 
 # One node of a region, with the offers of its edge and of the node itself.
-VISIT = np.dtype(
+VISIT = record(
     [
         ("node", "i4"),
         ("above", "i4"),  # the parent's place in the region
@@ -21,13 +21,12 @@ VISIT = np.dtype(
         ("width", "f8"),  # 1 / q(g)
         ("log_edge", "f8"),  # log joint with the subtree at g, up to a constant
         ("log_node", "f8"),  # and with the subtree at the node
-    ],
-    align=True,
+    ]
 )
 
 # What a visit knows of one band. With m the node's mean, the sums are of the squares and products
 # of (the subtree's mean - m) and (the belief at the parent - m).
-BELIEF = np.dtype(
+BELIEF = record(
     [
         ("variance", "f8"),  # of the belief at the node, whose mean is in the state's scratch
         ("inside", "f8"),  # of the node's message
@@ -37,7 +36,7 @@ BELIEF = np.dtype(
     ]
 )
 
-COUNT = np.dtype(
+COUNT = record(
     [
         ("hazard", "f8"),  # c H_{m-1}
         ("log_gamma_alpha", "f8"),  # lnGamma(m - alpha)
@@ -106,7 +105,7 @@ def weigh_offers(
     """
     nodes, _, messages, mean, belief = state
     count, subtree, origin = rules.by_count, nodes[moved], len(nodes) - 1
-    n, has_levels = subtree.size, len(lineages.rates) > 0
+    n, has_levels = subtree.n_leaves, len(lineages.rates) > 0
     own_hazard = count[n].hazard
     log_leaving = count[n].log_gamma_alpha - count[1].log_gamma_alpha
     sharpness = math.sqrt(2.0 / max(mean.shape[1], 1))
@@ -126,7 +125,7 @@ def weigh_offers(
         parent = nodes[node.parent]
         _pass_belief(state, beliefs, k, above, b, moved)
 
-        alone, joined = count[node.size], count[node.size + n]
+        alone, joined = count[node.n_leaves], count[node.n_leaves + n]
         extra_hazard = joined.hazard - alone.hazard
         log_entry = region[above].log_arrival
         if above > 0:

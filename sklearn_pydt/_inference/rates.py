@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from .._jit import Array
+from .._tree.inheritance import MOST_KEPT, Lineages
+from .._tree.pruning import Pruning, draw_levels, sum_levels
 from .hyperparameters import slice_step
-from .inheritance import MOST_KEPT, Lineages
-from .pruning import Pruning, draw_levels, sum_levels
 
 # The normal prior of log mu, log gamma and log epsilon. It stops where a survival would overflow.
 RATE_MEAN, RATE_DEVIATION = np.array([1.0, -0.5, -2.0]), np.array([2.0, 1.0, 2.0])

@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from .._jit import Array, Record, index, kernel
-from .inheritance import Lineages, draw_junction
-from .messages import attach, detach
+from .._tree.inheritance import Lineages, draw_junction
+from .._tree.messages import attach, detach
+from .._tree.state import NONE, State
 from .offers import Rules, weigh_offers
-from .state import NONE, State
 
 N_ANCHORS = 4  # neighbours whose paths make up the region
 FEW_CHILDREN = 4  # a node on those paths with no more children offers them all,
@@ -83,13 +83,13 @@ def _descend(nodes: Array, b: int, g_moved: float, rng: np.random.Generator) -> 
     Gives up, returning NONE, with the probability 1 - CROWD / K at a node of K > CROWD children.
     That bounds the expected cost, and `_choose_on_path` allows for it.
     """
-    rank = int(rng.random() * nodes[b].size)
+    rank = int(rng.random() * nodes[b].n_leaves)
     while nodes[b].g > g_moved:
         if nodes[b].n_children > CROWD and rng.random() * nodes[b].n_children > CROWD:
             return NONE
         b = nodes[b].first_child
-        while rank >= nodes[b].size:
-            rank -= nodes[b].size
+        while rank >= nodes[b].n_leaves:
+            rank -= nodes[b].n_leaves
             b = nodes[b].next_sibling
     return b
 
@@ -135,10 +135,10 @@ def _mark_neighbourhood(
             n_found += 1
 
     # Far above the neighbours, other children seldom win, so they are not always offered.
-    largest = len(nodes) if rng.random() < LOOK_WIDE else NEAR * nodes[moved].size
+    largest = len(nodes) if rng.random() < LOOK_WIDE else NEAR * nodes[moved].n_leaves
     for k in range(1, n_visits):
         node = nodes[region[k].node]
-        if node.g > g_moved and node.n_children <= FEW_CHILDREN and node.size <= largest:
+        if node.g > g_moved and node.n_children <= FEW_CHILDREN and node.n_leaves <= largest:
             child = node.first_child
             while child != NONE:
                 if nodes[child].visit == NONE:
@@ -171,7 +171,7 @@ def _choose_on_path(
         node = nodes[region[k].node]
         if node.n_children > CROWD and region[k].node != end:
             survival *= CROWD / node.n_children
-        factor = 1.0 if greedy else survival / node.size
+        factor = 1.0 if greedy else survival / node.n_leaves
         total, place = _consider(region[k], best, factor, total, place, greedy, rng)
         k = region[k].above
     return place

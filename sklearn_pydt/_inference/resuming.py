@@ -8,11 +8,11 @@ import numpy as np
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout
+from .._tree.inheritance import Lineages
+from .._tree.state import State, new_nodes
 from .chain import Chain, Model, Observations
 from .hyperparameters import Scalars
-from .inheritance import Lineages
 from .start import find_neighbours, first_values, unattached
-from .state import State, new_nodes
 
 
 class Kept(NamedTuple):

@@ -16,11 +16,11 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.metric import level_lengths, level_points, sibling_points
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
+from .._tree.inheritance import Lineages
+from .._tree.state import NONE, State, new_nodes
 from .chain import Chain, Model, Observations
-from .inheritance import Lineages
 from .latent import start_latent_values
 from .neighbours import nearest_neighbours, spatial_order
-from .state import NONE, State, new_nodes
 from .sweep import regraft, update_covariance
 
 COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from .._jit import Array, index, kernel
-from .inheritance import Lineages, log_joining_node, set_time
-from .messages import carried, carry_up
+from .._tree.inheritance import Lineages, log_joining_node, set_time
+from .._tree.messages import carried, carry_up
+from .._tree.state import NONE, SHORTEST_EDGE, State
 from .offers import Rules
-from .state import NONE, SHORTEST_EDGE, State
 
 WINDOW = 3.0  # the width in g of the interval that a slice starts from
 # Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
@@ -134,9 +134,9 @@ def _slice_time(
     """
     nodes = state.nodes
     node = nodes[b]
-    slope, youngest, child = rules.by_count[node.size].hazard, -math.inf, node.first_child
+    slope, youngest, child = rules.by_count[node.n_leaves].hazard, -math.inf, node.first_child
     while child != NONE:
-        slope -= rules.by_count[nodes[child].size].hazard
+        slope -= rules.by_count[nodes[child].n_leaves].hazard
         youngest = max(youngest, nodes[child].g)
         child = nodes[child].next_sibling
 

@@ -17,8 +17,8 @@ from scipy.linalg import cho_factor, cho_solve
 from .._columns.stretch import LEAST_GAIN, stretches_at_heaps
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
+from .._tree.state import State, bands_of
 from .chain import Anchors, Chain
-from .state import State, bands_of
 from .sweep import update_covariance, update_globals
 
 N_POWERS, N_COSINES = 2, 5  # a power law for each end, and ripples of falling prior size

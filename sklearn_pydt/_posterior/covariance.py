@@ -53,6 +53,13 @@ class Covariance(NamedTuple):
         return Covariance(np.linalg.inv(root), self.rest[coordinates[len(coupled) :] - k])
 
 
+def within_bands(matrix: Array, bands: Array) -> Array:
+    """Set the entries between two bands of directions to 0, in place, and return the matrix."""
+    for stop in bands[1:-1]:
+        matrix[:stop, stop:] = matrix[stop:, :stop] = 0.0
+    return matrix
+
+
 def _transform(rows: Array, block: Array, rest: Array) -> Array:
     if not len(rest):
         return rows @ block

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from .._groups import equal_rows
-from .._inference.covariance import within_bands
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
+from .._posterior.covariance import within_bands
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, subtree_tops
 from .building import located, member_of

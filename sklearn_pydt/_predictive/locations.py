@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference.inheritance import Lineages
-from .._inference.messages import collect, distribute
-from .._inference.rates import redraw_levels
-from .._inference.state import NONE, State, bands_of, new_nodes, postorder
 from .._jit import Array
 from .._posterior.covariance import Covariance
+from .._tree.inheritance import Lineages
+from .._tree.messages import collect, distribute
+from .._tree.pruning import draw_all_levels
+from .._tree.state import NONE, State, bands_of, new_nodes, postorder
 
 
 class Evolution(NamedTuple):
@@ -70,7 +70,7 @@ def locate(
 
     # The seed is fixed, and NumPy never changes a bit generator's stream, so answers repeat.
     lineages, rng = Lineages.of(levels, law.shares), rng or np.random.Generator(np.random.PCG64(0))
-    redraw_levels(state.nodes, order, lineages, np.array(law.log_rates), rng)
+    draw_all_levels(state.nodes, order, lineages, np.exp(law.log_rates), rng)
 
     position = np.empty(2 * n, dtype=np.int32)
     position[order] = np.arange(len(order))
@@ -78,7 +78,7 @@ def locate(
     return LocatedTree(
         parent=np.append(position[nodes["parent"][:-1]], np.int32(-1)),
         g=nodes["g"].copy(),
-        size=nodes["size"].copy(),
+        size=nodes["n_leaves"].copy(),
         leaf=np.where(order < n, order, -1),
         location=law.covariance.colour(state.mean.take(order, axis=0)),
         variance=variance.take(order, axis=0),

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import gammaincinv, ndtr
 
-from .._inference.inheritance import Lineages, junction, survival_at
 from .._jit import Array, index, kernel
 from .._posterior.covariance import Covariance
 from .._tree.arrays import totals_below
+from .._tree.inheritance import Lineages, junction, survival_at
 from .divergences import divergences
 from .locations import LocatedTree
 

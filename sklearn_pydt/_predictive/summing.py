@@ -89,8 +89,8 @@ def _sum_pattern(
     for is_picking in range(2 if n_picks else 1):
         shape, log_factor = -1, 0.0
         for block in range(n_blocks):
-            if terms.bounds[block].shape != shape:
-                shape = terms.bounds[block].shape
+            if terms.bounds[block].which_shape != shape:
+                shape = terms.bounds[block].which_shape
                 log_factor = _project(terms, shape, queries, rows, metric)
             is_placed = len(metric.directions) == 0
             for i in range(len(metric.directions)):

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, kernel, record
 from .mixture import BLOCK, Mixture
 
 N_BUCKETS = 32  # levels that are this far apart in number share a bound
 LEAST_REDRAWN = np.float32(1e-7)
 
-BOUND = np.dtype(
+BOUND = record(
     [
-        ("shape", "i8"),
+        ("which_shape", "i8"),
         ("radius", "f8"),  # no place lies farther from the block's centre
         ("log_widest", "f8"),  # of the variances
         ("least_precision", "f8"),
@@ -49,7 +49,7 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
         field.reshape(n_blocks, BLOCK) for field in (places.log_weight, places.log_variance)
     )
     bounds, (log_scales, log_shares) = np.zeros(n_blocks, dtype=BOUND), mixture.scales
-    bounds["shape"], bounds["log_widest"] = places.shape[::BLOCK], log_variance.max(axis=1)
+    bounds["which_shape"], bounds["log_widest"] = places.shape[::BLOCK], log_variance.max(axis=1)
     bounds["log_widest"] += log_scales.max()
     bounds["least_precision"] = np.exp(-bounds["log_widest"])
     bounds["log_peak"] = (log_weight - n / 2 * log_variance).max(axis=1) + math.log(BLOCK)
@@ -57,7 +57,7 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
 
     points = np.empty((n_blocks, n, BLOCK))
     _place_means(mixture.parent, mixture.location, places.node, places.fraction, numbers, points)
-    edges = np.searchsorted(bounds["shape"], range(len(whitener) + 1))
+    edges = np.searchsorted(bounds["which_shape"], range(len(whitener) + 1))
     for matrix, start, stop in zip(whitener, edges, edges[1:], strict=False):
         points[start:stop] = matrix.T @ points[start:stop]
     centre = np.empty((n_blocks, n))

@@ -237,7 +237,9 @@ def _from_series(series: Any) -> Column:
         return _from_objects(series.name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
         series = as_arrow_series(series)  # pandas gives Arrow's dictionaries no `cat`
-    if nw.is_ordered_categorical(series):
+    # Before 1.32, polars called a plain categorical ordered by its levels' first appearance.
+    is_plain = dtype == nw.Categorical and series.implementation.is_polars()
+    if not is_plain and nw.is_ordered_categorical(series):
         order = series.cat.get_categories().to_list()
         return _factorise(series.name, "ordered", series.to_list(), order)
     return _factorise(series.name, "category", series.to_list(), [])

@@ -24,9 +24,11 @@ class Use(NamedTuple):
 def uses_of(
     table: list[Column], weights: Array, declared: Declared, complaints: Complaints
 ) -> dict[int, Use]:
-    """Return the use of each column by its index, unless it is ignored or gives a complaint."""
+    """Return the use of each column by its index, unless it is set aside or gives a complaint."""
     uses, identifiers = {}, []
     for j in np.flatnonzero(~declared.ignored).tolist():
+        if declared.allows_empty and is_empty(table[j], weights):
+            continue
         with complaints.noted():
             if use := _use(j, table[j].checked(), weights, declared):
                 uses[j] = use
@@ -34,7 +36,7 @@ def uses_of(
                 identifiers.append(table[j].label)
     if not uses:
         complaints.check()
-        raise ValueError("X has no column to model: each is an identifier or in ignored_features.")
+        raise ValueError("X has no column to model: each is empty, an identifier or ignored.")
     if identifiers and not complaints:
         warn(
             f"The columns {identifiers} look like identifiers, and take no part in the model. "
@@ -43,9 +45,14 @@ def uses_of(
     return uses
 
 
+def is_empty(column: Column, weights: Array) -> bool:
+    """Return whether no row of any weight has a value."""
+    return bool(np.isnan(column.values[weights > 0]).all())
+
+
 def _use(j: int, column: Column, weights: Array, declared: Declared) -> Use | None:
     """Return a column's use, or None for an identifier."""
-    if np.isnan(column.values[weights > 0]).all():
+    if is_empty(column, weights):
         where = "" if np.isnan(column.values).all() else " in rows of any weight"
         column.refuse(f"has no values{where}. Drop it, or name it in ignored_features.")
     if declared.binary[j] or (column.dtype == "boolean" and not declared.categorical[j]):

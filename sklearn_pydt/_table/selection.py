@@ -16,6 +16,7 @@ class Declared(NamedTuple):
     ignored: Array
     text_is_categorical: bool
     finds_identifiers: bool
+    allows_empty: bool = False
 
     @classmethod
     def of(

@@ -1,5 +1,6 @@
 """Hand columns of values back as a frame like the user's."""
 
+import io
 import pickle
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
@@ -33,10 +34,15 @@ class Source(NamedTuple):
 
 
 def saved_template(X: Any) -> bytes | None:
-    """Return a frame without its rows, pickled apart so that a model opens without its library."""
+    """Return a frame without its rows, as bytes, so that a model opens without its library."""
     frame = as_eager_frame(X)
     if frame is None:
         return None
+    if frame.implementation.is_polars():  # its pickles do not last from one version to the next
+        objects = [name for name, dtype in frame.schema.items() if dtype == nw.Object]
+        module = frame.__native_namespace__()
+        schema = dict(X.schema) | dict.fromkeys(objects, module.Null)
+        return module.DataFrame(schema=schema).write_ipc(None).getvalue()
     if frame.implementation.is_pandas():
         frame = nw.maybe_reset_index(frame[:0])
     # A slice of an Arrow table would carry its parent's memory along.
@@ -45,6 +51,9 @@ def saved_template(X: Any) -> bytes | None:
 
 def load_template(saved: bytes | None) -> nw.DataFrame | None:
     """Undo `saved_template`."""
+    if saved and saved.startswith(b"ARROW"):
+        polars = nw.Implementation.POLARS.to_native_namespace()
+        return nw.from_native(polars.read_ipc(io.BytesIO(saved)))
     return None if saved is None else nw.from_native(pickle.loads(saved))
 
 
@@ -132,6 +141,18 @@ def as_frame(
     return frame.set_axis(source.X.index) if source and has_index else frame
 
 
+def edited(
+    native: Any, replaced: dict[int, Array], dropped: list[int], added: dict[str, Array]
+) -> Any:
+    """Return a frame with some columns replaced or dropped, by their places, and others added."""
+    frame = nw.from_native(native)
+    names, library = frame.columns, frame.implementation
+    changes = {names[j]: values for j, values in replaced.items()} | added
+    series = [nw.new_series(name, x.tolist(), backend=library) for name, x in changes.items()]
+    frame = frame.with_columns(series) if series else frame
+    return frame.drop([names[j] for j in dropped]).to_native()
+
+
 def _with_gaps(result: Result, like: nw.Series | None, library: Any) -> nw.Series:
     """Return a column of samples. Where a dtype has no room for gaps, the library chooses one."""
     is_gap = result.values != result.values
@@ -175,6 +196,9 @@ def _with_seen(
         like, cells = None, result.values.tolist()
     if result.values.dtype == float and any(isinstance(cell, str) for cell in given):
         cells = [_spelled(cell) for cell in result.values.tolist()]
+    is_object = like is not None and like.dtype == nw.Object and result.values.dtype == float
+    if is_object and any(isinstance(cell, Decimal) for cell in given):
+        cells = [Decimal(repr(cell)) for cell in result.values.tolist()]
     # Numbers that stand for levels of text share a column with those.
     is_text = like is None and any(isinstance(cell, str) for cell in cells)
     for i in seen:
@@ -207,7 +231,9 @@ def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:
     if values.dtype == object:
         return None if dtype.is_numeric() else cells
     if isinstance(dtype, nw.Decimal):
-        return [Decimal(f"{x:.{dtype.scale}f}") for x in cells]
+        ends = [Decimal((sign, (9,) * dtype.precision, -dtype.scale)) for sign in (1, 0)]
+        exact = (Decimal(f"{Decimal(repr(x)):.{dtype.scale}f}") for x in cells)
+        return [min(max(x, ends[0]), ends[1]) for x in exact]
     if dtype.is_float():
         return cells if dtype == nw.Float64 else values.clip(*_FLOAT32).astype(np.float32).tolist()
     if dtype == nw.Boolean or result.holds == "booleans":

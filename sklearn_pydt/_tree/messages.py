@@ -29,9 +29,9 @@ def collect(state: State, order: Array, noise: Array) -> float:
     nodes, bands, messages, mean, contrasts = state
     origin, n_bands = len(nodes) - 1, len(noise)
     for b in range(len(nodes)):
-        nodes[b].size = b < len(nodes) // 2
+        nodes[b].n_leaves = b < len(nodes) // 2
         for band in range(n_bands):
-            messages[b, band].precision = nodes[b].size / noise[band]
+            messages[b, band].precision = nodes[b].n_leaves / noise[band]
     for band in range(n_bands):
         messages[origin, band].precision = 1.0 / ORIGIN_VARIANCE
     for j in range(mean.shape[1]):
@@ -41,7 +41,7 @@ def collect(state: State, order: Array, noise: Array) -> float:
     for i in range(len(order) - 1):
         b = order[i]
         a = nodes[b].parent
-        is_first = nodes[a].size == 0 and a != origin
+        is_first = nodes[a].n_leaves == 0 and a != origin
         for band in range(n_bands):
             message, total = messages[b, band], messages[a, band]
             message.weight = carried(message.precision, nodes[a].s - nodes[b].s)
@@ -57,7 +57,7 @@ def collect(state: State, order: Array, noise: Array) -> float:
         for j in range(mean.shape[1] if is_first else 0):
             mean[a, j] = mean[b, j]
         row += not is_first
-        nodes[a].size += nodes[b].size
+        nodes[a].n_leaves += nodes[b].n_leaves
     return log_det
 
 
@@ -95,7 +95,7 @@ def _pass_up(state: State, a: int, n_gained: int) -> None:
     nodes, bands, messages, mean, change = state
     while True:
         node = nodes[a]
-        node.size += n_gained
+        node.n_leaves += n_gained
         for band in range(messages.shape[1]):
             message = messages[a, band]
             before, old_weight = message.precision, message.weight
@@ -161,7 +161,7 @@ def detach(state: State, moved: int) -> tuple[int, float]:
         carry_up(state, b)
         _note_change(state, b, 1.0)
         a = above
-    _pass_up(state, a, -index(nodes[moved].size))
+    _pass_up(state, a, -index(nodes[moved].n_leaves))
     return b, g
 
 
@@ -176,7 +176,7 @@ def attach(state: State, moved: int, b: int, g: float) -> None:
         unlink(nodes, b)
         link(nodes, a, above)
         link(nodes, b, a)
-        nodes[a].g, nodes[a].s, nodes[a].size = g, math.exp(g), nodes[b].size
+        nodes[a].g, nodes[a].s, nodes[a].n_leaves = g, math.exp(g), nodes[b].n_leaves
         for band in range(messages.shape[1]):
             old, new = messages[b, band], messages[a, band]
             new.weight = old.weight
@@ -187,4 +187,4 @@ def attach(state: State, moved: int, b: int, g: float) -> None:
     carry_up(state, moved)
     _clear_change(state)
     _note_change(state, moved, 1.0)
-    _pass_up(state, a, index(nodes[moved].size))
+    _pass_up(state, a, index(nodes[moved].n_leaves))

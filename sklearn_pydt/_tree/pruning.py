@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, kernel, record
 from .inheritance import Lineages, draw_from_shares, folded, kept
 from .state import NONE
 
 LOG_CARRY = 200.0  # a product over a wide node's children sheds this much at a time
 
-SPAN = np.dtype([("start", "i8"), ("stop", "i8"), ("floor", "f8")])
-ENTRY = np.dtype([("level", "i4"), ("n_carries", "i4"), ("excess", "f8")])
+SPAN = record([("start", "i8"), ("stop", "i8"), ("floor", "f8")])
+ENTRY = record([("level", "i4"), ("n_carries", "i4"), ("excess", "f8")])
 
 
 class Pruning(NamedTuple):
@@ -33,8 +33,19 @@ class Pruning(NamedTuple):
     def of(cls, nodes: Array, order: Array, lineages: Lineages) -> "Pruning":
         """Make room. The nodes' sizes must be current."""
         n_levels = len(lineages.reached)
-        entries = np.empty(np.minimum(nodes["size"][order], n_levels).sum(), dtype=ENTRY)
+        entries = np.empty(np.minimum(nodes["n_leaves"][order], n_levels).sum(), dtype=ENTRY)
         return cls(nodes, order, np.empty(len(nodes), SPAN), entries, np.empty(n_levels, np.int64))
+
+
+def draw_all_levels(
+    nodes: Array, order: Array, lineages: Lineages, rates: Array, rng: np.random.Generator
+) -> None:
+    """Draw every column's levels at the internal nodes, given its (J, 3) rates."""
+    pruning = Pruning.of(nodes, order, lineages)
+    for j, own in enumerate(rates):
+        lineages.set_rates(j, own, nodes["g"])
+        sum_levels(pruning, lineages, j)
+        draw_levels(pruning, lineages, j, rng)
 
 
 @kernel

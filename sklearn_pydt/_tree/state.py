@@ -8,29 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, kernel, record
 
 NONE = -1
 ORIGIN_VARIANCE = 1.0  # of the prior on the starting point, in units of Sigma
 SHORTEST_EDGE = 1e-10  # in g; keeps times distinct where greedy search squeezes an edge
 
-NODE = np.dtype(
+NODE = record(
     [
         ("parent", "i4"),
         ("first_child", "i4"),
         ("next_sibling", "i4"),
         ("previous_sibling", "i4"),
         ("n_children", "i4"),
-        ("size", "i4"),  # rows below
+        ("n_leaves", "i4"),
         ("visit", "i4"),  # place in the region of the current move, or NONE
         ("g", "f8"),  # log(1 - t); -inf at a leaf
         ("s", "f8"),  # 1 - t
-    ],
-    align=True,
+    ]
 )
 
 # The directions of one band have the same noise, and so share a message's variance.
-MESSAGE = np.dtype(
+MESSAGE = record(
     [
         ("precision", "f8"),  # of the message from the rows below, at this node
         ("weight", "f8"),  # the same message's precision once it reaches the parent
@@ -74,7 +73,7 @@ def new_nodes(parent: Array, g: Array) -> Array:
     for link in ("first_child", "next_sibling", "previous_sibling", "visit"):
         nodes[link] = NONE
     nodes["parent"], nodes["g"], nodes["s"] = parent, g, np.exp(g)
-    nodes["size"][: len(parent) // 2] = 1
+    nodes["n_leaves"][: len(parent) // 2] = 1
     _link_all(nodes)
     return nodes
 

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import ancestors, quick, shop, z_scores
@@ -39,7 +40,7 @@ def was_refitted(model):
 def blobs(n, which, seed):
     rng = np.random.default_rng(seed)
     y = rng.choice(which, n)
-    return rng.normal(size=(n, 4)) + 9 * np.eye(4)[y], y
+    return rng.normal(size=(n, 4)) + 9 * np.vstack([np.eye(4)[:3], [1, 1, 1, 0]])[y], y
 
 
 def late_row_statistics(tree):
@@ -122,8 +123,8 @@ NEWS = {  # the batch's cells, what marks them in samples, and whether they forc
     "inherited level": ("town", "Derby", lambda x: x == "Derby", False),
     "third level": ("paid", "in part", lambda x: x == "in part", True),
     "ordered level": ("size", pd.Series(["M"] * 100, dtype=SIZES), lambda x: x == "M", True),
-    "past a limit": ("share", np.linspace(5, 6, 100), lambda x: x > 3, False),
-    "past a dtype": ("count", 200 + np.arange(100) // 5, lambda x: x > 150, False),
+    "past a limit": ("share", np.linspace(1.1, 1.2, 100), lambda x: x > 1, False),
+    "past a dtype": ("count", 200 + np.arange(100) // 5, lambda x: x > 150, True),
     "finer grid": ("count", 15.5 + np.arange(100) // 5, None, True),
     "past a pile": ("spent", np.linspace(-3, -2, 100), lambda x: x < -1, True),
     "changed constant": ("flat", 2.0, lambda x: x == 2, True),
@@ -156,6 +157,38 @@ def test_a_batch_may_bring_what_was_never_seen(saved_model, column, cells, is_ne
         assert is_new(drawn[column]).mean() == pytest.approx(1 / 3, abs=0.08)
     assert np.isfinite(model.score_samples(batch)).all()
     assert drawn["size"].cat.categories.equals(batch["size"].cat.categories)
+
+
+def test_a_wild_value_in_a_batch_does_not_blur_its_column(rng):
+    X, later, test = (rng.normal(size=(n, 3)) for n in (200, 10, 200))
+    later[0, 2] = 999
+    model = quick(PYDTDensity, X)
+    assert model.score(test) - 0.2 < model.partial_fit(later).score(test)
+
+
+def test_a_few_bounds_become_numbers_when_more_come(rng):
+    first = pd.DataFrame({"x": rng.normal(size=60), "dose": "<0.5"})
+    later = first.assign(dose=rng.uniform(0.5, 3, 60).round(2))
+    assert quick(PYDTDensity, first).partial_fit(later).categories_ == {}
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (np.int8([0, 1, 2]), 300),
+        (np.array([True, False, True]), "maybe"),
+        (pd.arrays.ArrowExtensionArray(pa.array(["a", "b", "c"]).dictionary_encode()), "d"),
+        (
+            np.array(["2024-01-01", "2024-01-02", "2024-01-03"], "M8[s]"),
+            pd.Timestamp("2024-01-04 00:00:00.5"),
+        ),
+    ],
+)
+def test_frames_have_room_for_a_batchs_levels(first, later, rng):
+    frame = pd.DataFrame({"x": rng.normal(size=60), "v": first.take(np.arange(60) % 3)})
+    model = quick(PYDTDensity, frame, categorical_features=["v"])
+    model.partial_fit(frame[:20].assign(v=later))
+    assert later in model.sample(100, 0, as_frame=True).v.tolist()
 
 
 def test_a_batch_that_breaks_a_rule_ends_it(rng):
@@ -349,8 +382,9 @@ def test_every_table_estimator_resumes(estimator):
 
 
 def test_a_warm_start_refuses_other_rows(iris):
+    iris = 1e-14 * iris
     model = quick(PYDTDensity, iris, warm_start=True)
-    for X, weights in [(iris[1:], None), (iris + 1e-6, None), (iris, np.arange(150))]:
+    for X, weights in [(iris[1:], None), (iris + 1e-20, None), (iris, np.arange(150))]:
         with pytest.raises(ValueError, match="use partial_fit"):
             model.fit(X, sample_weight=weights)
 

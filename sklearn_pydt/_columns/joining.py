@@ -4,7 +4,7 @@ import numpy as np
 
 from .._jit import Array
 from .._table.clock import as_time
-from .._table.reading import Column, parse_number
+from .._table.reading import Column, parse_number, split_bound
 from .._table.selection import Declared
 from .columns import Columns
 from .ignored import Empty, Ignored
@@ -27,13 +27,13 @@ def joined_table(columns: Columns, cells: Array, batch: list[Column]) -> list[Co
 
 
 def as_before(columns: Columns, declared: Declared) -> Declared:
-    """Declare the columns to be what they are. A few dates are levels only until there are more."""
+    """Declare the columns to be what they are. Only those that may yet change are left open."""
     kinds = columns.kind_of_features()
 
     def are(*classes: type) -> Array:
         return np.array([type(kind) in classes for kind in kinds])
 
-    is_open = are(Empty) | (are(Category) & list(map(_has_times, kinds)))
+    is_open = are(Empty) | (are(Category) & list(map(_is_provisional, kinds)))
     return declared._replace(
         binary=np.where(is_open, declared.binary, are(Binary, OneHot)),
         categorical=np.where(is_open, declared.categorical, are(Category)),
@@ -44,8 +44,11 @@ def as_before(columns: Columns, declared: Declared) -> Declared:
     )
 
 
-def _has_times(kind: Kind) -> bool:
-    return all(as_time(level) is not None for level in kind.column_levels() or [None])
+def _is_provisional(kind: Kind) -> bool:
+    """Return whether a column's levels are dates or bounds, of which it has had too few to tell."""
+    levels = kind.column_levels() or [None]
+    sides, rests = zip(*map(split_bound, levels), strict=True)
+    return None not in map(parse_number if any(sides) else as_time, rests)
 
 
 def _joined(kind: Kind, later: Column, cells: Array, sides: Array) -> Column:
@@ -64,7 +67,7 @@ def _joined(kind: Kind, later: Column, cells: Array, sides: Array) -> Column:
         column = Column(label, "category", codes, kind.levels).followed_by(later)
         if isinstance(kind, Ordinal):
             return _in_order(column, kind, later)
-        return column._replace(dtype=later.dtype) if _has_times(kind) else column
+        return column._replace(dtype=later.dtype) if _is_provisional(kind) else column
     return _joined_numbers(kind, later, cells, sides)
 
 

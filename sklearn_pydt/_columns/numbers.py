@@ -119,10 +119,12 @@ class Number(Kind):
         return replace(self, atoms=np.vstack([values, steps]).tolist())
 
     def continuing(self, earlier: Self) -> Self | None:
-        """The earlier map goes on beyond its range, but not past a pile or onto a finer grid."""
+        """The earlier map goes on to twice its reach, but not past a pile or onto a finer grid."""
+        before, now = (earlier.standardise(np.array(k.ends)) * [-1, 1] for k in (earlier, self))
         ends = {-1: self.limits[0], 1: self.limits[1]}
         if (
-            any(ends[side] != value for side, value, _, _ in earlier.piles)
+            (now > 2 * before.clip(1)).any()
+            or any(ends[side] != value for side, value, _, _ in earlier.piles)
             or {pile[0] for pile in self.piles} - {pile[0] for pile in earlier.piles}
             or not math.isclose(self.spacing, earlier.spacing, rel_tol=FINEST)
             or (np.size(self.atoms) and not earlier.step)

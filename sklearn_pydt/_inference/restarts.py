@@ -43,12 +43,14 @@ class Problem(NamedTuple):
 
     def has_rows_of(self, posterior: Posterior) -> bool:
         """Return whether a posterior is of this table, but for rounding errors."""
-        return (
-            self.columns.outline() == posterior.columns.outline()
-            and self.cells.shape == posterior.cells.shape
-            and np.array_equal(self.weights, posterior.row_weight)
-            and np.allclose(self.cells, posterior.cells, 1e-12, 1e-12, equal_nan=True)
+        if self.columns.outline() != posterior.columns.outline():
+            return False
+        if not np.array_equal(self.weights, posterior.row_weight):
+            return False
+        now, before = (
+            self.columns.with_sides(x.cells)[self.weights > 0] for x in (self, posterior)
         )
+        return np.allclose(now, before, 0, 1e-12 * np.nan_to_num(np.abs(now)).max(axis=0), True)
 
     def observations(self, jitter_seed: int) -> Observations:
         """Return what one chain knows of the leaves."""

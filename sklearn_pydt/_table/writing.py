@@ -12,6 +12,7 @@ from .._jit import Array
 from .reading import Column, as_arrow_series, as_eager_frame, is_number
 
 _FLOAT32 = np.finfo(np.float32).min, np.finfo(np.float32).max
+_TICKS = (None, "s", "ms", "us", "ns")  # of a dtype of times, from coarse to fine
 
 Room = Literal["float", "integer", "other"]  # what a column of the result can hold
 Holds = Literal["values", "booleans", "times", "identifiers"]  # booleans come as 0 and 1
@@ -73,16 +74,20 @@ def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes 
 
 def _widened(like: Any, own: Any, column: Column) -> nw.Series:
     """Return a template's column, or one of a dtype that holds more, such as the batch's `own`."""
-    if like.dtype in (nw.Categorical, nw.Enum) and column.dtype in ("category", "ordered"):
-        if own.dtype == nw.Enum and list(own.cat.get_categories()) == column.levels:
+    dtype, levels = like.dtype, column.levels or []
+    if dtype in (nw.Categorical, nw.Enum) and column.dtype in ("category", "ordered"):
+        if own.dtype == nw.Enum and list(own.cat.get_categories()) == levels:
             return own
-        is_listed = set(column.levels or ()) <= set(like.cat.get_categories())
-        return like if is_listed else _series(column.levels or [], like)[:0]
-    if like.dtype.is_integer() and column.levels is None:
-        seen, limits = column.values[~np.isnan(column.values)], np.iinfo(str(like.dtype).lower())
-        if (seen % 1).any() or not limits.min <= seen.min() <= seen.max() <= limits.max:
+        return _series(levels, like)[:0]
+    if dtype.is_integer() and all(map(is_number, levels)):
+        seen = np.array(levels, float) if levels else column.values[~np.isnan(column.values)]
+        limits = np.iinfo(str(dtype).lower())
+        if (seen % 1).any() or (seen != seen.clip(limits.min, limits.max)).any():
             return like.cast(nw.Float64 if (seen % 1).any() else nw.Int64)
-    return own if like.dtype == nw.Date and own.dtype == nw.Datetime else like
+    if dtype == nw.Boolean and any(level not in (0, 1) for level in levels):
+        return own
+    old, new = (_TICKS.index(getattr(each.dtype, "time_unit", None)) for each in (like, own))
+    return own if dtype.is_temporal() and new > old else like
 
 
 def template_like(frame: nw.DataFrame, training: nw.DataFrame | None) -> nw.DataFrame:

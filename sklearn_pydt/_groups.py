@@ -1,4 +1,4 @@
-"""Partitions of rows."""
+"""Partitions of rows, and even samples of them."""
 
 from typing import NamedTuple
 
@@ -22,6 +22,12 @@ class Groups(NamedTuple):
     def sizes(self) -> Array:
         """Return the number of rows in each group."""
         return np.bincount(self.group)
+
+
+def spaced(n_items: int, most: int) -> Array:
+    """Return up to `most` indices, spread evenly over ``range(n_items)``."""
+    n = min(n_items, most)
+    return (2 * np.arange(n) + 1) * n_items // (2 * n)
 
 
 def equal_rows(values: Array) -> Groups:

@@ -1,6 +1,5 @@
 """The public answers of a fitted density: scores, samples, and conditionals."""
 
-import copy
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -172,8 +171,7 @@ class BaseDensity(BaseGrowing):
         posterior, rows, rng = fitted.posterior, self._read(X), generator(random_state)
         with one_blas_thread():
             if fitted.run:
-                as_fitted = copy.copy(self).set_params(**fitted.run["model"])
-                [model] = as_fitted._models(Problem.of(posterior))
+                [model] = self._as_fitted()._models(Problem.of(posterior))
                 posterior = further_draws(posterior, model, n_imputations, rng, self.n_jobs)
             draws = np.arange(n_imputations) * posterior.n_draws // n_imputations
             predictives = (drawn_predictive(posterior, draw, rng) for draw in draws.tolist())

@@ -197,6 +197,10 @@ class BasePYDT(BaseEstimator):
     def _defining_parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _DEFINING if hasattr(self, name)}
 
+    def _as_fitted(self) -> Self:
+        """Return a copy with the model's parameters, whatever they have been set to since."""
+        return copy.copy(self).set_params(**self._fitted.run.get("model", {}))
+
     def _resumable(self, problem: Problem) -> Problem | None:
         """Return a problem in the coordinates of the kept trees, if those can go on with it."""
         if self._fitted.run.get("model") != self._defining_parameters():

@@ -1,5 +1,6 @@
 """The classifier."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._columns.kind import Draws
-from .._columns.levels import Category
 from .._jit import Array
 from .._predictive.calibration import learn_odds
+from .._predictive.conditionals import Reading, level_chances
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -65,7 +65,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         cells, fitted = self._open_cells(X), self._model()
         learned = self._parted(fitted.columns)[1].column_levels()
         chances = np.zeros((len(cells), len(self.classes_)))
-        chances[:, learned] = self._answer(fitted.predictive, cells, _chances)
+        chances[:, learned] = self._answer(fitted.predictive, cells, self._chances())
         if np.ptp(fitted.posterior.leaf_weight):
             chances[:, learned] *= fitted.cached("odds", self._learn_odds)
         return chances / chances.sum(axis=1, keepdims=True)
@@ -86,9 +86,12 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def _chances(self) -> Reading:
+        return partial(level_chances, self.n_features_in_)
+
     def _learn_odds(self) -> Array:
         """Learn what the trees have missed of the weights, from training rows that are left out."""
-        cells, weights, chances = self._held_out(lambda _: _chances)
+        cells, weights, chances = self._held_out(lambda _: self._chances())
         return learn_odds(chances, cells[:, self.n_features_in_].astype(np.intp), weights)
 
     def _target_column(self, y: Any) -> Column:
@@ -96,7 +99,3 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return Column(TARGET, "category", codes.astype(float), list(range(len(self.classes_))))
-
-
-def _chances(kind: Category, draws: Draws, _: Array) -> Array:
-    return kind.chances(draws)

@@ -14,11 +14,12 @@ alpha : float or None, default=None
 c : float or None, default=None
     Scale of the divergence rate ``c / (1 - t)``. Smaller values give tighter clusters.
 covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
-    Shape of the diffusion's covariance. "auto" is "full" up to 200 latent coordinates, and "diag"
-    beyond. "spherical" is one variance in the table's own units, and so takes no warp.
+    Shape of the diffusion's covariance. "full" couples the latent coordinates, "diag" gives each
+    its own variance, and "spherical" has one variance in the table's own units, and so takes no
+    warp. "auto" couples all of up to 200 coordinates, or else up to 200 numbers, or else none.
 warp : {"auto"} or None, default="auto"
-    "auto" learns a smooth increasing map of each numeric column, if there are at most 100.
-    None gives the plain Brownian model.
+    "auto" learns a smooth increasing map of each numeric column, if there are at most 100. None
+    learns none and takes no logarithms; ties are still :ref:`spread out <map>`.
 binary_features : "all", array-like of int, str or bool, callable or None, default=None
     Columns of 0 and 1, besides the booleans: their indices, their names, a mask, or a callable
     that returns one of those from X. Neighbouring ones that form a one-hot block are one category.
@@ -58,8 +59,9 @@ theta_, alpha_, c_ : float
     The prior's parameters, as medians over `trees_`. The default chains are too short to estimate
     them: see :ref:`convergence <convergence>` before you interpret them.
 covariance_ : ndarray of shape (n_features, n_features)
-    The diffusion's covariance, in the table's units at the median of each numeric column. For a
-    binary or ordered column, that of its latent coordinate. Inherited levels have none, and get 0.
+    The diffusion's covariance, and not the data's: it shapes the steps along the tree. It is in the
+    table's units at the median of each numeric column. For a binary or ordered column, it is that
+    of its latent coordinate. Inherited levels have none, and get 0.
 noise_ : float
     The variance of a row around its leaf, as a multiple of `covariance_`. It may differ by
     direction, and this is the geometric mean.

@@ -12,10 +12,10 @@ from .._inference.schedule import Effort, plan
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._posterior.r_hat import worst_r_hat
-from .._predictive.building import predictive_of
+from .._predictive.held_out import roughly_held_out
 from .fitted import Fitted
 
-N_PROBES = 200  # rows on which restarts that seem stuck are scored
+N_PROBES = 200  # rows on which restarts that seem stuck are scored, each left out in turn
 
 Chains = list[list[tuple[Kept, Array]]]  # of each model: a last draw, and the trace that led to it
 
@@ -54,14 +54,16 @@ def infer(
 ) -> Outcome:
     """Share the effort among the models, and pool the trees of their restarts."""
     efforts = effort.shares(len(models))
-    probes = problem.cells[problem.leaves.row[:: 1 + problem.shape[0] // N_PROBES]]
+    probed = np.arange(0, problem.shape[0], 1 + problem.shape[0] // N_PROBES)
+    probes = problem.cells[problem.leaves.row[probed]]
     inexact_share = problem.columns.inexact_share(probes)
     schedules = [plan(problem.shape, inexact_share, own) for own in efforts]
     plans = list(map(Plan, models, schedules, resumed or [[]] * len(models)))
     by_model = run_restarts(problem, plans, rng, n_jobs, verbose)
 
     def score(posterior: Posterior) -> float:
-        return predictive_of(posterior).log_density(probes, 1).mean()
+        folds = roughly_held_out(posterior, probed)
+        return sum(left.log_density(probes[rows], 1).sum() for rows, left in folds) / len(probes)
 
     restarts, kept, complaint = list[Restart](), [], ""
     for own, own_effort in zip(by_model, efforts, strict=True):

@@ -279,7 +279,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """Learn how the columns depend on one another, which the model of outliers hardly does."""
         own = self._fitted.posterior
         problem, rng = Problem.of(own), np.random.default_rng(own.jitter_seed)
-        outcome = self._infer(problem, [self._model_of(problem, "auto", is_warped=True)], rng)
+        model = self._as_fitted()._model_of(problem, "auto", is_warped=True)
+        outcome = self._as_fitted()._infer(problem, [model], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:

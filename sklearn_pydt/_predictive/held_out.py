@@ -1,17 +1,19 @@
 """Treat training rows as new, by pruning them from the kept trees, one fold at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from scipy.special import softmax
 
-from .._groups import equal_rows
+from .._groups import equal_rows, spaced
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.covariance import within_bands
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout, subtree_tops
 from .building import located, member_of
+from .locations import LocatedTree
 from .member import Member
 from .predictive import Predictive, particles_a_tree
 
@@ -24,8 +26,7 @@ def members_without(
     posterior: Posterior, draws: Sequence[int], is_out: Array | bool = False
 ) -> list[Member]:
     """Return some draws' densities on a fixed sample of the leaves, less the marked ones."""
-    is_pruned = posterior.are_beyond(MAX_REFERENCE) | is_out
-    return [_member_without(posterior, draw, is_pruned) for draw in draws]
+    return _pruner(posterior, draws)(is_out)
 
 
 def held_out(
@@ -42,9 +43,10 @@ def held_out(
     """
     fold_of_leaf = _folds(posterior, draws[0], largest_clade)
     fold_of_row = np.append(fold_of_leaf, -1)[leaves]
+    without = _pruner(posterior, draws)
     for fold in np.unique(fold_of_row):
         is_out = (fold_of_leaf == fold) | is_unused
-        yield fold_of_row == fold, members_without(posterior, draws, is_out)
+        yield fold_of_row == fold, without(is_out)
 
 
 def roughly_held_out(posterior: Posterior, leaves: Array) -> Iterator[tuple[Array, Predictive]]:
@@ -60,8 +62,7 @@ def leaves_by_fold(posterior: Posterior) -> Array:
 
 
 def _rough_draws(posterior: Posterior) -> list[int]:
-    parts = np.array_split(range(posterior.n_draws), min(posterior.n_draws, ROUGH_TREES))
-    return [part[-1] for part in parts]
+    return spaced(posterior.n_draws, ROUGH_TREES).tolist()
 
 
 def leaves_of_rows(posterior: Posterior, cells: Array) -> Array:
@@ -104,7 +105,23 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
 
 
-def _member_without(posterior: Posterior, draw: int, is_out: Array) -> Member:
+def _pruner(posterior: Posterior, draws: Sequence[int]) -> Callable[[Array | bool], list[Member]]:
+    """Return `members_without` as a function of the mask, which shares what it can among calls."""
+    is_beyond = posterior.are_beyond(MAX_REFERENCE)
+    scatter = cache(lambda draw: _scatter(posterior, located(posterior, draw)))
+    return lambda is_out: [
+        _member_without(posterior, draw, is_beyond | is_out, scatter) for draw in draws
+    ]
+
+
+def _scatter(posterior: Posterior, tree: LocatedTree) -> Array:
+    coupled = tree.contrasts[:, : posterior.block.shape[1]]
+    return coupled.T @ coupled
+
+
+def _member_without(
+    posterior: Posterior, draw: int, is_out: Array, whole_scatter: Callable[[int], Array]
+) -> Member:
     """Return a draw's density without some leaves, in its tree and in its Sigma."""
     if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
         return member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
@@ -114,8 +131,8 @@ def _member_without(posterior: Posterior, draw: int, is_out: Array) -> Member:
     if not covariance.is_full():  # a few variances owe little to any one row
         return member_of(posterior, draw, tree, weight)
     # In whitened units the scatter and its prior sum to dof times the identity.
-    old, new = (each.contrasts[:, :k] for each in (located(posterior, draw), tree))
-    scatter = within_bands(dof * np.eye(k) - old.T @ old + new.T @ new, tree.bands)
+    scatter = dof * np.eye(k) - whole_scatter(draw) + _scatter(posterior, tree)
+    scatter = within_bands(scatter, tree.bands)
     values, vectors = np.linalg.eigh(scatter / dof_left)
     # The symmetric root keeps each direction in its band.
     block = covariance.block @ (vectors / np.sqrt(values.clip(1e-9))) @ vectors.T

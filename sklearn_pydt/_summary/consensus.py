@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._groups import Groups, equal_rows
+from .._groups import Groups, equal_rows, spaced
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._tree.arrays import join_neighbours, parents_of_linkage
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .coordinates import coordinates, spaced
+from .coordinates import coordinates
 from .distances import Line, dissimilarities
 from .expansion import expanded
 from .format_2 import released_shape

@@ -8,12 +8,6 @@ from .._posterior.metric import SIBLING_DEVIATION, level_lengths, level_points, 
 from .._posterior.posterior import Posterior
 
 
-def spaced(n_items: int, most: int) -> Array:
-    """Return up to `most` indices, spread evenly over ``range(n_items)``."""
-    n = min(n_items, most)
-    return (2 * np.arange(n) + 1) * n_items // (2 * n)
-
-
 def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
     """Return some leaves' places under one draw's metric, at its tree's median time.
 

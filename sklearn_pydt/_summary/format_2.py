@@ -10,12 +10,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 
-from .._groups import Groups, equal_rows
+from .._groups import Groups, equal_rows, spaced
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._tree.copies import with_copies
 from .._tree.tree import Tree
-from .coordinates import coordinates, spaced
+from .coordinates import coordinates
 from .distances import LEAST_DISTANCE, Line, dissimilarities
 from .expansion import expanded
 from .landmarks import nearest_landmarks

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._groups import spaced
 from .._jit import Array
-from .coordinates import spaced
 from .distances import Line
 
 N_LANDMARKS = 1500  # costs its square, or more; a group needs about ten of them to be found

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import xlogy
 
+from .._groups import spaced
 from .._jit import Array
-from .coordinates import spaced
 
 FEWEST_ROWS = 5  # in a group; fewer are strays, however far off they lie
 MOST_ROWS = 800  # in one test; more would cost time, and make slight dips count

@@ -86,7 +86,7 @@ def _use_of_text(column: Column, weights: Array, declared: Declared) -> Use | No
     text.check_is_category(column)
     example = column.seen_levels()[0]
     if text.is_identifier(column.counts(repeats_of(weights))):
-        text.check_is_identifier(column)
+        text.refuse_worded_dates(column)
         # A few cells may all differ by chance, so there the user decides.
         if declared.finds_identifiers and len(column.seen_levels()) > text.FEW_LEVELS:
             return None

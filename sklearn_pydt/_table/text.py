@@ -61,7 +61,7 @@ def check_is_category(column: Column) -> None:
             )
 
 
-def check_is_identifier(column: Column) -> None:
+def refuse_worded_dates(column: Column) -> None:
     """Refuse dates that spell their months, where few repeat."""
     texts = list(map(str, column.seen_levels()))
     if len(dates := list(filter(_WORDED_DATE.search, texts))) >= MOST * len(texts):

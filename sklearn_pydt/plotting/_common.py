@@ -84,6 +84,11 @@ def check_tree(tree: object) -> None:
         )
 
 
+def check_model(model: object, kind: type, name: str) -> None:
+    if not isinstance(model, kind):
+        raise TypeError(f"model must be {name}, got {type(model).__name__}.")
+
+
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {tuple(choices)}, got {value!r}.")

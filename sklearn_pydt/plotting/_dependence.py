@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from .._estimators.answers import BaseDensity
-from ._common import LITERAL, axes
+from ._common import LITERAL, axes, check_model
 
 LONGEST_NAME = 30  # characters
 MOST_NAMES = 100  # more could not be read
@@ -37,10 +37,7 @@ def plot_dependence(model: BaseDensity, *, ax: Axes | None = None) -> Axes:
     >>> X = load_wine(as_frame=True).data
     >>> ax = plot_dependence(PYDTDensity(random_state=0).fit(X))
     """
-    if not isinstance(model, BaseDensity):
-        raise TypeError(
-            f"model must be a PYDTDensity or a PYDTClustering, got {type(model).__name__}."
-        )
+    check_model(model, BaseDensity, "a PYDTDensity or a PYDTClustering")
     information = model.dependence()
     n = len(information)
     np.fill_diagonal(information, 0.0)

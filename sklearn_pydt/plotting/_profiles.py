@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 
 from .._estimators.clustering import PYDTClustering
 from .._jit import Array
-from ._common import LITERAL, axes
+from ._common import LITERAL, axes, check_model
 
 FILL = 0.75  # the share of a cell's width and height that its text may take
 MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
@@ -55,8 +55,7 @@ def plot_profiles(
     >>> from sklearn_pydt.plotting import plot_profiles
     >>> ax = plot_profiles(PYDTClustering(3, random_state=0).fit(load_iris().data))
     """
-    if not isinstance(model, PYDTClustering):
-        raise TypeError(f"model must be a PYDTClustering, got {type(model).__name__}.")
+    check_model(model, PYDTClustering, "a PYDTClustering")
     if max_features is not None:
         check_scalar(max_features, "max_features", Integral, min_val=1)
     described = model.describe(n_clusters)

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import BasePYDT
 from .._posterior.r_hat import split_r_hat
-from ._common import axes, check_choice
+from ._common import axes, check_choice, check_model
 
 
 def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None = None) -> Axes:
@@ -21,8 +21,8 @@ def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None 
 
     Parameters
     ----------
-    model : PYDTDensity or PYDTClustering
-        A fitted estimator.
+    model : estimator
+        A fitted table estimator, such as a `PYDTDensity`.
     quantity : {"log_joint", "theta", "alpha", "c", "noise"}, default="log_joint"
         A key of the estimator's `trace_`.
     ax : matplotlib.axes.Axes, optional
@@ -40,10 +40,7 @@ def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None 
     >>> X, _ = make_pydt(50, 2, c=3.0, random_state=0)
     >>> ax = plot_trace(PYDTDensity(random_state=0).fit(X), "c")
     """
-    if not isinstance(model, BasePYDT):
-        raise TypeError(
-            f"model must be a PYDTDensity or a PYDTClustering, got {type(model).__name__}."
-        )
+    check_model(model, BasePYDT, "a table estimator, such as a PYDTDensity")
     check_is_fitted(model)
     check_choice("quantity", quantity, model.trace_)
     ax = axes(ax)

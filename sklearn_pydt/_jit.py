@@ -73,3 +73,8 @@ def kernel(function: _Function) -> _Function:
         return cast(_Function, np.errstate(all="ignore")(function))
     _discard_truncated(compiled.stats.cache_path)
     return cast(_Function, compiled)
+
+
+def in_python(compiled: _Function) -> _Function:
+    """Return a kernel as plain Python, where passing its arguments would take longer."""
+    return getattr(compiled, "py_func", compiled)

@@ -83,7 +83,7 @@ def test_a_missing_cell_makes_a_row_neither_odd_nor_safe(unit, rng):
 
 
 def test_a_large_table_is_scored_against_a_sample(rng, monkeypatch):
-    monkeypatch.setattr(held_out, "MAX_REFERENCE", 150)
+    monkeypatch.setattr(held_out, "ENOUGH_ROWS", 150)
     train, test = rng.normal(size=(2, 600, 3))
     model = detector(train, novelty=True)
     assert len(model._reference().members[0].mixture.leaf_rows) == 150

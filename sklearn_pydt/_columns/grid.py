@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from .._jit import Array
+from .._sizes import ENOUGH_ROWS
 
 MOST_DIGITS = 12  # beyond this, any float is "rounded"
 FINEST = 1e-6  # of a column's spread: the least step. Finer grids than this match by chance
-MOST = 0.99  # of the distinct values; a stray 9.899999 does not undo the grid
-N_VALUES = 5000  # distinct values that decide the grid
+ON_GRID = 0.99  # of the distinct values; a stray 9.899999 does not undo the grid
 TIE = 1e-11  # of a column's scale; computed values that differ by less are equal
 
 
@@ -23,7 +23,7 @@ def find_grid(distinct: Array, scale: float = 0.0) -> tuple[float, float, int | 
     size = np.quantile(np.abs(distinct), 0.9, method="higher")
     with np.errstate(over="ignore"):
         precision = np.float32 if (distinct.astype(np.float32) == distinct).all() else np.float64
-    sample = distinct[:: 1 + len(distinct) // N_VALUES]
+    sample = distinct[:: 1 + len(distinct) // ENOUGH_ROWS]
 
     def is_round(values: Array, decimals: int) -> Array:
         error = np.finfo(precision).eps * np.abs(values) + min(TIE * scale, 1e-3 / 10**decimals)
@@ -31,7 +31,7 @@ def find_grid(distinct: Array, scale: float = 0.0) -> tuple[float, float, int | 
 
     for decimals in range(min(MOST_DIGITS - math.ceil(math.log10(size)), 20)):
         fits = 10.0 ** (18 - decimals)  # in int64
-        if is_round(sample.clip(-fits, fits), decimals).mean() > MOST:
+        if is_round(sample.clip(-fits, fits), decimals).mean() > ON_GRID:
             values = distinct[np.abs(distinct) < fits]
             values = values[is_round(values, decimals)]
             origin = float(values[np.abs(values).argmin()])

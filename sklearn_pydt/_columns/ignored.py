@@ -7,14 +7,14 @@ import numpy as np
 
 from .._jit import Array
 from .._table.reading import EXACT_INTEGERS, Column, is_number
-from .._table.writing import Holds, Room
-from .kind import Boxes, Draws, Kind
+from .._table.writing import Holds
+from .kind import Inert
 
 PREFIX = "synthetic-"
 
 
 @dataclass
-class Ignored(Kind):
+class Ignored(Inert):
     """Every cell is 0, so none is missing. The model keeps nothing of the real values."""
 
     # Samples count up from past this whole number, or after this text. With None they are missing.
@@ -45,8 +45,8 @@ class Ignored(Kind):
         return later._replace(values=values, levels=[stand_in, *(later.levels or ())])
 
     @property
-    def n_coordinates(self) -> int:
-        return 0
+    def cell(self) -> float:
+        return 0.0
 
     @property
     def holds(self) -> Holds:
@@ -70,20 +70,8 @@ class Ignored(Kind):
     def shown(self, cell: float) -> Any:
         return np.nan
 
-    def bounds(self, cells: Array) -> Boxes:
-        return Boxes(*np.empty((2, len(cells), 0)))
-
     def log_factor(self, cells: Array) -> Array:
         return np.zeros(len(cells))
-
-    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
-        return np.zeros(len(latent))
-
-    def mean(self, draws: Draws, room: Room) -> Array:
-        return np.zeros(len(draws.weights))
-
-    def quantiles(self, draws: Draws, q: Array) -> Array:
-        return np.zeros((len(q), len(draws.weights)))
 
 
 @dataclass

@@ -10,6 +10,10 @@ from .._jit import Array
 from .._table.reading import Column
 from .._table.writing import Holds, Room
 
+PSEUDO_COUNT = (
+    0.5  # added to a count, as under Jeffreys' prior, so that nothing unseen is ruled out
+)
+
 
 class Boxes(NamedTuple):
     """Bounds on latent coordinates, shaped (rows, coordinates).
@@ -160,6 +164,32 @@ class Kind(ABC):
         return {"kind": type(self).__name__} | {f.name: getattr(self, f.name) for f in fields(self)}
 
 
+@dataclass
+class Inert(Kind):
+    """A column without coordinates, all of whose drawn cells are the same."""
+
+    @property
+    @abstractmethod
+    def cell(self) -> float:
+        """That cell."""
+
+    @property
+    def n_coordinates(self) -> int:
+        return 0
+
+    def bounds(self, cells: Array) -> Boxes:
+        return Boxes(*np.empty((2, len(cells), 0)))
+
+    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
+        return np.full(len(latent), self.cell)
+
+    def mean(self, draws: Draws, room: Room) -> Array:
+        return np.full(len(draws.weights), self.cell)
+
+    def quantiles(self, draws: Draws, q: Array) -> Array:
+        return np.full((len(q), len(draws.weights)), self.cell)
+
+
 def unseen_chance(n_cells: int, n_singletons: int = 0) -> float:
     """Return Good and Turing's chance of a value that no training cell had, kept inside (0, 1)."""
-    return (n_singletons + 0.5) / (n_cells + n_singletons + 1)
+    return (n_singletons + PSEUDO_COUNT) / (n_cells + n_singletons + 2 * PSEUDO_COUNT)

@@ -14,13 +14,12 @@ from .._weights import repeats_of
 from .columns import Columns
 from .forks import grow_forks
 from .ignored import Empty, Ignored
-from .kind import Kind, unseen_chance
+from .kind import PSEUDO_COUNT, Kind, unseen_chance
 from .leaves import Leaves, leaves_of
 from .levels import Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number, log_unit_of, rounding_error
 from .times import Time
 
-PSEUDO_COUNT = 0.5  # keeps a box for an ordered level that no training cell has
 LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
 
 

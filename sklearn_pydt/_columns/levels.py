@@ -118,7 +118,7 @@ class Category(Kind):
         return np.where(np.isin(values, self.lone), np.nan, values)
 
     def chances(self, draws: Draws) -> Array:
-        """Return (rows, levels) probabilities. One draw's worth is shared out, so none is 0."""
+        """Return (rows, levels) probabilities. A little is shared out, so that none is 0."""
         n_draws = draws.weights.shape[1]
         if self.first_level is not None:
             codes = draws.latent[..., :2].astype(np.intp) - self.first_level

@@ -8,12 +8,12 @@ from scipy.spatial.distance import cdist
 
 from .._groups import Groups
 from .._jit import Array
+from .._sizes import N_GLANCED
 from .grid import TIE
 from .numbers import PILE_SHARE
 
 N_NEIGHBOURS = 8
 RATIO = 20  # how many times further off than a near copy the next row lies
-N_PROBES = 100  # rows that are compared with all the others
 
 
 def near_copies(numbers: Array, others: Array) -> Groups:
@@ -22,8 +22,8 @@ def near_copies(numbers: Array, others: Array) -> Groups:
     if n > 2 * N_NEIGHBOURS and numbers.size:
         standard = np.column_stack([_standardised(cells) for cells in numbers.T])
         if radius := _radius(np.nan_to_num(standard)):
-            # Rows that differ in a level, or in what is missing, are a unit apart or more.
-            points = np.nan_to_num(np.c_[standard, others], nan=-1e3)
+            # Rows that differ in a level, or in what is missing, lie beyond the radius.
+            points = np.nan_to_num(np.c_[standard, others * (1 + radius)], nan=-1e3)
             nearest = KDTree(points).query(points, N_NEIGHBOURS, distance_upper_bound=radius)[1]
             row, rank = np.nonzero(nearest < n)
             links = coo_array((np.ones(len(row)), (row, nearest[row, rank])), shape=(n, n))
@@ -43,7 +43,7 @@ def _standardised(cells: Array) -> Array:
 
 def _radius(points: Array) -> float:
     """Return a distance that near copies are well within and other rows well beyond, or else 0."""
-    probes = np.random.default_rng(0).choice(points, min(N_PROBES, len(points)), replace=False)
+    probes = np.random.default_rng(0).choice(points, min(N_GLANCED, len(points)), replace=False)
     distances = (np.partition(cdist([probe], points)[0], N_NEIGHBOURS) for probe in probes)
     nearest = np.array([np.sort(each[: N_NEIGHBOURS + 1])[1:] for each in distances])
     nearest = nearest.clip(max=1.0 * points.shape[1])

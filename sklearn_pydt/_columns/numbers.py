@@ -12,7 +12,7 @@ from .._table.reading import LARGEST, Column
 from .._table.writing import Room
 from .atoms import FEWEST_CELLS, excess_counts, steps_of
 from .grid import FINEST, TIE, find_grid
-from .kind import Boxes, Draws, Kind
+from .kind import Boxes, Draws, Inert, Kind
 from .stretch import stretch_at_atoms
 from .warp import TAIL_LIMIT, interpolate, interpolation_slopes
 
@@ -259,7 +259,9 @@ class Number(Kind):
             values = origin + spacing * np.rint((values - origin) / spacing)
         values = values.clip(*limits)
         if decimals is not None:
-            values = np.round(values.clip(-FARTHEST, FARTHEST), decimals) + 0.0  # no -0.0
+            with np.errstate(over="ignore"):  # where that overflows, a value is whole
+                rounded = np.round(values, decimals) + 0.0  # no -0.0
+            values = np.where(np.isinf(rounded), values, rounded)
         return values
 
     def allowed(self, values: Array) -> Array:
@@ -303,33 +305,21 @@ class Number(Kind):
 
 
 @dataclass
-class Constant(Kind):
+class Constant(Inert):
     """A numeric column with one value. It has no coordinate."""
 
     value: float
     log_changed: float | None  # the score of any other value; in format 1, None for -pi distance^2
 
     @property
-    def n_coordinates(self) -> int:
-        return 0
-
-    def bounds(self, cells: Array) -> Boxes:
-        return Boxes(*np.empty((2, len(cells), 0)))
+    def cell(self) -> float:
+        return self.value
 
     def log_factor(self, cells: Array) -> Array:
         distance = np.nan_to_num(np.abs(cells / 2 - self.value / 2)) * 2
         if self.log_changed is None:
             return -np.pi * np.minimum(distance, FARTHEST) ** 2
         return np.where(distance > 2 * rounding_error(self.value), self.log_changed, 0.0)
-
-    def draw(self, latent: Array, rng: np.random.Generator) -> Array:
-        return np.full(len(latent), self.value)
-
-    def mean(self, draws: Draws, room: Room) -> Array:
-        return np.full(len(draws.weights), self.value)
-
-    def quantiles(self, draws: Draws, q: Array) -> Array:
-        return np.full((len(q), len(draws.weights)), self.value)
 
 
 def rounding_error(value: float) -> float:

@@ -47,7 +47,7 @@ class Time(Number):
         kind = cls(
             **asdict(number), clock=tuple(clock), week=tuple(week), months=(*(months or ()),)
         )
-        kind.grid = origin, spacing, None
+        kind.grid, kind.ends = (origin, spacing, None), (float(cells.min()), float(cells.max()))
         low, high = -FARTHEST_DAY * DAY, FARTHEST_DAY * DAY
         if clock.measure != "instant" and origin >= 0:
             low, high = 0, DAY if clock.measure == "time of day" else high

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from .._jit import Array, index, kernel
 from .kind import Boxes
@@ -95,8 +96,7 @@ class Warp(NamedTuple):
             warped[columns == j] = interpolate(warped[columns == j], after, before)
 
     def _heights(self) -> Array:
-        rises = (np.diff(self.knots) * (self.slopes[1:] + self.slopes[:-1]).T).T / 2
-        heights = np.concatenate([np.zeros_like(rises[:1]), rises.cumsum(axis=0)])
+        heights = cumulative_trapezoid(self.slopes, self.knots, axis=0, initial=0)
         return heights - heights[len(heights) // 2]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from .._checks import check_choice
 from .._inference.restarts import Problem
 from .._inference.updating import further_draws
 from .._jit import Array
@@ -17,6 +18,7 @@ from .._predictive import conditionals, information
 from .._predictive.building import drawn_predictive
 from .._predictive.predictive import Predictive
 from .._random import Seed, generator
+from .._sizes import N_MODEL_DRAWS
 from .._table import writing
 from .._table.reading import Column
 from .._weights import read_weights
@@ -138,7 +140,7 @@ class BaseDensity(BaseGrowing):
             keeps its own.
         """
         fitted = self._model()
-        check_method(method)
+        check_choice("method", method, METHODS)
         rng = generator(random_state) if method == "draw" else None
         return self._completed(X, self._read(X), fitted.predictive, method, rng, as_frame)
 
@@ -275,7 +277,7 @@ class BaseDensity(BaseGrowing):
             )
 
         def measure() -> Array:
-            cells = sampled_cells(fitted, information.N_DRAWS, np.random.default_rng(0))
+            cells = sampled_cells(fitted, N_MODEL_DRAWS, np.random.default_rng(0))
             return information.mutual_information(fitted.columns, cells)
 
         return fitted.cached("dependence", measure).copy()
@@ -297,12 +299,6 @@ def sampled_cells(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Arra
 
     cells = draw(np.arange(n_rows))
     return fitted.rules.kept(cells, np.ones(cells.shape, bool), draw)
-
-
-def check_method(method: Any) -> None:
-    """Refuse an unknown way to fill cells."""
-    if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(f"method must be one of {METHODS}, got {method!r}.")
 
 
 def filled_columns(

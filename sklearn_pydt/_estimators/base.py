@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_choice, check_jobs
 from .._columns.columns import Columns
 from .._columns.learning import Treatment, learn_columns
 from .._columns.leaves import NO_LEAVES, Leaves
@@ -33,6 +34,7 @@ from .._prior import check_parameters
 from .._random import Seed, generator
 from .._rules.finding import find_rules
 from .._rules.keeping import Rules
+from .._sizes import MAX_COUPLED
 from .._table.reading import Column, read_table
 from .._table.selection import Declared
 from .._table.writing import saved_template
@@ -42,7 +44,6 @@ from .fitted import Fitted
 from .inferring import Chains, Outcome, infer, kept_chains
 
 # Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
-MAX_AUTO_FULL = 200
 MAX_FULL = 2000
 MAX_WARPED = 100
 ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
@@ -258,15 +259,12 @@ class BasePYDT(BaseEstimator):
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)
         for name, choices in _CHOICES.items():
-            if not isinstance(value := getattr(self, name), str | None) or value not in choices:
-                raise ValueError(f"{name} must be one of {choices}, got {value!r}.")
+            check_choice(name, getattr(self, name), choices)
         for name in ("max_iter", "n_trees", "n_init"):
             value = getattr(self, name)
             if not (int(value) >= 1 if isinstance(value, Integral) else str(value) == "auto"):
                 raise ValueError(f"{name} must be 'auto' or a positive integer, got {value!r}.")
-        if self.n_jobs is not None and check_scalar(self.n_jobs, "n_jobs", Integral) == 0:
-            raise ValueError("n_jobs must be None or a non-zero integer, got 0.")
-        check_scalar(self.verbose, "verbose", Integral, min_val=0)
+        check_jobs(self)
         check_scalar(self.warm_start, "warm_start", (bool, np.bool_))
 
     def _check_rows(self, n_rows: int) -> None:
@@ -344,7 +342,7 @@ def _n_coupled(columns: Columns, covariance_type: str) -> int:
     """Couple all the coordinates if they are few enough, or else the numbers alone."""
     if covariance_type in ("diag", "spherical"):
         return 0
-    limit = MAX_FULL if covariance_type == "full" else MAX_AUTO_FULL
+    limit = MAX_FULL if covariance_type == "full" else MAX_COUPLED
     if covariance_type == "full" and len(columns.numbers) > limit:
         raise ValueError(
             f"covariance_type='full' takes at most {MAX_FULL} numeric columns, and X has "

@@ -17,6 +17,7 @@ from .._posterior.posterior import Posterior
 from .._predictive.building import predictive_of, with_wide_atoms
 from .._predictive.predictive import Predictive
 from .._random import Seed
+from .._sizes import CELLS_IN_MEMORY
 from .._summary.chances import Borders, nested_labels, voter_weights
 from .._summary.consensus import consensus, reruns, summary_tree
 from .._summary.coordinates import fixed_coordinates
@@ -28,7 +29,6 @@ from .answers import BaseDensity
 from .docstrings import with_shared_docs
 
 N_VOTERS = 2000  # training rows that place new rows; trades time against detail at the borders
-MAX_VOTES = 2**23  # rows times clusters held at once
 
 
 @with_shared_docs
@@ -425,7 +425,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         example = np.unique(cuts[finest], return_index=True)[1]
         label_of = {k: labels[example] for k, labels in cuts.items()}
         parts = []
-        for rows in gen_batches(len(cells), max(1, MAX_VOTES // finest)):
+        for rows in gen_batches(len(cells), max(1, CELLS_IN_MEMORY // finest)):
             found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)
             parts.append(np.column_stack([self._numbers(k)[found[k]] for k in levels]))
         return np.vstack(parts)

@@ -7,6 +7,7 @@ from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar
 
+from .._checks import check_choice
 from .._columns.ignored import Empty
 from .._inference.schedule import Auto
 from .._jit import Array
@@ -15,7 +16,7 @@ from .._table import writing
 from .._table.complaints import warn
 from .._table.reading import Column, as_eager_frame, is_number
 from .._table.selection import Declared
-from .answers import check_method, filled_columns
+from .answers import METHODS, filled_columns
 from .docstrings import with_shared_docs
 from .growing import BaseGrowing
 
@@ -194,7 +195,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_method(self.method)
+        check_choice("method", self.method, METHODS)
         for name in ("add_indicator", "keep_empty_features"):
             check_scalar(getattr(self, name), name, (bool, np.bool_))
 

@@ -15,7 +15,7 @@ from .._posterior.r_hat import worst_r_hat
 from .._predictive.held_out import roughly_held_out
 from .fitted import Fitted
 
-N_PROBES = 200  # rows on which restarts that seem stuck are scored, each left out in turn
+N_PROBES = 200  # rows that set the effort, and are left out to score restarts that seem stuck
 
 Chains = list[list[tuple[Kept, Array]]]  # of each model: a last draw, and the trace that led to it
 

@@ -15,8 +15,9 @@ from .._inference.restarts import Problem
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.conditionals import Reading, answer_column
-from .._predictive.held_out import MAX_REFERENCE, roughly_held_out
+from .._predictive.held_out import roughly_held_out
 from .._predictive.predictive import Predictive
+from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column, read_table
 from .base import BasePYDT
 
@@ -104,7 +105,7 @@ class BaseSupervised(BasePYDT):
         `reading_for` gives the reading for a fold's targets.
         """
         posterior = self._fitted.posterior
-        leaves = np.flatnonzero(~posterior.are_beyond(MAX_REFERENCE))
+        leaves = np.flatnonzero(~posterior.are_beyond(ENOUGH_ROWS))
         cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
         for rows, predictive in roughly_held_out(posterior, leaves):
             reading = reading_for(cells[rows, self.n_features_in_])

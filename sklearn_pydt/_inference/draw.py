@@ -10,7 +10,8 @@ from .chain import Chain
 from .latent import redraw_latent_values
 from .noise import centre_directions
 
-N_LATENT_DRAWS, LATENT_SPACING = 7, 4  # further draws on EM's tree, and the redraws between them
+N_LATENT_DRAWS = 7  # further ones on EM's tree
+SPACING = 4  # updates before each further draw; fewer would leave the draws too alike
 
 
 def take_draw(chain: Chain) -> Draw:
@@ -47,6 +48,6 @@ def draws_on_one_tree(chain: Chain) -> Iterator[Draw]:
     """Yield EM's best tree, and then again with other latent values if it has any."""
     yield take_draw(chain)
     for _ in range(N_LATENT_DRAWS * chain.is_partly_latent):
-        for _ in range(LATENT_SPACING):
+        for _ in range(SPACING):
             redraw_latent_values(chain)
         yield take_draw(chain)

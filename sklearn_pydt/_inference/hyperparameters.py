@@ -1,15 +1,10 @@
-"""The model's scalars: the coordinates in which they move, their priors, and a slice sampler."""
+"""The model's scalars: the coordinates in which they move, and their priors."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from .._prior import MAX_THETA, log_first_rate
 
-# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
-MAX_SHRINKS, GREEDY_SHRINKS = 50, 8
 OFFSET_DEVIATION = 2.5  # of the log of a band's noise, around log psi
 
 
@@ -57,26 +52,3 @@ class Hyperprior(NamedTuple):
         if c is None:
             c = math.exp(scalars.log_rate - (log_first_rate(theta, alpha) if alpha < 1 else 0))
         return theta, alpha, c
-
-
-def slice_step(
-    log_density: Callable[[float], float],
-    height: float,
-    width: float,
-    greedy: bool,
-    rng: np.random.Generator,
-) -> float:
-    """Slice-sample a step away from 0, where the log density is `height`.
-
-    Shrinks an interval of the given width; if greedy, until it finds higher ground. Returns the
-    last step tried, or 0 if none would do.
-    """
-    level = height if greedy else height - rng.standard_exponential()
-    low = -width * rng.random()
-    high = low + width
-    for _ in range(GREEDY_SHRINKS if greedy else MAX_SHRINKS):
-        step = low + (high - low) * rng.random()
-        if log_density(step) > level:
-            return step
-        low, high = (step, high) if step < 0 else (low, step)
-    return 0.0

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._jit import Array, kernel
+from .._sizes import CELLS_A_CALL
 
 # The lists only guide proposals, so rough ones cost some mixing and no correctness.
 N_NEIGHBOURS, N_PROJECTIONS = 12, 4
 MANY_ROWS = 20_000  # beyond this half as many do, as the lists serve only a sweep or two
 BUCKET = 64  # rows that are compared pair by pair
-BATCH = 2**22  # cells handled between two calls of `check_cancelled`
 
 
 def spatial_order(
@@ -40,7 +40,7 @@ def nearest_neighbours(
     distances = np.full((n, k), np.inf)
     n_buckets = 1 << int(np.ceil(np.log2(max(n / BUCKET, 1))))
     edges = np.arange(n_buckets + 1) * n // n_buckets
-    stride = max(1, BATCH // (BUCKET * (points.shape[1] + 32)))
+    stride = max(1, CELLS_A_CALL // (BUCKET * (points.shape[1] + 32)))
     for _ in range(1 if n_buckets == 1 else N_PROJECTIONS // (1 + (n > MANY_ROWS))):
         order = spatial_order(points, rng, check_cancelled)
         for first in range(0, n_buckets, stride):

@@ -5,16 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from .._columns.kind import PSEUDO_COUNT
 from .._jit import Array
 from .._tree.inheritance import MOST_KEPT, Lineages
 from .._tree.pruning import Pruning, draw_levels, sum_levels
-from .hyperparameters import slice_step
+from .slicing import slice_step
 
 # The normal prior of log mu, log gamma and log epsilon. It stops where a survival would overflow.
 RATE_MEAN, RATE_DEVIATION = np.array([1.0, -0.5, -2.0]), np.array([2.0, 1.0, 2.0])
 LOG_HIGHEST = math.log(300.0)
-WIDTHS = (8.0, 6.0, 12.0)  # of their slices, times the fourth root of the number of rows
-PSEUDO_REDRAWS = 0.5  # of each level; Jeffreys' prior
+WIDTH = (
+    5.0  # of their slices, in the prior's deviations, over the fourth root of the number of rows
+)
 
 
 def log_rate_prior(log_rates: Array) -> float:
@@ -42,7 +44,7 @@ def redraw_counts(nodes: Array, order: Array, lineages: Lineages) -> Array:
     odds = keep / (1 - keep) * lineages.rarity[level] * (level == lineages.level[above])
     is_seen = level >= 0
     counts = np.bincount(level[is_seen], 1 / (1 + odds[is_seen]), len(lineages.reached))
-    return counts + PSEUDO_REDRAWS
+    return counts + PSEUDO_COUNT
 
 
 def redraw_levels(
@@ -51,7 +53,7 @@ def redraw_levels(
     lineages: Lineages,
     log_rates: Array,
     rng: np.random.Generator,
-    chance: float = 0.0,
+    chance: float,
 ) -> float:
     """Slice-sample each rate in place, with some chance, and draw the nodes' levels.
 
@@ -78,7 +80,6 @@ def redraw_levels(
         log_density(j, log_rates[j].copy(), 0, 0.0)
         for which in np.flatnonzero(rng.random(3) < chance).tolist():
             line = partial(log_density, j, log_rates[j].copy(), which)
-            if slice_step(line, heights[j], WIDTHS[which] / n_rows**0.25, False, rng) == 0:
-                line(0.0)
+            slice_step(line, heights[j], WIDTH * RATE_DEVIATION[which] / n_rows**0.25, False, rng)
         draw_levels(pruning, lineages, j, rng)
     return float(heights.sum()) - log_rate_prior(log_rates)

@@ -7,6 +7,7 @@ import numpy as np
 from .._columns.warp import Warp
 from .._parallel import Monitor
 from .._posterior.posterior import Draw, typical_noise
+from .._sizes import ENOUGH_ROWS
 from .chain import Chain, Model, Observations
 from .convergence import is_climbing
 from .draw import draws_on_one_tree, take_draw
@@ -17,10 +18,8 @@ from .sweep import sweep, update_covariance
 from .warping import WarpSearch
 
 TRACED = ("log_joint", "theta", "alpha", "c", "noise")
-# In sweeps. Either step costs about as much as a sweep, and gains little when taken more often.
-WARP_EVERY, NEIGHBOURS_EVERY = 3, 10
+WARP_EVERY = 3  # sweeps; a step costs about as much as one, and gains little when taken more often
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
-MAX_ROWS = 50_000  # that shape a warp's basis and levellings; more would change neither
 LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
 
@@ -41,7 +40,9 @@ class Run:
         self.arrivals = rng.permutation(len(table.levels))
         self.search = None
         if model.learns_warp:
-            lower, upper = (bound[:MAX_ROWS, model.warped] for bound in table.boxes)
+            lower, upper = (
+                x[:, model.warped] for x in table.boxes.take(self.arrivals[:ENOUGH_ROWS])
+            )
             exact = np.where(lower == upper, lower, np.nan)
             spanned = exact if model.reach is None else np.vstack([exact, model.reach])
             self.search = WarpSearch(spanned, model.power_warps_only)
@@ -50,7 +51,7 @@ class Run:
         else:
             self.chain = self._started(model, start, rng)
         self.trace: list[tuple[float, ...]] = []  # TRACED, for each iteration on all the rows
-        self.n_sweeps = 0  # in all the stages
+        self.n_sweeps = LEAST_TO_SETTLE * isinstance(start, Kept)  # in all the stages
         self.settled = True
 
     def _started(self, model: Model, start: Start, rng: np.random.Generator) -> Chain:
@@ -94,15 +95,15 @@ class Run:
     def _burn_in(self, n_sweeps: int) -> None:
         """Sweep, and adapt the warps, the shares and the neighbours, which later stay fixed."""
         chain = self.chain
-        for iteration in range(1, n_sweeps + 1):
+        for _ in range(n_sweeps):
             self._iterate()
             if chain.shares:
                 chain.adapt_shares()
             is_due = self.n_sweeps % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS
             if self.search and is_due:
                 self.search.step(chain)
-            # Lists are stale soon after the start, which had no Sigma, and then only slowly.
-            if self.n_sweeps == 2 or (iteration > 2 and iteration % NEIGHBOURS_EVERY == 2):
+            # Lists are stale soon after the start, which had no Sigma, and then ever more slowly.
+            if self.n_sweeps > 1 and self.n_sweeps.bit_count() == 1:
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Draw]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 Auto = Literal["auto"]
 
 # These trade time against held-out score; the benchmark's `effort` suite shows the trade.
-MOST_SWEEPS = 60  # of a small table of numbers, in all its restarts
+BASE_SWEEPS = 60  # of a small table of many numbers, in all its restarts
 HALVING_ROWS = 600  # the sweeps are half that here, and fall as one over the rows beyond
 SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
@@ -70,7 +70,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
     slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
     # Work is counted in sweeps of all the rows.
-    budget = MOST_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
+    budget = BASE_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
     n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
     budget /= min(1 + n_doublings, MOST_SHARES)  # for each stage
     factor = 1 + (n_chains_factor - 1) / (1 + n_rows / EXTRA_CHAIN_ROWS)

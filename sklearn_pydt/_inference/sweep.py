@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from .._jit import Array
+from .._sizes import CELLS_A_CALL
 from .chain import Chain
 from .covariance import CovariancePosterior, log_ratio_prior
-from .hyperparameters import Scalars, slice_step
+from .hyperparameters import Scalars
 from .latent import redraw_latent_values
 from .noise import update_directions
 from .offers import BELIEF, VISIT, Rules
 from .rates import retimed
 from .regraft import regraft_rows
+from .slicing import slice_step
 from .times import update_times
-
-BATCH = 2**18  # cells moved between two calls of `check_cancelled`
 
 # On few rows, updating every scalar in every sweep would cost more than moving the tree.
 ROWS_FOR_EVERY_MOVE = 2000
@@ -44,7 +44,7 @@ def regraft(
     rules, region = rules or chain.rules(), np.empty(2 * n, dtype=VISIT)
     beliefs = np.empty(chain.state.messages.shape, dtype=BELIEF)
     arguments = chain.state, chain.lineages, rules, region, beliefs, chain.neighbours
-    stride = max(1, BATCH // (n_columns + len(chain.log_rates) + 24))
+    stride = max(1, CELLS_A_CALL // (n_columns + len(chain.log_rates) + 24))
     for start in range(first, n, stride):
         chain.check_cancelled()
         regraft_rows(*arguments, (start, min(start + stride, n)), inserting, chain.rng)
@@ -118,8 +118,7 @@ class _ScalarMoves:
             log_jacobian = move_to(step)
             return self.evidence + self.prior + (0.0 if chain.greedy else log_jacobian)
 
-        if slice_step(log_density, self.evidence + self.prior, width, chain.greedy, chain.rng) == 0:
-            move_to(0.0)
+        slice_step(log_density, self.evidence + self.prior, width, chain.greedy, chain.rng)
 
     def _set(self, scalars: Scalars) -> None:
         self.chain.scalars = scalars

@@ -9,10 +9,9 @@ from .._tree.inheritance import Lineages, log_joining_node, set_time
 from .._tree.messages import carried, carry_up
 from .._tree.state import NONE, SHORTEST_EDGE, State
 from .offers import Rules
+from .slicing import next_point, shrunk, slice_at
 
 WINDOW = 3.0  # the width in g of the interval that a slice starts from
-# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
-MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
 
 
 @kernel
@@ -129,8 +128,7 @@ def _slice_time(
 ) -> None:
     """Update the time of b, and leave the belief there at the next depth.
 
-    The log prior is linear in g, with the slope ``c (H_{m-1} - sum_k H_{n_k-1})``. Greedy search is
-    the same shrinking interval, with the slice at the present height.
+    The log prior is linear in g, with the slope ``c (H_{m-1} - sum_k H_{n_k-1})``.
     """
     nodes = state.nodes
     node = nodes[b]
@@ -140,25 +138,19 @@ def _slice_time(
         youngest = max(youngest, nodes[child].g)
         child = nodes[child].next_sibling
 
-    low = node.g - WINDOW * rng.random()
-    low, high = (
-        max(low, youngest + SHORTEST_EDGE),
-        min(low + WINDOW, nodes[node.parent].g - SHORTEST_EDGE),
-    )
-    n_shrinks, level = GREEDY_SHRINKS if rules.greedy else MAX_SHRINKS, 0.0
-    for attempt in range(n_shrinks + 2):  # the first and the last are at the present time
-        trying = 0 < attempt <= n_shrinks and low < high
-        g = low + rng.random() * (high - low) if trying else node.g
+    limits = youngest + SHORTEST_EDGE, nodes[node.parent].g - SHORTEST_EDGE
+    step = slice_at(node.g, 0.0, WINDOW, limits, rules.greedy, rng)
+    g, present, is_first = node.g, 0.0, True
+    while True:
         s = math.exp(g)
         height = _log_overlap(state, precision, b, s, depth) + slope * (g - node.g)
         if len(lineages.rates) > 0:
             height += _log_levels(nodes, lineages, b, g)
-        if attempt == 0:
-            level = height if rules.greedy else height + math.log(1.0 - rng.random())
-        elif height >= level:
+        if is_first:
+            present, is_first = height, False
+        elif height - present >= step.level or g == node.g:
             node.g, node.s = g, s
-            break
-        elif g < node.g:
-            low = g
+            return
         else:
-            high = g
+            step = shrunk(step, g)
+        g = next_point(step, rng)

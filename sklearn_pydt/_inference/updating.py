@@ -11,16 +11,14 @@ import numpy as np
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
 from .chain import Chain, Model
-from .draw import draws_on_one_tree, take_draw
+from .draw import SPACING, draws_on_one_tree, take_draw
 from .latent import redraw_latent_values
 from .restarts import Problem, Restart, posterior_of
 from .resuming import Kept, resume_chain
 from .sweep import regraft, sweep, update_globals
 from .times import update_times
 
-# These trade time against the held-out score, and against the coverage of pooled intervals.
-SETTLING_SWEEPS = 4  # of the new rows
-IMPUTATION_SWEEPS = 4  # of all the rows, before each further draw
+SETTLING_SWEEPS = 4  # of the new rows; with none, their trees fail the test against the prior
 
 
 def with_new_rows(
@@ -104,7 +102,7 @@ def _further_draws(
     table, draws = problem.observations(kept.jitter_seed), []
     chain = resume_chain(model, table, kept, rng, monitor.check_cancelled)
     for _ in range(n_draws):
-        for _ in range(IMPUTATION_SWEEPS):
+        for _ in range(SPACING):
             sweep(chain)
         sigma, offsets = chain.covariance, chain.noise_offsets
         draw = take_draw(chain)

@@ -64,7 +64,7 @@ class WarpSearch:
         anchors = chain.anchors()
         self._bend(chain, anchors)
         self.n_steps += 1
-        if self.n_steps % LEVEL_EVERY == 3 and self.proposals:
+        if self.n_steps % LEVEL_EVERY == LEVEL_EVERY - 1 and self.proposals:
             self._level(chain, anchors)
         update_covariance(chain, chain.posterior())
 

@@ -85,7 +85,7 @@ class Posterior:
         draws = [draw for chain in chains for draw in chain[0]]
         warps = [chain[1] for chain in chains]
         n_leaves = len(leaves.row)
-        parent = np.full((len(draws), max(2 * n_leaves - 1, 1)), -1, dtype=np.int32)
+        parent = np.full((len(draws), 2 * n_leaves - 1), -1, dtype=np.int32)
         g = np.zeros((len(draws), n_leaves - 1))
         for i, draw in enumerate(draws):
             parent[i, : len(draw.parent)], g[i, : len(draw.g)] = draw.parent, draw.g

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import check_format
 from .._columns.columns import Columns
 from .._columns.format_2 import UnstretchedNumber
 from .._columns.kind import Kind
@@ -31,11 +32,7 @@ def upgraded(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's state in the present format. New parameters get their defaults."""
     state = defaults | state
     version = state["_fitted"]["format"] if "_fitted" in state else FORMAT_VERSION
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"This model was saved in format {version}, and this sklearn_pydt reads "
-            f"formats up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
-        )
+    check_format(version, FORMAT_VERSION)
     for step in (_from_format_1, _from_format_2)[version - 1 :]:
         state = step(state)
     return state

@@ -10,13 +10,12 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
+from .._sizes import MAX_COUPLED, N_MODEL_DRAWS
 from .._tree.arrays import prune
 from .locations import Evolution, LocatedTree, locate
 from .member import Member
 from .mixture import BLOCK, LeafRows, Mixture, Places, mixture_of
-from .predictive import MAX_PARTICLE_COORDINATES, Predictive
-
-N_MARGIN_ROWS = 20_000  # leaves, and draws, that measure the model's margins to about 0.003
+from .predictive import Predictive
 
 
 def predictive_of(posterior: Posterior, leaf_weight: Array | None = None) -> Predictive:
@@ -54,8 +53,8 @@ def with_wide_atoms(posterior: Posterior) -> Posterior:
     """Give each unstretched atom as much of the learned density as it has of the rows."""
     if not posterior.columns.has_atoms:
         return posterior
-    weight = posterior.leaf_weight * ~posterior.are_beyond(N_MARGIN_ROWS)
-    drawn = predictive_of(posterior, weight).sample(N_MARGIN_ROWS, np.random.default_rng(0))
+    weight = posterior.leaf_weight * ~posterior.are_beyond(N_MODEL_DRAWS)
+    drawn = predictive_of(posterior, weight).sample(N_MODEL_DRAWS, np.random.default_rng(0))
     columns = posterior.columns.with_wide_atoms(drawn, posterior.cells, posterior.row_weight)
     return replace(posterior, columns=columns)
 
@@ -93,7 +92,8 @@ def member_of(
     covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
     leaves = LeafRows(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
-    if len(covariance.block) < n_coordinates <= MAX_PARTICLE_COORDINATES:
+    # Particles take a diagonal Sigma's boxes far quicker than weighing every component does.
+    if len(covariance.block) < n_coordinates <= MAX_COUPLED:
         covariance = covariance.widened(n_coordinates)
     mixture = mixture_of(tree, covariance, dof, leaves)
     return Member(mixture, posterior.warps[posterior.chain[draw]], numbers, tree.lineages.rarity)

@@ -15,7 +15,6 @@ from .._columns.index import Index
 from .._columns.kind import Draws, Kind
 from .._jit import Array
 
-LEAST_RANK = 0.001  # as the draws are few
 MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
 N_SCALINGS = 100  # they cost little beside the chances
 
@@ -25,7 +24,8 @@ def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Arra
     rng, own = np.random.default_rng(rows), targets[rows, None]
     drawn = kind.draw(np.concatenate(draws.latent), rng).reshape(len(rows), -1)
     below = (drawn < own) + (drawn == own) * rng.random(own.shape)
-    return ndtri((draws.weights * below).sum(axis=1).clip(LEAST_RANK, 1 - LEAST_RANK))
+    least = 0.5 / below.shape[1]
+    return ndtri((draws.weights * below).sum(axis=1).clip(least, 1 - least))
 
 
 def learn_stretches(kinds: list[Kind], cells: Array, weights: Array, scores: Array) -> Index:

@@ -11,15 +11,15 @@ from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.covariance import within_bands
 from .._posterior.posterior import Posterior
+from .._sizes import ENOUGH_ROWS
 from .._tree.arrays import Layout, subtree_tops
 from .building import located, member_of
 from .locations import LocatedTree
 from .member import Member
-from .predictive import Predictive, particles_a_tree
+from .predictive import ROUGH_PARTICLES, Predictive, particles_a_tree
 
 N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
-MAX_REFERENCE = 10_000  # leaves that rows are judged against; more would make a fit quadratic
-ROUGH_TREES, ROUGH_PARTICLES = 2, 128  # in each; six trees find no more wrong cells
+ROUGH_TREES = 2  # six find no more wrong cells
 
 
 def members_without(
@@ -107,7 +107,7 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
 
 def _pruner(posterior: Posterior, draws: Sequence[int]) -> Callable[[Array | bool], list[Member]]:
     """Return `members_without` as a function of the mask, which shares what it can among calls."""
-    is_beyond = posterior.are_beyond(MAX_REFERENCE)
+    is_beyond = posterior.are_beyond(ENOUGH_ROWS)
     scatter = cache(lambda draw: _scatter(posterior, located(posterior, draw)))
     return lambda is_out: [
         _member_without(posterior, draw, is_beyond | is_out, scatter) for draw in draws

@@ -5,7 +5,6 @@ import numpy as np
 from .._columns.columns import Columns
 from .._jit import Array
 
-N_DRAWS = 2**15  # about 30 for each pair of bins
 N_BINS = 32  # of a number; more would resolve tighter relations, and need more draws
 MAX_COLUMNS = 1000  # the time grows with their square
 

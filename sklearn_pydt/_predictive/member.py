@@ -8,7 +8,8 @@ import numpy as np
 from .._columns.kind import Boxes
 from .._columns.warp import Warp
 from .._jit import Array
-from .._tree.arrays import totals_below
+from .._sizes import MAX_COUPLED
+from .._tree.arrays import count_children, totals_below
 from .mixture import Mixture
 from .particles import Gaussians, Particles, propagate
 from .summing import Queries, sum_mixture
@@ -16,7 +17,6 @@ from .terms import terms_of
 from .uncoupled import log_uncoupled
 
 GOLDEN = (5**0.5 - 1) / 2  # multiples of it spread evenly modulo 1
-N_UNIFORM_ROWS = 211  # coordinates beyond so many reuse them; all coupled ones usually fit
 
 
 class Request(NamedTuple):
@@ -62,7 +62,8 @@ class Member:
         log_density, picks = np.empty(n_rows), np.zeros((n_rows, n), dtype=np.int32)
         sum_mixture(self.terms, queries, (np.arange(n) + offsets) / max(n, 1), log_density, picks)
 
-        uniforms = _uniforms(min(n_columns, N_UNIFORM_ROWS), n, n_members)[index]
+        # Coordinates beyond so many reuse them.
+        uniforms = _uniforms(min(n_columns, MAX_COUPLED), n, n_members)[index]
         weights, draws = np.empty((n_rows, n)), np.empty((request.is_wanted.sum(), n))
         moments = np.empty((len(draws) * request.wants_moments, 2, n))
         particles = Particles(uniforms, request.shifts, picks, weights, draws, moments)
@@ -85,7 +86,7 @@ class Member:
     def _leaves_below(self) -> tuple[Array, Array]:
         """Each node's first leaf in postorder, and its number of leaves."""
         parent = self.mixture.parent
-        is_leaf = np.bincount(parent[:-1], minlength=len(parent)) == 0
+        is_leaf = count_children(parent) == 0
         n_leaves = totals_below(parent, is_leaf).astype(np.intp)
         return is_leaf.cumsum() - n_leaves, n_leaves
 

@@ -14,18 +14,15 @@ from .._columns.columns import Columns
 from .._columns.kind import Boxes
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
+from .._sizes import CELLS_IN_MEMORY, MAX_COUPLED
 from .member import Member, Request
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
 MOST_STEPS = 70_000  # particles times coordinates, for each row; bounds its time in a wide table
-# Up to this many, a diagonal Sigma's boxes go to the particles too, which is far quicker than
-# weighing every component. Beyond, particles would be too few.
-MAX_PARTICLE_COORDINATES = 200
-N_VOTERS = 128  # the fewest particles in each tree that vote
+ROUGH_PARTICLES = 128  # in each tree, for votes and for questions that take many passes
 MAX_BATCH = 512  # rows
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
-BATCH_DRAWS = 2**23  # bounds the memory
 
 # Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.
 Answer = Callable[["Predictive", Array, Array, Monitor], Array]
@@ -33,7 +30,7 @@ Answer = Callable[["Predictive", Array, Array, Monitor], Array]
 
 def particles_a_tree(n_trees: int, columns: Columns) -> int:
     """Share out a row's particles."""
-    affordable = MOST_STEPS / min(max(columns.n_coordinates, 1), MAX_PARTICLE_COORDINATES)
+    affordable = MOST_STEPS / min(max(columns.n_coordinates, 1), MAX_COUPLED)
     return math.ceil(min(N_PARTICLES, affordable) / n_trees)
 
 
@@ -128,7 +125,7 @@ class Predictive:
         draws_a_row += (
             len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
         )
-        stride = int(np.clip(min(stride, BATCH_DRAWS // (draws_a_row + 1)), 1, MAX_BATCH))
+        stride = int(np.clip(min(stride, CELLS_IN_MEMORY // (draws_a_row + 1)), 1, MAX_BATCH))
         share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]
         jobs = [(self, answer, cells[rows], rows, stride) for rows in shares]
@@ -170,7 +167,7 @@ def _mean_log_density(predictive: Predictive, cells: Array, _: Any, monitor: Mon
 
 def _host(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
     boxes, member = predictive.columns.boxes(cells), predictive.members[0]
-    levels, request = predictive.columns.levels(cells), plain_request(boxes, N_VOTERS)
+    levels, request = predictive.columns.levels(cells), plain_request(boxes, ROUGH_PARTICLES)
     _, particles = next(predictive.weigh(boxes, levels, request, monitor))
     # Wide places lie near the root, and their voters say little.
     width = member.mixture.places.log_variance[member.places(particles.picks)]
@@ -188,7 +185,10 @@ def _vote(
     boxes = predictive.columns.boxes(cells)
     votes = np.empty((len(cells), n_labels))
     has_boxes = predictive.has_coupled_boxes(boxes)
-    for rows, n in ((~has_boxes, N_VOTERS), (has_boxes, max(N_VOTERS, predictive.n_particles))):
+    for rows, n in (
+        (~has_boxes, ROUGH_PARTICLES),
+        (has_boxes, max(ROUGH_PARTICLES, predictive.n_particles)),
+    ):
         if not rows.any():
             continue
         part = boxes.take(rows)

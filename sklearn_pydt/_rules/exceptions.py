@@ -13,8 +13,7 @@ from .pairs import Pairs
 from .rule import Rule, complete
 
 MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
-# One sample in seven holds none of so many exceptions. Smaller ones would prove fewer rules.
-N_SAMPLES, SAMPLE_ROWS = 20, 100
+N_SAMPLES = 20
 
 
 def near_rules(columns: Columns, cells: Array) -> list[tuple[Rule, float]]:
@@ -47,7 +46,8 @@ def breaches(
 
 def _candidates(columns: Columns, cells: Array) -> Iterator[Rule]:
     """Yield the samples' rules, but for forbidden pairs: the exceptions to those are just rare."""
-    rng, size = np.random.default_rng(0), min(SAMPLE_ROWS, math.ceil(len(cells) / 3))
+    # One sample in seven has none of so many exceptions. Smaller ones would prove fewer rules.
+    rng, size = np.random.default_rng(0), min(round(2 / MOST_BROKEN), math.ceil(len(cells) / 3))
     for _ in range(N_SAMPLES):
         rules = find_rules(columns, rng.choice(cells, size, replace=False)).rules
         yield from (rule for rule in rules if not isinstance(rule, Pairs))

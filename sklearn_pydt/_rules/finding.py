@@ -8,6 +8,7 @@ import numpy as np
 from .._columns.atoms import CHANCE
 from .._columns.columns import Columns
 from .._jit import Array
+from .._sizes import ENOUGH_ROWS
 from .formulas import find_formulas
 from .keeping import Rules
 from .lookups import find_lookups
@@ -16,7 +17,6 @@ from .pairs import find_pairs, states_of, unbroken
 from .rule import Rule, Variables
 
 MAX_COLUMNS = 300  # the search costs their square
-MAX_ROWS = 10_000  # that give the evidence; every row must keep the rule
 N_OPTIONS = 65  # quantiles of a number, which a broken cell can move to
 
 
@@ -28,7 +28,9 @@ def find_rules(columns: Columns, cells: Array) -> Rules:
     bounds = cells  # where a censored cell is its bound, which can still break an order
     cells = np.asfortranarray(np.c_[columns.known(cells), ~np.isnan(cells[:, :d])])
     some = (
-        cells if len(cells) <= MAX_ROWS else np.random.default_rng(0).choice(cells, MAX_ROWS, False)
+        cells
+        if len(cells) <= ENOUGH_ROWS
+        else np.random.default_rng(0).choice(cells, ENOUGH_ROWS, False)
     )
     varying = np.flatnonzero(np.fmin.reduce(some) < np.fmax.reduce(some)).tolist()
     real, states = [j for j in varying if j < d], states_of(some, varying, variables)

@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from .._jit import Array
+from .._sizes import ENOUGH_ROWS
 
-MAX_ROWS = 10_000  # that the trees learn from
 LEAF_ROWS = 20  # fewer would copy one row's pattern, and more would blur a small group's
 
 
@@ -17,7 +17,7 @@ class Gaps:
     """
 
     def __init__(self, cells: Array, weights: Array) -> None:
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:MAX_ROWS]
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:ENOUGH_ROWS]
         cells, weights = cells[rows], weights[rows] / weights.max()
         self.sorted, is_missing = np.sort(cells, axis=0), np.isnan(cells)
         ranks, n_missing = self._ranks(cells), is_missing.sum(axis=0)

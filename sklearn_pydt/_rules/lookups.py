@@ -8,9 +8,8 @@ from scipy.special import logsumexp
 
 from .._columns.kind import Kind
 from .._jit import Array
+from .._sizes import N_GLANCED
 from .rule import Rule, Variables, complete, position
-
-N_SCREENED = 100  # pairs of rows with one key, which rule out most columns at a glance
 
 
 @dataclass
@@ -50,7 +49,7 @@ def find_lookups(
         if not len(repeats) or (variables.kinds[key].measure and 2 * n_repeated < n_keys):
             continue
         order = np.argsort(cells[:, key], kind="stable")
-        some = repeats[:: 1 + len(repeats) // N_SCREENED]
+        some = repeats[:: 1 + len(repeats) // N_GLANCED]
         differs = (np.abs(cells[order[some]] - cells[order[some + 1]]) > 0).any(axis=0)
         for value in candidates:
             if differs[value] or value == key or not variables.is_free(value):

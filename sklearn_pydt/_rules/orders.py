@@ -7,10 +7,10 @@ import numpy as np
 
 from .._columns.kind import Kind
 from .._jit import Array
+from .._sizes import N_GLANCED
 from .rule import Rule, Variables, complete
 
-N_SCREENED = 64  # rows that rule out most pairs at a glance
-STEPS = np.arange(4)  # of the grid, from a bound; enough to pass a weekend
+STEPS = np.arange(4)  # of the grid, from a bound; on one of days, enough to pass a weekend
 
 
 @dataclass
@@ -40,7 +40,7 @@ def find_orders(
     numeric = [j for j in candidates if variables.kinds[j].measure]
     measures = np.array([variables.kinds[j].measure for j in numeric])
     values = cells[:, numeric]
-    some, least = values[:: 1 + len(values) // N_SCREENED], np.fmin.reduce(values, axis=0)
+    some, least = values[:: 1 + len(values) // N_GLANCED], np.fmin.reduce(values, axis=0)
     for k, low in enumerate(numeric):
         overlaps = (measures == measures[k]) & (least < np.fmax.reduce(values[:, k]))
         for other in np.flatnonzero(overlaps & ~(some[:, [k]] > some).any(axis=0)).tolist():

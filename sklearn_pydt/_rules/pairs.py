@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from .._jit import Array
 from .rule import Rule, Variables, complete, position
 
-PILE_SHARE = 0.05  # of a numeric column's cells; a value with so many counts as a level
+STATE_SHARE = 0.05  # of a numeric column's cells; a value with so many counts as a level
 MAX_STATES = 1000  # the commonest; the search costs their square for each row
 N_NAMED = 5  # values in a sentence
 
@@ -58,7 +58,7 @@ def states_of(cells: Array, candidates: list[int], variables: Variables) -> dict
     found = {}
     for j in candidates:
         values, counts = np.unique(cells[~np.isnan(cells[:, j]), j], return_counts=True)
-        is_state = counts >= max(2, PILE_SHARE * counts.sum() * bool(variables.kinds[j].measure))
+        is_state = counts >= max(2, STATE_SHARE * counts.sum() * bool(variables.kinds[j].measure))
         found[j] = values[is_state], counts[is_state]
     sizes = np.sort(np.concatenate([np.zeros(MAX_STATES + 1), *(n for _, n in found.values())]))
     least = sizes[-MAX_STATES - 1]
@@ -97,6 +97,7 @@ def find_pairs(
 
 
 def unbroken(rule: Pairs, cells: Array) -> Pairs:
-    """Allow the pairs that some further rows have."""
-    rule.is_forbidden[rule.states(complete(cells[:, rule.features]))] = False
-    return rule
+    """Return the rule without the pairs that some further rows have."""
+    is_forbidden = rule.is_forbidden.copy()
+    is_forbidden[rule.states(complete(cells[:, rule.features]))] = False
+    return Pairs(rule.features, rule.values, is_forbidden)

@@ -41,7 +41,7 @@ def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
 
 
 def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
-    """Summarise all the draws, or some, in O(landmarks^2 + N log N) for each.
+    """Summarise all the draws, or some, in O(landmarks^3), and O(landmarks^2 + N log N) a draw.
 
     Only landmarks are split. Every other leaf then joins one, as the trees have it.
     """
@@ -77,7 +77,7 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
 
 
 def reruns(posterior: Posterior) -> list[Array]:
-    """Return the linkages that separate shares of the draws give, and so separate restarts."""
+    """Return the linkages that separate shares of the draws give. The draws go by restart."""
     shares = np.array_split(np.arange(posterior.n_draws), min(N_RERUNS, posterior.n_draws))
     return [consensus(posterior, draws).shape.to_linkage() for draws in shares]
 

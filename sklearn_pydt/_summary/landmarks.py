@@ -15,7 +15,7 @@ N_TREES = 8  # that place the other leaves, at a cost of its square for each
 def landmarks_of(weights: Array, most: int) -> Array:
     """Return up to `most` leaves, at even steps of weight. A heavy leaf comes only once.
 
-    Their order is shuffled, but always alike, so that fits with other seeds split the same rows.
+    The steps go along a shuffle that is always alike, so other seeds split the same rows.
     """
     order = np.random.RandomState(0).permutation(len(weights))
     reached = weights[order].cumsum()

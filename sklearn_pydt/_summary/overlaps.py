@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 from .._jit import Array
 from .valleys import FEWEST_ROWS
 
-ROWS_A_AXIS = 10  # with fewer, some line parts any rows by chance
+ROWS_A_AXIS = 2 * FEWEST_ROWS  # with fewer, some line parts any rows by chance
 N_STARTS, N_STEPS = 6, 50  # of EM; each costs time in every group that has no valley
 SHAPES = np.array([0.5, 1, 1.4, 2, 3, 4, 8, 32])[:, None]  # 1 is Laplace's, 2 normal, 32 flat
 MODES = np.linspace(0, 1, 21)  # as quantiles
@@ -31,7 +31,7 @@ class Mixtures(NamedTuple):
     log_likelihood: Array  # of the rows' places along that axis
 
 
-def chance_ratio(n_axes: int) -> float:
+def critical_ratio(n_axes: int) -> float:
     """Return the log likelihood ratio that one cloud seldom reaches. Each axis helps the search."""
     return 3 + 0.8 * n_axes
 
@@ -48,7 +48,7 @@ def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
     sizes = (found.chances > 0.5).sum(axis=0)
     is_large = np.minimum(sizes, len(guess) - sizes) >= FEWEST_ROWS
     ratios = np.where(is_large, log_ratios(points, found), -np.inf)
-    best, chance = int(ratios.argmax()), chance_ratio(points.shape[1])
+    best, chance = int(ratios.argmax()), critical_ratio(points.shape[1])
     # The other draws would not make up for so weak a first one.
     if ratios[best] <= chance / 2 or thinness(points, found.axes[:, best]) > THINNEST:
         return -np.inf, guess

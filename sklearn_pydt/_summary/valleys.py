@@ -34,7 +34,7 @@ def tolerance(n_coordinates: int) -> float:
     return 0.85 - 0.5 / max(n_coordinates, 3)
 
 
-def chance_level(n_coordinates: int) -> float:
+def critical_z(n_coordinates: int) -> float:
     """Return the z that the parts of one cloud seldom reach. ``ablation.py`` measures how seldom.
 
     The border was chosen by looking at the rows. In few dimensions it passes few of them, and can
@@ -44,7 +44,7 @@ def chance_level(n_coordinates: int) -> float:
 
 
 def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
-    """Return the z of a valley between two sets of rows, less its chance level.
+    """Return the z of a valley between two sets of rows, less its critical value.
 
     `views` holds all the rows' coordinates in some draws, over which z is averaged.
     """
@@ -57,7 +57,7 @@ def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
         )
         places = (margins(points[small], points[large]) for points in views)
         z = float(np.mean([valley_z(*sides, tolerance(n_coordinates)) for sides in places]))
-    return z - chance_level(n_coordinates)
+    return z - critical_z(n_coordinates)
 
 
 def margins(small: Array, large: Array) -> tuple[Array, Array]:
@@ -67,7 +67,7 @@ def margins(small: Array, large: Array) -> tuple[Array, Array]:
     """
     small, large = small - small[0], large - small[0]  # squares of large offsets would lose digits
     if len(large) > IMBALANCE * len(small):
-        references = small[spaced(len(small), MOST_REFERENCES // 4)]
+        references = small[spaced(len(small), MOST_REFERENCES // (1 + IMBALANCE))]
         reach = _root_mean_least(_squared(large, references), SMOOTHING * len(references))
         large = large[np.sort(np.argsort(reach)[: IMBALANCE * len(small)])]
     points = np.vstack([small, large])

@@ -23,8 +23,7 @@ MAX_CELLS = 200_000_000
 LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 EXACT_INTEGERS = 2**53  # a float holds every one up to this size
 
-_BOUND = re.compile(r"\s*([<>\u2264\u2265])=?(.*)", re.DOTALL)
-_SIDES = {"<": -1, "\u2264": -1, ">": 1, "\u2265": 1}
+_BOUND = re.compile(r"\s*(?:([<\u2264])|[>\u2265])=?(.*)", re.DOTALL)
 
 Dtype = Literal["number", "boolean", "time", "text", "category", "ordered"]
 
@@ -151,9 +150,9 @@ def parse_number(cell: Any) -> float | None:
 def split_bound(cell: Any) -> tuple[int, Any]:
     """Return -1 and "0.5" for "<0.5", 1 and "9" for ">9", and 0 and the cell for any other."""
     match = isinstance(cell, str) and _BOUND.fullmatch(cell)
-    return (
-        (_SIDES[match[1]], match[2]) if match and parse_number(match[2]) is not None else (0, cell)
-    )
+    if not match or parse_number(match[2]) is None:
+        return 0, cell
+    return -1 if match[1] else 1, match[2]
 
 
 def is_number(cell: Any) -> bool:

@@ -12,7 +12,7 @@ from .clock import Clock, as_time
 from .complaints import warn
 from .reading import Column, parse_number, split_bound
 
-FEW_LEVELS = 10  # so few are categories however they look, as are "1", "2" and "3 or more"
+FEW_LEVELS = 10  # so few may be a category that looks like more, as "1", "2" and ">2" do
 MOST = 0.8  # the share of levels or rows that decides what a column holds
 ROW_NUMBER_CHANCE = 1e-6  # that a measurement has no two cells equal, and gets the warning
 

@@ -44,7 +44,7 @@ class State(NamedTuple):
     bands: Array  # (B + 1,) the first direction of each band, and then D
     messages: Array  # (2N, B) MESSAGE
     mean: Array  # (2N, D) message means; a leaf's is its row
-    scratch: Array  # (2N, D) working space, meaningless between kernels
+    scratch: Array  # (2N, D) working space; `collect` leaves its contrasts there
 
     @classmethod
     def of(cls, nodes: Array, n_columns: int) -> "State":

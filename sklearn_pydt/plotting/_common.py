@@ -1,6 +1,5 @@
 """What the pictures share: checks of their arguments, and the colours of labels."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -87,11 +86,6 @@ def check_tree(tree: object) -> None:
 def check_model(model: object, kind: type, name: str) -> None:
     if not isinstance(model, kind):
         raise TypeError(f"model must be {name}, got {type(model).__name__}.")
-
-
-def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {tuple(choices)}, got {value!r}.")
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:

@@ -13,10 +13,11 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from .._checks import check_choice
 from .._jit import Array
 from .._tree.arrays import Layout
 from .._tree.tree import Tree
-from ._common import LITERAL, Palette, axes, check_choice, check_tree
+from ._common import LITERAL, Palette, axes, check_tree
 
 AXIS_TITLES = {"height": "height", "time": "time", "log_remaining": "log(1 - time)"}
 TRIANGLE_BASE = 0.8  # in lines of the dendrogram

@@ -15,7 +15,7 @@ from .._jit import Array
 from .._tree.tree import Tree
 from ._common import LITERAL, Palette, axes, check_tree
 
-SHORTEST_EDGE = 1e-100  # keeps the weights finite where an edge has no length
+SHORTEST_LENGTH = 1e-100  # keeps the weights finite where an edge has no length
 
 
 def plot_tree(
@@ -103,7 +103,7 @@ def _mean_locations(tree: Tree, values: Array) -> Array:
     """Return each node's posterior mean in one column, by Gaussian messages up and down. O(N)."""
     parent, n = tree.parent, tree.n_leaves
     left = np.exp(tree.log_remaining)
-    length = np.maximum(left[parent] - left, SHORTEST_EDGE)
+    length = np.maximum(left[parent] - left, SHORTEST_LENGTH)
     mean, precision = np.zeros((2, len(parent)))
     mean[:n], precision[:n] = np.nan_to_num(values), np.where(np.isnan(values), 0.0, np.inf)
     for node, above in enumerate(parent[:-1]):

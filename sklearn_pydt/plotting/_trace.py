@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_choice
 from .._estimators.base import BasePYDT
 from .._posterior.r_hat import split_r_hat
-from ._common import axes, check_choice, check_model
+from ._common import axes, check_model
 
 
 def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None = None) -> Axes:

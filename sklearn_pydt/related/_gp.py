@@ -13,8 +13,7 @@ from sklearn.gaussian_process.kernels import Matern
 
 from .._jit import Array
 
-# A kernel is one vector of logs: three variances, then a length scale for each input.
-CONSTANT, SMOOTH, WHITE = range(3)
+# A kernel is one vector of logs: the constant, smooth and white variances, then the length scales.
 LENGTHS = slice(3, None)
 
 
@@ -43,11 +42,16 @@ def prior_variance(kernels: Array) -> Array:
 
 def gram(kernel: Array, X: Array, new: Array | None = None) -> Array:
     """Return constant + smooth * Matern(3/2) + white noise, among X or between X and new rows."""
-    values = np.exp(kernel)
-    K = values[CONSTANT] + values[SMOOTH] * Matern(values[LENGTHS], nu=1.5)(X, new)
+    (constant, smooth, white), lengths = np.split(np.exp(kernel), [LENGTHS.start])
+    K = constant + smooth * Matern(lengths, nu=1.5)(X, new)
     if new is None:
-        K[np.diag_indices_from(K)] += values[WHITE]
+        K[np.diag_indices_from(K)] += white
     return K
+
+
+def grams_of(kernels: Array, X: Array, new: Array | None = None) -> Array:
+    """Return each kernel's `gram`."""
+    return np.array([gram(kernel, X, new) for kernel in kernels])
 
 
 def kernel_gradient(kernel: Array, X: Array, slope: Array) -> Array:
@@ -55,13 +59,13 @@ def kernel_gradient(kernel: Array, X: Array, slope: Array) -> Array:
 
     scikit-learn's gradient would hold a matrix for each input.
     """
-    values = np.exp(kernel)
-    scaled = X * (math.sqrt(3) / values[LENGTHS])
+    (constant, smooth, white), lengths = np.split(np.exp(kernel), [LENGTHS.start])
+    scaled = X * (math.sqrt(3) / lengths)
     distance = cdist(scaled, scaled)
-    decayed = values[SMOOTH] * slope * np.exp(-distance)
-    lengths = 2 * (decayed.sum(axis=1) @ scaled**2 - np.sum(scaled * (decayed @ scaled), axis=0))
-    smooth = np.vdot(decayed, 1 + distance)
-    return np.r_[values[CONSTANT] * slope.sum(), smooth, values[WHITE] * np.trace(slope), lengths]
+    decayed = smooth * slope * np.exp(-distance)
+    by_length = decayed.sum(axis=1) @ scaled**2 - np.sum(scaled * (decayed @ scaled), axis=0)
+    by_smooth = np.vdot(decayed, 1 + distance)
+    return np.r_[constant * slope.sum(), by_smooth, white * np.trace(slope), 2 * by_length]
 
 
 class Posterior:

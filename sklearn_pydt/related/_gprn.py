@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array, check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._checks import check_choice, check_format
 from .._jit import Array
 from .._parallel import run_jobs
 from .._random import Seed, generator
@@ -175,8 +176,7 @@ class GPRNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         covariance : ndarray of shape (n_samples, n_outputs, n_outputs)
             In the units of y, noise included.
         """
-        if kind not in ("predictive", "total"):
-            raise ValueError(f"kind must be 'predictive' or 'total', got {kind!r}.")
+        check_choice("kind", kind, ("predictive", "total"))
         network, new = self._read(X)
         scale = self._fitted["y_scale"]
         return network.covariance(new, latent_at_prior=kind == "total") * np.outer(scale, scale)
@@ -214,11 +214,8 @@ class GPRNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return float(np.mean(scores))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_fitted" in state and (version := state["_fitted"]["format"]) > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was saved in format {version}, and this sklearn_pydt reads "
-                f"formats up to {FORMAT_VERSION}. Upgrade sklearn_pydt."
-            )
+        if "_fitted" in state:
+            check_format(state["_fitted"]["format"], FORMAT_VERSION)
         super().__setstate__(state)
 
     def _fit(self, X: Any, y: Any) -> None:

@@ -10,15 +10,15 @@ import numpy as np
 
 from .._jit import Array
 from .._parallel import Monitor
-from ._gp import LENGTHS, Moments, Posterior, Sites, gram, kernel_gradient, prior_variance
+from ._gp import LENGTHS, Moments, Posterior, Sites, grams_of, kernel_gradient, prior_variance
 
 MIN_NOISE = 1e-4  # of an output's variance; the bound has no maximum on noiseless data
-LOG_LIMITS = np.log([1e-4, 1e3])  # of the kernels' variances and length scales
+LOG_LIMITS = np.log([MIN_NOISE, 1e3])  # of the kernels' variances and length scales
 # The start leaves much to noise and lets the weights vary, so that the first sweeps do not commit
 # the latent functions to constant weights. A variance of 0 stays 0, and leaves that term out.
 START_NOISE = 0.3
-START_LATENT = (0.0, 0.7, 0.3)  # constant, smooth and white variances
-START_WEIGHTS = (0.3, 0.3, 0.0)
+START_LATENT = (0.0, 1 - START_NOISE, START_NOISE)  # constant, smooth and white variances
+START_WEIGHTS = (START_NOISE, START_NOISE, 0.0)
 START_LENGTHS = (0.1, 0.5)  # the latent functions' range, as a share of the weights'
 START_JITTER = 0.1  # a latent function with no weight would never get any
 FIRST_STEP, MAX_STEP = 0.1, 0.5  # in the logs of the kernels' parameters
@@ -44,7 +44,7 @@ def sweep(X: Array, Y: Array, kernels: Array, noise: Array, weights: list[Moment
     """Maximise the bound in q(f), then in each q(W_i), then in the noise."""
     seen, Y = ~np.isnan(Y), np.nan_to_num(Y)
     precision, n_latent = seen / noise, len(kernels) - 1
-    grams, variance = np.array([gram(kernel, X) for kernel in kernels]), prior_variance(kernels)
+    grams, variance = grams_of(kernels, X), prior_variance(kernels)
 
     sites = [
         Sites(

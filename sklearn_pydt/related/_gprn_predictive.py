@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._jit import Array
-from ._gp import Moments, Posterior, Sites, gram, prior_variance
+from ._gp import Moments, Posterior, Sites, grams_of, prior_variance
 from ._gprn_bound import Fit, product_moments
 
 BATCH = 512  # new rows at a time, which bounds the memory
@@ -36,7 +36,7 @@ class Network(NamedTuple):
         """Return E[W] E[f], which needs no factorisation."""
         parts = []
         for batch in gen_batches(len(new), BATCH):
-            cross = _grams(self.kernels, self.X, new[batch])
+            cross = grams_of(self.kernels, self.X, new[batch])
             latent = np.einsum("jn,jnm->jm", self.duals[0], cross[:-1])
             parts.append(np.sum(self.duals[1:] @ cross[-1] * latent, axis=1).T)
         return np.vstack(parts)
@@ -66,13 +66,9 @@ class Network(NamedTuple):
         if block > 0:
             kernels = np.broadcast_to(self.kernels[-1], kernels.shape)
         sites = Sites(self.precisions[block], self.shifts[block])
-        posterior = Posterior(_grams(kernels, self.X), sites)
+        posterior = Posterior(grams_of(kernels, self.X), sites)
         parts = [
-            posterior.moments(_grams(kernels, self.X, new[batch]), prior_variance(kernels))
+            posterior.moments(grams_of(kernels, self.X, new[batch]), prior_variance(kernels))
             for batch in gen_batches(len(new), BATCH)
         ]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _grams(kernels: Array, X: Array, new: Array | None = None) -> Array:
-    return np.array([gram(kernel, X, new) for kernel in kernels])

@@ -1,0 +1,70 @@
+"""The slice sampler (Neal, 2003): shrink an interval until a point in it lies above a level.
+
+A greedy step is the same, with the level at the present height. Cached kernels cannot take a
+function, so the caller loops: it tries `next_point`, and goes on with `shrunk` if that is too low.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import in_python, kernel
+
+# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
+MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
+
+
+class Slice(NamedTuple):
+    """A step under way."""
+
+    start: float
+    level: float  # the log density to reach
+    low: float
+    high: float
+    n_tries: int  # that are left
+
+
+@kernel
+def slice_at(
+    start: float,
+    height: float,
+    width: float,
+    limits: tuple[float, float],
+    greedy: bool,
+    rng: np.random.Generator,
+) -> Slice:
+    """Lay an interval of some width at random around a point, whose log density is `height`."""
+    low = start - width * rng.random()
+    level = height if greedy else height + math.log(1.0 - rng.random())
+    n_tries = GREEDY_SHRINKS if greedy else MAX_SHRINKS
+    return Slice(start, level, max(low, limits[0]), min(low + width, limits[1]), n_tries)
+
+
+@kernel
+def next_point(step: Slice, rng: np.random.Generator) -> float:
+    """Return a point to try, or the start if the step has failed."""
+    if step.n_tries > 0 and step.low < step.high:
+        return step.low + rng.random() * (step.high - step.low)
+    return step.start
+
+
+@kernel
+def shrunk(step: Slice, refused: float) -> Slice:
+    """Cut the interval at a point that was too low."""
+    low, high = (refused, step.high) if refused < step.start else (step.low, refused)
+    return Slice(step.start, step.level, low, high, step.n_tries - 1)
+
+
+def slice_step(
+    log_density: Callable[[float], float],
+    height: float,
+    width: float,
+    greedy: bool,
+    rng: np.random.Generator,
+) -> None:
+    """Take a step away from 0. The last call of `log_density` is at the point that is reached."""
+    step = in_python(slice_at)(0.0, height, width, (-math.inf, math.inf), greedy, rng)
+    while not log_density(point := in_python(next_point)(step, rng)) >= step.level and point:
+        step = in_python(shrunk)(step, point)

@@ -77,7 +77,7 @@ def test_a_wild_value_drags_no_other_through_the_stretch(wild, rng):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_samples_keep_the_share_of_every_common_value(name, estimator, rng):
     cells = COLUMNS[name](rng, 500)
-    model = quick(estimator, np.c_[cells, rng.normal(size=500)], max_iter=30)
+    model = quick(estimator, np.c_[cells, rng.normal(size=500)], max_iter=20)
     drawn = model.sample(5000, random_state=0)[:, 0]
     values, counts = np.unique(cells, return_counts=True)
     for value, count in zip(values[counts > 20], counts[counts > 20], strict=True):

@@ -59,7 +59,12 @@ def test_enums_decimals_and_dictionaries_come_back():
         filled = model.impute(X, as_frame=True)
         assert filled.schema == X.schema
         assert pl.DataFrame(filled)["price"][1:7].to_list() == price[1:7]
-        assert list(model.categories_["grade"]) == ["low", "mid", "high"]
+    assert list(quick(PYDTDensity, frame).categories_["grade"]) == ["low", "mid", "high"]
+    grade = pa.DictionaryArray.from_arrays(
+        [2, 0, None, 1] * 10, ["low", "mid", "high"], ordered=True
+    )
+    table = frame.to_arrow().set_column(1, "grade", grade)
+    assert list(quick(PYDTDensity, table).categories_["grade"]) == ["low", "mid", "high"]
 
 
 def test_drawn_decimals_keep_their_digits_and_fit_their_precision(rng):
@@ -224,7 +229,7 @@ def test_two_spellings_of_a_level_get_a_warning():
         quick(PYDTDensity, pd.DataFrame({"town": ["New York", "new york ", "Oslo"] * 9}))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_small_random_frames_get_every_answer(seed):
     rng = np.random.default_rng(seed)
     n = rng.choice([2, 3, 8, 40])

@@ -40,7 +40,7 @@ def test_identifiers_get_one_warning_at_the_callers_line_and_change_no_score():
     ids=["text", "synthetic", "categorical", "narrow", "wide"],
 )
 def test_samples_get_fresh_identifiers_and_filled_rows_keep_theirs(convert, keys):
-    real = shop(missing=0.1)[["spent", "town"]].assign(key=keys)
+    real = shop(missing=0.1)[["spent", "town"]].astype({"town": "string"}).assign(key=keys)
     model = quick(PYDTDensity, convert(real), ignored_features=["key"])
     drawn, filled = model.sample(300, 0, as_frame=True), model.impute(convert(real), as_frame=True)
     fresh = set(np.asarray(drawn["key"]).tolist())

@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from reference import quick, shop
 
-from sklearn_pydt import _jit
+from sklearn_pydt import PYDTClustering, _jit
 
 HELPER = "from ._jit import kernel\n@kernel\ndef helper(x):\n    return x + {}\n"
 CALLER = """
@@ -73,16 +74,16 @@ print(len(recorder.buffer), "matplotlib" in sys.modules)
     assert python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "False"]
 
 
+def answers():
+    X = shop(missing=0.1)[:30]
+    model = quick(PYDTClustering, X, max_iter=4, n_init=1, n_trees=1)
+    return [model.score(X[:2]), *model.impute(X[:4])[:, 2], *model.predict_proba(X[:1], 2)[0]]
+
+
 def test_kernels_also_run_as_plain_python():
-    code = """
-import sklearn_pydt
-from reference import quick, shop
-X = shop(missing=0.1)[:30]
-model = quick(sklearn_pydt.PYDTClustering, X, max_iter=4, n_init=1, n_trees=1)
-print(model.score(X[:2]), model.impute(X[:4]).shape[0], model.predict(X[:2]).shape[0])
-"""
-    plain, compiled = (python(code, Path(__file__).parent, NUMBA_DISABLE_JIT=x) for x in "10")
-    assert list(map(float, plain)) == pytest.approx(list(map(float, compiled)), abs=1e-3)
+    code = "from test_jit import answers; print(*answers())"
+    plain = python(code, Path(__file__).parent, NUMBA_DISABLE_JIT="1")
+    assert list(map(float, plain)) == pytest.approx(answers(), abs=1e-3)
 
 
 def test_no_extreme_cell_takes_a_kernel_out_of_bounds(tmp_path):

@@ -95,7 +95,7 @@ def test_each_mode_has_only_its_own_methods():
     assert not hasattr(PYDTOutlierDetector(novelty=True), "fit_predict")
 
 
-@pytest.mark.parametrize("contamination", [0, 0.6, np.nan, "auto"])
+@pytest.mark.parametrize("contamination", [0, 0.6, np.nan, "some"])
 def test_a_bad_contamination_is_named(contamination, iris):
     with pytest.raises((ValueError, TypeError), match="contamination"):
         PYDTOutlierDetector(contamination=contamination).fit(iris)

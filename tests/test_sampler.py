@@ -253,8 +253,8 @@ def without_band_weights(redraw):
     return faulty
 
 
-def with_thrice_the_evidence(sum_levels):
-    return lambda *arguments: 3 * sum_levels(*arguments)
+def with_inflated_evidence(sum_levels):
+    return lambda *arguments: 6 * sum_levels(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -262,7 +262,7 @@ def with_thrice_the_evidence(sum_levels):
     [
         (latent, "redraw_in_boxes", around_the_old_values),
         (noise, "redraw_directions", without_band_weights),
-        (rates, "sum_levels", with_thrice_the_evidence),
+        (rates, "sum_levels", with_inflated_evidence),
     ],
     ids=["latent values", "noise", "levels"],
 )

@@ -18,13 +18,13 @@ from outliers import outliers
 from questions import cells, dependence, predictions
 from sklearn.datasets import make_blobs
 from synthetic import synthetic
-from updates import batches, lasting
+from updates import batch_costs, batches, lasting
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, steadiness)
 QUESTIONS = (predictions, cells, dependence)
-COSTS = (effort, frame, levels, tall_frames, scaling, cores, batches, lasting)
+COSTS = (effort, frame, levels, tall_frames, scaling, cores, batches, batch_costs, lasting)
 SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *QUESTIONS, *COSTS)}
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from business import FRAMES
+from costs import mixed_frame
 from frames import rframe
 from measure import Figures, compare, timed
 
@@ -39,6 +40,22 @@ def batches() -> None:
     ]
     compare(
         "Batches", {"one fit": partial(scores, 1), "batches": partial(scores, N_BATCHES)}, cases
+    )
+
+
+def batch_costs() -> None:
+    """The time of one batch, by its rows and those seen, on a frame of eight columns."""
+
+    def seconds(size: int, model: PYDTDensity, rows: pd.DataFrame) -> Figures:
+        return {"seconds": timed(model.partial_fit, rows[:size])[1]}
+
+    cases = []
+    for n in (2000, 8000, 32_000):
+        table = mixed_frame(n + 1000, 6, (2, 10))
+        model, fit_seconds = timed(PYDTDensity(random_state=0).fit, table[:n])
+        cases.append((f"{n:,} rows, fitted in {fit_seconds:.1f} s", (model, table[n:])))
+    compare(
+        "One batch", {f"{size:,} more": partial(seconds, size) for size in (10, 100, 1000)}, cases
     )
 
 

@@ -10,9 +10,7 @@ from .._jit import Array
 from .._table.reading import Column
 from .._table.writing import Holds, Room
 
-PSEUDO_COUNT = (
-    0.5  # added to a count, as under Jeffreys' prior, so that nothing unseen is ruled out
-)
+PSEUDO_COUNT = 0.5  # Jeffreys' prior; added to a count, so that nothing unseen is ruled out
 
 
 class Boxes(NamedTuple):

@@ -14,9 +14,7 @@ from .slicing import slice_step
 # The normal prior of log mu, log gamma and log epsilon. It stops where a survival would overflow.
 RATE_MEAN, RATE_DEVIATION = np.array([1.0, -0.5, -2.0]), np.array([2.0, 1.0, 2.0])
 LOG_HIGHEST = math.log(300.0)
-WIDTH = (
-    5.0  # of their slices, in the prior's deviations, over the fourth root of the number of rows
-)
+WIDTHS = (8.0, 6.0, 12.0)  # of their slices, times the fourth root of the number of rows
 
 
 def log_rate_prior(log_rates: Array) -> float:
@@ -80,6 +78,6 @@ def redraw_levels(
         log_density(j, log_rates[j].copy(), 0, 0.0)
         for which in np.flatnonzero(rng.random(3) < chance).tolist():
             line = partial(log_density, j, log_rates[j].copy(), which)
-            slice_step(line, heights[j], WIDTH * RATE_DEVIATION[which] / n_rows**0.25, False, rng)
+            slice_step(line, heights[j], WIDTHS[which] / n_rows**0.25, False, rng)
         draw_levels(pruning, lineages, j, rng)
     return float(heights.sum()) - log_rate_prior(log_rates)

@@ -21,7 +21,8 @@ FEW_CHILDREN = 4  # a node on those paths with no more children offers them all,
 NEAR = 16  # if it has at most this many times the moved subtree's rows,
 LOOK_WIDE = 0.2  # or else with this probability
 CROWD = 32  # the most children that a descent looks through, on average, at one node
-CLIMB = 0.55  # the chance of each step up; at 0.5, a binary tree's nodes would move equally often
+MOVE_ANCESTOR = 0.6  # the chance that a leaf's move is followed by an ancestor's
+CLIMB = 0.55  # at 0.5, every internal node of a binary tree would be moved equally often
 NEGLIGIBLE = -40.0  # a log weight this far below the best is lost in rounding
 
 
@@ -49,7 +50,7 @@ def regraft_rows(
         if inserting and nodes[leaf].parent != NONE:
             continue
         moved = leaf
-        for turn in range(2 if not inserting and rng.random() < CLIMB else 1):
+        for turn in range(2 if not inserting and rng.random() < MOVE_ANCESTOR else 1):
             while turn == 1 and moved != origin and (moved == leaf or rng.random() < CLIMB):
                 moved = index(nodes[moved].parent)
             if nodes[moved].parent == origin:

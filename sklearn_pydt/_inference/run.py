@@ -18,7 +18,8 @@ from .sweep import sweep, update_covariance
 from .warping import WarpSearch
 
 TRACED = ("log_joint", "theta", "alpha", "c", "noise")
-WARP_EVERY = 3  # sweeps; a step costs about as much as one, and gains little when taken more often
+# In sweeps. Either step costs about as much as a sweep, and gains little when taken more often.
+WARP_EVERY, NEIGHBOURS_EVERY = 3, 10
 MAX_WARP_CELLS = 200_000  # beyond this the warps stay as a smaller sample left them
 LEAST_TO_SETTLE = 6  # sweeps; before this, a chain is still close to where it started
 EM_TOLERANCE = 1e-3  # in nats a row
@@ -95,15 +96,15 @@ class Run:
     def _burn_in(self, n_sweeps: int) -> None:
         """Sweep, and adapt the warps, the shares and the neighbours, which later stay fixed."""
         chain = self.chain
-        for _ in range(n_sweeps):
+        for iteration in range(1, n_sweeps + 1):
             self._iterate()
             if chain.shares:
                 chain.adapt_shares()
             is_due = self.n_sweeps % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS
             if self.search and is_due:
                 self.search.step(chain)
-            # Lists are stale soon after the start, which had no Sigma, and then ever more slowly.
-            if self.n_sweeps > 1 and self.n_sweeps.bit_count() == 1:
+            # Lists are stale soon after the start, which had no Sigma, and then only slowly.
+            if self.n_sweeps == 2 or (iteration > 2 and iteration % NEIGHBOURS_EVERY == 2):
                 find_neighbours(chain)
 
     def _sample(self) -> Iterator[Draw]:

@@ -29,16 +29,14 @@ class Slice(NamedTuple):
 @kernel
 def slice_at(
     start: float,
-    height: float,
+    level: float,
     width: float,
+    place: float,
     limits: tuple[float, float],
     greedy: bool,
-    rng: np.random.Generator,
 ) -> Slice:
-    """Lay an interval of some width at random around a point, whose log density is `height`."""
-    low = start - width * rng.random()
-    level = height if greedy else height + math.log(1.0 - rng.random())
-    n_tries = GREEDY_SHRINKS if greedy else MAX_SHRINKS
+    """Lay an interval of some width around a point, which lies a uniform `place` along it."""
+    low, n_tries = start - width * place, GREEDY_SHRINKS if greedy else MAX_SHRINKS
     return Slice(start, level, max(low, limits[0]), min(low + width, limits[1]), n_tries)
 
 
@@ -65,6 +63,7 @@ def slice_step(
     rng: np.random.Generator,
 ) -> None:
     """Take a step away from 0. The last call of `log_density` is at the point that is reached."""
-    step = in_python(slice_at)(0.0, height, width, (-math.inf, math.inf), greedy, rng)
+    level = height if greedy else height - rng.standard_exponential()
+    step = in_python(slice_at)(0.0, level, width, rng.random(), (-math.inf, math.inf), greedy)
     while not log_density(point := in_python(next_point)(step, rng)) >= step.level and point:
         step = in_python(shrunk)(step, point)

@@ -139,7 +139,8 @@ def _slice_time(
         child = nodes[child].next_sibling
 
     limits = youngest + SHORTEST_EDGE, nodes[node.parent].g - SHORTEST_EDGE
-    step = slice_at(node.g, 0.0, WINDOW, limits, rules.greedy, rng)
+    place, level = rng.random(), 0.0 if rules.greedy else math.log(1.0 - rng.random())
+    step = slice_at(node.g, level, WINDOW, place, limits, rules.greedy)
     g, present, is_first = node.g, 0.0, True
     while True:
         s = math.exp(g)

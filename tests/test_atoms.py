@@ -135,7 +135,7 @@ def laboratory(rng, n=400):
 
 @pytest.mark.parametrize("covariance_type", ["full", "diag"])
 def test_a_bound_is_scored_and_filled_as_under_a_gaussian(covariance_type, rng, monkeypatch):
-    monkeypatch.setattr("sklearn_pydt._predictive.building.MAX_PARTICLE_COORDINATES", 0)
+    monkeypatch.setattr("sklearn_pydt._predictive.building.MAX_COUPLED", 0)
     X = laboratory(rng, 3000)[0]
     model = quick(PYDTDensity, X, alpha=1, warp=None, covariance_type=covariance_type)
     mean, deviation = (10.4, 0.6) if covariance_type == "full" else (10.0, 1.0)

@@ -293,7 +293,7 @@ def test_given_axes_are_used():
         (lambda: plot_profiles(PYDTDensity()), TypeError, "must be a PYDTClustering"),
         (lambda: plot_profiles(PYDTClustering()), NotFittedError, "not fitted"),
         (lambda: plot_profiles(PYDTClustering(), max_features=0), ValueError, "max_features"),
-        (lambda: plot_trace(SMALL), TypeError, "must be a PYDTDensity"),
+        (lambda: plot_trace(SMALL), TypeError, "PYDTDensity, got"),
         (lambda: plot_trace(PYDTDensity()), NotFittedError, "not fitted"),
     ],
 )

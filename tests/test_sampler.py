@@ -239,6 +239,28 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
     assert JointModel((None, None, None), Structure(2, False)).geweke_z_scores(1000).max() > LIMIT
 
 
+@pytest.mark.parametrize(("evidence_factor", "is_right"), [(1, True), (3, False)])
+def test_the_rates_are_drawn_from_their_posterior(evidence_factor, is_right, rng, monkeypatch):
+    """Five rows say too little of the rates for Geweke's test to see a fault in them."""
+    sum_levels = rates.sum_levels
+    monkeypatch.setattr(rates, "sum_levels", lambda *given: evidence_factor * sum_levels(*given))
+    tree = priors.pydt(16, theta=1.0, c=0.7, random_state=0)
+    levels = inherited_levels(tree, SHARES[0], [1.0, 0.6, 0.05], rng)
+    chain = chain_at(tree, np.zeros((16, 0)), Hyperprior(1.0, 0.0, 0.7), rng, shares=SHARES[:1])
+    chain.lineages.level[:16, 0] = levels
+    sampled = []
+    for _ in range(2000):
+        chain.redraw_levels(1.0)
+        sampled.append(chain.log_rates[0].copy())
+
+    proposed = rng.normal(RATE_MEAN, RATE_DEVIATION, (4000, 3))
+    proposed = proposed[(proposed <= rates.LOG_HIGHEST).all(axis=1)]
+    chances = np.exp([dense_log_chance(tree, levels, SHARES[0], np.exp(x)) for x in proposed])
+    accepted = proposed[rng.random(len(proposed)) < chances / chances.max()]
+    z = z_scores(*(np.c_[x, (x - accepted.mean(axis=0)) ** 2] for x in (sampled, accepted)))
+    assert (np.abs(z).max() < LIMIT) == is_right
+
+
 def around_the_old_values(redraw):
     def faulty(values, boxes, residual, variances, covariance, rng):
         redraw(values, boxes, 0 * residual, variances, covariance, rng)
@@ -253,18 +275,13 @@ def without_band_weights(redraw):
     return faulty
 
 
-def with_inflated_evidence(sum_levels):
-    return lambda *arguments: 6 * sum_levels(*arguments)
-
-
 @pytest.mark.parametrize(
     ("module", "name", "fault"),
     [
         (latent, "redraw_in_boxes", around_the_old_values),
         (noise, "redraw_directions", without_band_weights),
-        (rates, "sum_levels", with_inflated_evidence),
     ],
-    ids=["latent values", "noise", "levels"],
+    ids=["latent values", "noise"],
 )
 def test_the_geweke_test_catches_a_fault_in_each_part(module, name, fault, monkeypatch):
     monkeypatch.setattr(module, name, fault(getattr(module, name)))

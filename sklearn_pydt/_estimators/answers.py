@@ -19,7 +19,7 @@ from .._predictive.building import drawn_predictive
 from .._predictive.predictive import Predictive
 from .._random import Seed, generator
 from .._sizes import N_MODEL_DRAWS
-from .._table import writing
+from .._table import templates, writing
 from .._table.reading import Column
 from .._weights import read_weights
 from .fitted import Fitted
@@ -111,7 +111,7 @@ class BaseDensity(BaseGrowing):
         if not as_frame:
             return np.column_stack(columns)
         return writing.as_frame(
-            fitted.columns.results(columns), writing.load_template(fitted.template)
+            fitted.columns.results(columns), templates.load_template(fitted.template)
         )
 
     def impute(
@@ -190,7 +190,7 @@ class BaseDensity(BaseGrowing):
     ) -> Any:
         """Return a copy of X without missing cells, given what `_read` made of it."""
         fitted, (table, cells) = self._fitted, rows
-        template = writing.load_template(fitted.template) if as_frame else None
+        template = templates.load_template(fitted.template) if as_frame else None
         columns = filled_columns(fitted, predictive, rows, method, rng, template, self.n_jobs)
         if not as_frame:
             return np.column_stack(columns)

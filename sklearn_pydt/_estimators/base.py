@@ -37,7 +37,7 @@ from .._rules.keeping import Rules
 from .._sizes import MAX_COUPLED
 from .._table.reading import Column, read_table
 from .._table.selection import Declared
-from .._table.writing import saved_template
+from .._table.templates import saved_template
 from .._tree.tree import Tree
 from .._weights import read_weights
 from .fitted import Fitted
@@ -191,9 +191,8 @@ class BasePYDT(BaseEstimator):
 
     def _generator(self, progress: int) -> np.random.Generator:
         """Return a generator for going on, which does not repeat that of an earlier step."""
-        return np.random.default_rng(
-            [progress, *generator(self.random_state).integers(2**32, size=4)]
-        )
+        seeds = generator(self.random_state).integers(2**32, size=4)
+        return np.random.default_rng([progress, *seeds])
 
     def _defining_parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _DEFINING if hasattr(self, name)}

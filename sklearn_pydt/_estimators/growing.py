@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._columns.joining import as_before, joined_table
 from .._inference.updating import with_new_rows
 from .._table.reading import check_size
-from .._table.writing import widened_template
+from .._table.templates import widened_template
 from .._weights import read_weights
 from .base import BasePYDT
 

@@ -12,7 +12,7 @@ from .._columns.ignored import Empty
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._random import Seed, generator
-from .._table import writing
+from .._table import templates, writing
 from .._table.complaints import warn
 from .._table.reading import Column, as_eager_frame, is_number
 from .._table.selection import Declared
@@ -131,7 +131,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         output = self._output or get_config()["transform_output"]
         frame, template = as_eager_frame(X), None
         if frame is not None and str(frame.implementation) == output:
-            template = writing.template_like(frame, writing.load_template(fitted.template))
+            template = templates.template_like(frame, templates.load_template(fitted.template))
         rng = generator(self.random_state) if self.method == "draw" else None
         columns = filled_columns(
             fitted, fitted.predictive, (table, cells), self.method, rng, template, self.n_jobs
@@ -149,9 +149,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
 
         source = writing.Source(X, table, is_seen)
         filled = writing.as_frame(fitted.columns.results(columns), template, source, output)
-        added = dict(
-            zip(self.get_feature_names_out()[len(table) - len(dropped) :], flags, strict=True)
-        )
+        names = self.get_feature_names_out()[len(table) - len(dropped) :]
+        added = dict(zip(names, flags, strict=True))
         return writing.edited(filled, {j: columns[j] for j in empty}, dropped, added)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

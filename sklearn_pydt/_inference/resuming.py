@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._columns.warp import Warp
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout
@@ -26,6 +27,11 @@ class Kept(NamedTuple):
         """That of its chain."""
         return int(self.posterior.jitter_seed[self.posterior.chain[self.draw]])
 
+    @property
+    def warp(self) -> Warp:
+        """That of its chain."""
+        return self.posterior.warps[self.posterior.chain[self.draw]]
+
 
 def resume_chain(
     model: Model,
@@ -41,10 +47,7 @@ def resume_chain(
     Their first values, and all the neighbours, may be those of a `like` chain at another draw.
     """
     posterior, draw = kept
-    (old_parent, old_g), warp = (
-        posterior.shape_and_times(draw),
-        posterior.warps[posterior.chain[draw]],
-    )
+    (old_parent, old_g), warp = posterior.shape_and_times(draw), kept.warp
     n_old, n = posterior.n_leaves, len(table.levels)
     layout, new_rows = Layout.of(old_parent), np.arange(n_old, n)
     rows = np.r_[layout.order, new_rows]  # near in the tree, near in memory

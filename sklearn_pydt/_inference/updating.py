@@ -56,8 +56,8 @@ def _grown_draws(
     monitor: Monitor,
 ) -> Restart:
     """Bring the new rows into each of one chain's trees."""
-    seed = Kept(posterior, draws[0]).jitter_seed
-    table, grown, shares = problem.observations(seed), list[Draw](), []
+    first = Kept(posterior, draws[0])
+    table, grown, shares = problem.observations(first.jitter_seed), list[Draw](), []
     chain, model = None, model._replace(n_latent_passes=1)  # each passes over the whole tree
     for draw in draws[:1] if posterior.greedy else draws:
         kept = Kept(posterior, draw)
@@ -71,7 +71,7 @@ def _grown_draws(
         grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
         shares.append(chain.shares)
     means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
-    return Restart(grown, posterior.warps[posterior.chain[draws[0]]], seed, means)
+    return Restart(grown, first.warp, first.jitter_seed, means)
 
 
 def _settle(chain: Chain, first: int) -> None:

@@ -1,0 +1,81 @@
+"""A training frame without its rows, which remembers the library and the dtypes."""
+
+import io
+import pickle
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .reading import Column, as_eager_frame, is_number
+from .writing import series_like
+
+_TICKS = (None, "s", "ms", "us", "ns")  # of a dtype of times, from coarse to fine
+
+
+def saved_template(X: Any) -> bytes | None:
+    """Return a frame without its rows, as bytes, so that a model opens without its library."""
+    frame = as_eager_frame(X)
+    if frame is None:
+        return None
+    if frame.implementation.is_polars():  # its pickles do not last from one version to the next
+        objects = [name for name, dtype in frame.schema.items() if dtype == nw.Object]
+        module = frame.__native_namespace__()
+        schema = dict(X.schema) | dict.fromkeys(objects, module.Null)
+        return module.DataFrame(schema=schema).write_ipc(None).getvalue()
+    if frame.implementation.is_pandas():
+        frame = nw.maybe_reset_index(frame[:0])
+    # A slice of an Arrow table would carry its parent's memory along.
+    return pickle.dumps(frame[np.array([], dtype=np.intp)].to_native())
+
+
+def load_template(saved: bytes | None) -> nw.DataFrame | None:
+    """Undo `saved_template`."""
+    if saved and saved.startswith(b"ARROW"):
+        polars = nw.Implementation.POLARS.to_native_namespace()
+        return nw.from_native(polars.read_ipc(io.BytesIO(saved)))
+    return None if saved is None else nw.from_native(pickle.loads(saved))
+
+
+def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes | None:
+    """Return a saved template with room for a table, whose last rows are those of X."""
+    if (template := load_template(saved)) is None:
+        return None
+    batch = as_eager_frame(X)
+    is_alike = batch is not None and batch.implementation == template.implementation
+    changed = []
+    for j, (like, column) in enumerate(zip(template.iter_columns(), table, strict=True)):
+        own = nw.maybe_reset_index(batch[:0, j]) if batch is not None and is_alike else like
+        if (widened := _widened(like, own, column)) is not like:
+            changed.append(widened.alias(like.name))
+    return saved_template(template.with_columns(changed).to_native()) if changed else saved
+
+
+def _widened(like: Any, own: Any, column: Column) -> nw.Series:
+    """Return a template's column, or one of a dtype that holds more, such as the batch's `own`."""
+    dtype, levels = like.dtype, column.levels or []
+    if dtype in (nw.Categorical, nw.Enum) and column.dtype in ("category", "ordered"):
+        if own.dtype == nw.Enum and list(own.cat.get_categories()) == levels:
+            return own
+        return series_like(levels, like)[:0]
+    if dtype.is_integer() and all(map(is_number, levels)):
+        seen = np.array(levels, float) if levels else column.values[~np.isnan(column.values)]
+        limits = np.iinfo(str(dtype).lower())
+        if (seen % 1).any() or (seen != seen.clip(limits.min, limits.max)).any():
+            return like.cast(nw.Float64 if (seen % 1).any() else nw.Int64)
+    if dtype == nw.Boolean and any(level not in (0, 1) for level in levels):
+        return own
+    old, new = (_TICKS.index(getattr(each.dtype, "time_unit", None)) for each in (like, own))
+    return own if dtype.is_temporal() and new > old else like
+
+
+def template_like(frame: nw.DataFrame, training: nw.DataFrame | None) -> nw.DataFrame:
+    """Return a template with a frame's own dtypes. A blank column takes the training one."""
+    if training is not None and training.implementation != frame.implementation:
+        training = None
+    columns = {}
+    for j, series in enumerate(frame.iter_columns()):
+        columns[series.name] = nw.maybe_reset_index(series[:0])
+        if training is not None and series.null_count() == len(series):
+            columns[series.name] = training[:, j]
+    return nw.from_dict(columns)

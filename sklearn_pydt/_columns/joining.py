@@ -13,8 +13,6 @@ from .levels import UNSEEN, Binary, Category, OneHot, Ordinal
 from .numbers import Number
 from .times import Time
 
-_SIGNS = {-1: "<", 0: "", 1: ">"}
-
 
 def joined_table(columns: Columns, cells: Array, batch: list[Column]) -> list[Column]:
     """Restore each column from its training cells, and append the batch's."""
@@ -79,7 +77,7 @@ def _joined_numbers(kind: Kind, later: Column, cells: Array, sides: Array) -> Co
     if not sides.any():
         return column
     plain = column.as_levels()
-    levels = [f"{sign}{number!r}" for number in plain.levels or () for sign in _SIGNS.values()]
+    levels = [f"{sign}{number!r}" for number in plain.levels or () for sign in ("<", "", ">")]
     return Column(later.label, "text", 3 * plain.values + 1 + sides, levels)
 
 

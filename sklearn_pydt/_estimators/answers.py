@@ -173,9 +173,12 @@ class BaseDensity(BaseGrowing):
         posterior, rows, rng = fitted.posterior, self._read(X), generator(random_state)
         with one_blas_thread():
             if fitted.run:
-                [model] = self._as_fitted()._models(Problem.of(posterior))
-                posterior = further_draws(posterior, model, n_imputations, rng, self.n_jobs)
-            draws = np.arange(n_imputations) * posterior.n_draws // n_imputations
+                problem = Problem.of(posterior)
+                [model] = self._as_fitted()._models(problem)
+                posterior = further_draws(
+                    posterior, problem, model, n_imputations, rng, self.n_jobs
+                )
+            draws = posterior.draws_in_turn(n_imputations)
             predictives = (drawn_predictive(posterior, draw, rng) for draw in draws.tolist())
             return [self._completed(X, rows, each, "draw", rng, as_frame) for each in predictives]
 

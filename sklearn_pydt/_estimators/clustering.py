@@ -424,8 +424,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         finest = max(cuts)
         example = np.unique(cuts[finest], return_index=True)[1]
         label_of = {k: labels[example] for k, labels in cuts.items()}
-        parts = []
+        numbers, parts = {k: self._numbers(k) for k in levels}, []
         for rows in gen_batches(len(cells), max(1, CELLS_IN_MEMORY // finest)):
             found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)
-            parts.append(np.column_stack([self._numbers(k)[found[k]] for k in levels]))
+            parts.append(np.column_stack([numbers[k][found[k]] for k in levels]))
         return np.vstack(parts)

@@ -279,8 +279,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """Learn how the columns depend on one another, which the model of outliers hardly does."""
         own = self._fitted.posterior
         problem, rng = Problem.of(own), np.random.default_rng(own.jitter_seed)
-        model = self._as_fitted()._model_of(problem, "auto", is_warped=True)
-        outcome = self._as_fitted()._infer(problem, [model], rng)
+        detector = self._as_fitted()
+        model = detector._model_of(problem, "auto", is_warped=True)
+        outcome = detector._infer(problem, [model], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:

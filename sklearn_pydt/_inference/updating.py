@@ -37,11 +37,15 @@ def with_new_rows(
 
 
 def further_draws(
-    posterior: Posterior, model: Model, n_draws: int, rng: np.random.Generator, n_jobs: int | None
+    posterior: Posterior,
+    problem: Problem,
+    model: Model,
+    n_draws: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> Posterior:
     """Return new draws, which go on from kept ones at even steps. Each has a drawn Sigma."""
-    problem, starts = Problem.of(posterior), np.arange(n_draws) * posterior.n_draws // n_draws
-    draws, counts = np.unique(starts, return_counts=True)
+    draws, counts = np.unique(posterior.draws_in_turn(n_draws), return_counts=True)
     parts = zip(draws.tolist(), counts.tolist(), rng.spawn(len(draws)), strict=True)
     jobs = [(Kept(posterior, draw), n, problem, model, own_rng) for draw, n, own_rng in parts]
     return posterior_of(problem, run_jobs(_further_draws, jobs, n_jobs), greedy=False)

@@ -174,6 +174,10 @@ class Posterior:
             warps.append(Warp(np.array(self.knots), np.array(slopes), levellings, self.tail_limit))
         return warps
 
+    def draws_in_turn(self, n: int) -> Array:
+        """Return n draws at even steps. They repeat if there are fewer."""
+        return np.arange(n) * self.n_draws // n
+
     def are_beyond(self, n_leaves: int) -> Array:
         """Mark all but a fixed random sample of at most so many leaves."""
         return np.random.RandomState(0).permutation(self.n_leaves) >= n_leaves

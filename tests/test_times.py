@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import pytz
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
 
@@ -226,3 +227,13 @@ def test_a_number_where_a_date_was_is_refused():
     frame = diary()[["x", "day"]]
     with pytest.raises(ValueError, match="Column 'day' must hold a date"):
         quick(PYDTDensity, frame).score(frame.assign(day=3.5))
+
+
+def test_a_model_of_pytz_times_opens_without_pytz(rng):
+    for zone in pytz.timezone("Europe/London"), pytz.FixedOffset(330):
+        times = pd.date_range("2024-03-01", periods=60, freq="D", tz=zone)
+        frame = pd.DataFrame({"when": times, "x": rng.normal(size=60)})
+        model = quick(PYDTDensity, frame)
+        rows = model.sample(50, 0, as_frame=True)
+        assert rows.dtypes.equals(frame.dtypes) and (rows["when"].dt.hour == 0).all()
+        assert b"pytz" not in pickle.dumps(model._fitted.posterior.saved())

@@ -1,8 +1,9 @@
 """Dates, times of day and durations, as seconds and back."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -40,6 +41,14 @@ def measure_of(cell: Any) -> Measure | None:
     return None if cell is None else "duration" if isinstance(cell, timedelta) else "time of day"
 
 
+def _zone_of(cell: Any) -> tzinfo | None:
+    """Return a time's zone. Those of pytz become Python's own, so that a model opens without it."""
+    zone: Any = getattr(cell, "tzinfo", None)
+    if not hasattr(zone, "localize"):
+        return zone
+    return ZoneInfo(zone.zone) if zone.zone else timezone(zone.utcoffset(None))
+
+
 class Clock(NamedTuple):
     """How a column holds its times. An instant counts from 1970, in UTC if it has a zone."""
 
@@ -60,7 +69,7 @@ class Clock(NamedTuple):
         example = max(
             (cell.strip() for cell in cells if isinstance(cell, str)), key=len, default=""
         )
-        zone = getattr(as_time(example) if example else times[0], "tzinfo", None)
+        zone = _zone_of(as_time(example) if example else times[0])
         micros = np.array([getattr(t, "microsecond", getattr(t, "microseconds", 0)) for t in times])
         decimals = next(n for n in range(7) if not (micros % 10 ** (6 - n)).any())
         return cls(measure, zone, any(type(t) is not date for t in times), decimals, example)

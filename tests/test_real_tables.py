@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from sklearn.datasets import make_blobs
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, make_pydt
+from sklearn_pydt._columns.near_copies import near_copies
 
 
 def normal(*shape, seed=0):
@@ -246,6 +247,13 @@ def test_samples_do_not_reproduce_rows_that_have_near_copies():
     rows = normal(150, 4)
     model = PYDTDensity(random_state=0).fit(np.vstack([rows, rows + 1e-3 * normal(150, 4, seed=1)]))
     assert np.mean(KDTree(rows).query(model.sample(1000, random_state=0))[0] < 0.05) < 0.01
+
+
+def test_near_copies_of_different_levels_stay_apart():
+    rows = normal(150, 400)  # so wide that near copies lie further apart than two levels
+    numbers = np.vstack([rows, rows + 0.03 * normal(150, 400, seed=1)])
+    levels = np.r_[np.zeros(225), np.ones(75)][:, None]
+    assert len(near_copies(numbers, levels).first) == 225
 
 
 def test_clusters_within_clusters_are_no_near_copies():

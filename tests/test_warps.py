@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import NOISES, random_chain
+from reference import NOISES, quick, random_chain
 from scipy.integrate import cumulative_trapezoid
 from scipy.stats import ks_2samp
 
@@ -9,6 +9,7 @@ from sklearn_pydt import PYDTDensity
 from sklearn_pydt._columns.kind import Boxes
 from sklearn_pydt._columns.stretch import HEAP_BLUR, stretches_at_heaps
 from sklearn_pydt._columns.warp import KNOTS, Warp, interpolate
+from sklearn_pydt._inference import run
 from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
 
 
@@ -78,3 +79,11 @@ def test_the_gradient_equals_finite_differences(n_unwarped, noise, rng):
     numerical = [(height(start + step) - height(start - step)) / 2e-5 for step in steps]
     height(start)
     assert_allclose(search._derivatives(chain, standard)[0].ravel(), numerical, atol=1e-4)
+
+
+def test_the_warps_of_a_long_sorted_table_span_all_of_it(rng, monkeypatch):
+    spanned = []
+    monkeypatch.setattr(run, "ENOUGH_ROWS", 50)
+    monkeypatch.setattr(run, "WarpSearch", lambda cells, _: spanned.append(cells))
+    quick(PYDTDensity, np.sort(rng.normal(size=(300, 1)), axis=0), n_init=1)
+    assert len(spanned[0]) < 60 and 0.3 < np.mean(spanned[0] > 0) < 0.7

@@ -3,6 +3,7 @@
 import frames
 import mixed_rivals
 import rivals
+from business import FRAMES
 from measure import Method, compare
 from tables import DEVELOPMENT, HELD_ASIDE, UNLABELLED, train_and_test
 
@@ -27,8 +28,7 @@ def density() -> None:
     compare("Density", _methods(peers), cases)
 
 
-def mixed() -> None:
-    """Held-out nats a row on frames of numbers and text, over two splits."""
+def _compare_frames(title: str, loaders: dict, n_splits: int) -> None:
     peers = {
         "mixture": mixed_rivals.tuned_mixture,
         "regressions": mixed_rivals.tuned_regressions,
@@ -36,7 +36,17 @@ def mixed() -> None:
     }
     cases = [
         (name, frames.train_and_test(load(), seed))
-        for name, load in frames.MIXED.items()
-        for seed in range(2)
+        for name, load in loaders.items()
+        for seed in range(n_splits)
     ]
-    compare("Mixed", _methods(peers), cases)
+    compare(title, _methods(peers), cases)
+
+
+def mixed() -> None:
+    """Held-out nats a row on frames of numbers and text, over two splits."""
+    _compare_frames("Mixed", frames.MIXED, 2)
+
+
+def large_density() -> None:
+    """The same on frames of thousands of rows, over one split."""
+    _compare_frames("Large frames", FRAMES, 1)

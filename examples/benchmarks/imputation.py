@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from business import FRAMES
 from frames import MIXED, encoder, numeric_columns, text_columns
 from measure import Figures, compare
 from sklearn.base import TransformerMixin
@@ -70,8 +71,7 @@ def errors(fill: Callable, table: pd.DataFrame) -> Figures:
     }
 
 
-def imputation() -> None:
-    """The two measures of `errors`."""
+def _compare_frames(title: str, loaders: dict) -> None:
     imputers = {
         "PYDT": pydt,
         "forests": forests,
@@ -79,4 +79,14 @@ def imputation() -> None:
         "KNN": partial(on_indicators, KNNImputer()),
     }
     methods = {name: partial(errors, fill) for name, fill in imputers.items()}
-    compare("Imputation", methods, [(name, (load(),)) for name, load in MIXED.items()])
+    compare(title, methods, [(name, (load(),)) for name, load in loaders.items()])
+
+
+def imputation() -> None:
+    """The two measures of `errors`."""
+    _compare_frames("Imputation", MIXED)
+
+
+def large_imputation() -> None:
+    """The same on frames of thousands of rows."""
+    _compare_frames("Large frames", FRAMES)

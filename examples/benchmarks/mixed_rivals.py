@@ -83,9 +83,13 @@ def _shares(block: np.ndarray) -> np.ndarray:
     return (block.sum(axis=0) + 0.5) / (len(block) + 0.5 * block.shape[1])
 
 
+def _covariance(rows: Rows) -> np.ndarray:
+    return np.atleast_2d(np.cov(rows.numbers.T))
+
+
 def _mixture(train: Rows, test: Rows, k: int, shrinkage: float) -> np.ndarray:
     """Run EM, with each component shrunk towards the whole table by that many rows' worth."""
-    spread, shares = np.cov(train.numbers.T), [_shares(block) for block in train.levels]
+    spread, shares = _covariance(train), [_shares(block) for block in train.levels]
 
     def log_joint(weight: np.ndarray, rows: Rows) -> np.ndarray:
         size, mean = weight.sum(), np.average(train.numbers, axis=0, weights=weight)
@@ -119,7 +123,7 @@ def _regressions(train: Rows, test: Rows, k: int, C: float) -> np.ndarray:
 
 
 def _kde(train: Rows, test: Rows, bandwidth: float, redraw: float) -> np.ndarray:
-    root = bandwidth * np.linalg.cholesky(np.cov(train.numbers.T))
+    root = bandwidth * np.linalg.cholesky(_covariance(train))
     new, seen = (np.linalg.solve(root, rows.numbers.T).T for rows in (test, train))
     kernel = (
         -cdist(new, seen, "sqeuclidean") / 2 - np.log(np.sqrt(2 * np.pi) * root.diagonal()).sum()

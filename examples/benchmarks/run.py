@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from business import imitation, rules
 from costs import cores, effort, frame, levels, scaling, tall_frames
-from density import density, mixed
+from density import density, large_density, mixed
 from hierarchies import clustering, steadiness
-from imputation import imputation
+from imputation import imputation, large_imputation
 from intervals import intervals
 from outliers import outliers
 from questions import cells, dependence, predictions
@@ -23,9 +23,11 @@ from updates import batch_costs, batches, lasting
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, steadiness)
+LARGE = (large_density, large_imputation, rules)
 QUESTIONS = (predictions, cells, dependence)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores, batches, batch_costs, lasting)
-SUITES = {suite.__name__: suite for suite in (*QUALITY, imitation, rules, *QUESTIONS, *COSTS)}
+SUITES = {suite.__name__: suite for suite in (*QUALITY, *LARGE, *QUESTIONS, *COSTS)}
+APART = {"imitation": imitation}  # needs an environment of its own, and is no part of "all"
 
 
 def compile_kernels() -> None:
@@ -43,11 +45,11 @@ def compile_kernels() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", choices=["all", *SUITES], nargs="*", default="all")
+    parser.add_argument("suites", choices=["all", *SUITES, *APART], nargs="*", default="all")
     chosen = parser.parse_args().suites
     compile_kernels()
     for name in SUITES if "all" in chosen else chosen:
-        SUITES[name]()
+        (SUITES | APART)[name]()
 
 
 if __name__ == "__main__":

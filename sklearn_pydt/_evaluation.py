@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from ._jit import Array
+from ._sizes import ENOUGH_ROWS
 from ._table.complaints import Complaints
 from ._table.reading import Column, read_columns
 from ._table.roles import Use, uses_of
@@ -23,7 +24,6 @@ from ._table.text import is_row_number
 N_FOLDS = 5
 NEAR = 0.05  # the share of the unseen rows that count as near copies
 MAX_LEVELS = 100  # of a column; rarer ones are pooled
-MAX_ROWS = 20_000  # of the samples and of the test rows; more would not change the figures
 
 
 def evaluate_samples(
@@ -31,7 +31,8 @@ def evaluate_samples(
 ) -> dict[str, Any]:
     """Measure how like real rows some synthetic ones are, and whether they copy any.
 
-    The figures are evidence, and no guarantee of privacy.
+    The figures are evidence, and no guarantee of privacy. They rest on at most 10,000 rows of
+    `samples` and of `test`, taken at random.
 
     Parameters
     ----------
@@ -77,7 +78,7 @@ def evaluate_samples(
     if declared.finds_identifiers:
         uses = {j: use for j, use in uses.items() if not _is_row_number(use)} or uses
     real, fake, unseen = (_cells(name, table, labels, uses) for name, table in read.items())
-    fake, unseen = (np.random.default_rng(0).permutation(X)[:MAX_ROWS] for X in (fake, unseen))
+    fake, unseen = (np.random.default_rng(0).permutation(X)[:ENOUGH_ROWS] for X in (fake, unseen))
     is_level = np.array([use.role in ("category", "ordinal") for use in uses.values()])
     distances = map(_margin_distance, fake.T, unseen.T, is_level)
     return {

@@ -1,8 +1,12 @@
 """How many rows, draws or cells are enough, wherever a part can stand for the whole."""
 
-N_GLANCED = 100  # rows that rule most candidates out, or show what most rows are like
-ENOUGH_ROWS = 10_000  # of a training table, to measure a share to 0.005; more would only cost time
+FEWEST_ROWS = 5  # of a group, an atom or a tail; fewer are strays, or one subject measured again
+SMALL_GROUP = 20  # rows that show a pattern of their own; fewer would fit chance, and more blur it
+LEAST_EXPECTED = 10  # coincidences that chance would give, for none at all to be a sign
+N_GLANCED = 100  # rows or quantiles that rule most candidates out, or show what is usual
+ENOUGH_ROWS = 10_000  # of a table, to measure a share to 0.005; more would only cost time
 N_MODEL_DRAWS = 2**15  # that measure the model's margins, or have 30 for each pair of bins
 MAX_COUPLED = 200  # coordinates of a Sigma that is full by default; it costs their square a row
-CELLS_IN_MEMORY = 2**23  # of a batch of answers
-CELLS_A_CALL = 2**18  # that a chain's kernel handles between two chances to stop
+MAX_BATCH = 512  # rows that are answered at a time
+CELLS_IN_MEMORY = 2**23  # of such a batch
+CELLS_A_CALL = 2**18  # of one piece of work, which stays in the cache and is soon done

@@ -16,7 +16,7 @@ from ._tree.tree import Tree
 
 __all__ = ["coalescent", "make_pydt", "nested_crp", "pydt", "stick_breaking", "williams"]
 
-MAX_DEPTH, MAX_STEPS = 10**5, 10**8  # of stick breaking; a step takes one row down one level
+_MAX_DEPTH, _MAX_STEPS = 10**5, 10**8  # of stick breaking; a step takes one row down one level
 
 
 def pydt(
@@ -277,10 +277,10 @@ def stick_breaking(
         raise ValueError(f"decay must be in (0, 1], got {decay}.")
     until_decayed = (1 + math.log1p(alpha)) / -math.log(decay) if decay < 1 else math.inf
     depth = min(min(1 + alpha, 1 + 1 / gamma) * math.log(n_leaves), until_decayed)
-    if depth > MAX_DEPTH or depth * n_leaves > MAX_STEPS:
+    if depth > _MAX_DEPTH or depth * n_leaves > _MAX_STEPS:
         raise ValueError(
             f"The {n_leaves:,} rows would go about {depth:.2g} levels deep, past the limit of "
-            f"{MAX_DEPTH:,} levels, or {MAX_STEPS:,} for all the rows. Lower alpha or decay, or "
+            f"{_MAX_DEPTH:,} levels, or {_MAX_STEPS:,} for all the rows. Lower alpha or decay, or "
             "raise gamma."
         )
     rng = generator(random_state)

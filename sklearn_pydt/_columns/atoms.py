@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import pdtrc
 
 from .._jit import Array
+from .._sizes import FEWEST_ROWS
 
 CHANCE = 0.01  # what is less likely than this, of a tie or of a copied row, is no accident
-FEWEST_CELLS = 5  # of an atom; with fewer, each subject that is measured again would make some
 DETAIL = 0.1  # in scales; what is finer is left to a column's map, and what is coarser to the tree
 N_PASSES = 8  # each takes the atoms that were found out of their neighbours' counts
 
@@ -25,7 +25,7 @@ def excess_counts(values: Array, widths: Array, counts: Array) -> Array:
 
     Chance is a Poisson count, given that it is not 0, whose mean is that of the steps nearby.
     """
-    excess, tied = np.zeros(len(values)), np.flatnonzero(counts >= FEWEST_CELLS)
+    excess, tied = np.zeros(len(values)), np.flatnonzero(counts >= FEWEST_ROWS)
     n_steps = np.maximum(DETAIL // widths[tied], 1)  # to each side
     reach = (n_steps + 0.5) * widths[tied]
     start, stop = np.searchsorted(values, [values[tied] - reach, values[tied] + reach])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Array
+from .._sizes import LEAST_EXPECTED
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
 from .._table.roles import Use, is_empty, uses_of
@@ -19,8 +20,6 @@ from .leaves import Leaves, leaves_of
 from .levels import Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number, log_unit_of, rounding_error
 from .times import Time
-
-LEAST_CLASHES = 10  # rows with two ones that independent columns would have, for none to be a sign
 
 
 class Treatment(NamedTuple):
@@ -180,7 +179,7 @@ def _one_hot(features: list[int], cells: Array) -> OneHot | None:
     """Return the kind of mutually exclusive columns, unless chance explains them."""
     counts, n_zero_rows = (cells == 1).sum(axis=0), np.count_nonzero((cells == 0).all(axis=1))
     if n_zero_rows or np.isnan(cells).any(axis=1).all():  # as when the first level was dropped
-        if (counts.sum() ** 2 - counts @ counts) / 2 < LEAST_CLASHES * len(cells):
+        if (counts.sum() ** 2 - counts @ counts) / 2 < LEAST_EXPECTED * len(cells):
             return None
         counts = np.append(counts, n_zero_rows)
     fields = _unordered_fields(counts + PSEUDO_COUNT)

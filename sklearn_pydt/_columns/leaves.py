@@ -11,7 +11,8 @@ import numpy as np
 
 from .._groups import Groups, equal_rows
 from .._jit import Array
-from .atoms import CHANCE, FEWEST_CELLS
+from .._sizes import FEWEST_ROWS
+from .atoms import CHANCE
 from .near_copies import near_copies
 from .numbers import PILE_SHARE
 
@@ -74,8 +75,8 @@ def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
             chance *= np.where(np.abs(cells) > 0, (counts[value] - 1) / n, 1.0)
             n_varying += 1
     usual, total = np.median(weight), weight.sum()
-    is_pile = weight >= max(PILE_SHARE * total, FEWEST_CELLS * usual)
-    are_counts = usual >= max(CHANCE * total, FEWEST_CELLS)
+    is_pile = weight >= max(PILE_SHARE * total, FEWEST_ROWS * usual)
+    are_counts = usual >= max(CHANCE * total, FEWEST_ROWS)
     return (chance > CHANCE) | is_pile | are_counts | (n_varying < 2)
 
 

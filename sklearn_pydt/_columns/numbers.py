@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from .._jit import Array
+from .._sizes import FEWEST_ROWS
 from .._table.reading import LARGEST, Column
 from .._table.writing import Room
-from .atoms import FEWEST_CELLS, excess_counts, steps_of
+from .atoms import excess_counts, steps_of
 from .grid import FINEST, TIE, find_grid
 from .kind import Boxes, Draws, Inert, Kind
 from .stretch import stretch_at_atoms
@@ -88,7 +89,7 @@ class Number(Kind):
         counts[TIE * np.abs(standard) > widths] = 1  # so far out, a step is lost in rounding errors
         steps, limits, piles = steps_of(standard, widths), list(self.limits), []
         for side, end in ((-1, 0), (1, -1)):
-            if counts[end] >= FEWEST_CELLS and side not in sides:
+            if counts[end] >= FEWEST_ROWS and side not in sides:
                 limits[end] = float(values[end])
                 if stretches and counts[end] >= PILE_SHARE * len(exact):
                     piles.append((side, limits[end], float(steps[end, ~end]), int(counts[end])))

@@ -19,13 +19,13 @@ from .._predictive.format_2 import released_log_chances
 from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
+from .._sizes import SMALL_GROUP
 from .._weights import weighted_quantiles
 from .base import BasePYDT
 from .docstrings import with_shared_docs
 from .suspects import Inspector
 
-# The most rows that are left out together. More unmask larger clumps, and flag small real groups.
-LEAST_CLUMP, CLUMP_SHARE = 20, 0.06
+CLUMP_SHARE = 0.06  # left out together; more unmasks larger clumps, and flags small real groups
 SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds these
 
 
@@ -297,7 +297,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             self.training_scores_ = scores(1)
         else:
             n_leaves = posterior.n_leaves
-            coarse = scores(min(max(LEAST_CLUMP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS))
+            coarse = scores(min(max(SMALL_GROUP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS))
             is_suspect = coarse[posterior.row_of_leaf] < quantile(coarse, SUSPECT_SHARE)
             self.training_scores_ = (coarse + scores(1, is_suspect)) / 2
         if isinstance(self.contamination, str):

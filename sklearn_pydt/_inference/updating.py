@@ -18,8 +18,6 @@ from .resuming import Kept, resume_chain
 from .sweep import regraft, sweep, update_globals
 from .times import update_times
 
-SETTLING_SWEEPS = 4  # of the new rows; with none, their trees fail the test against the prior
-
 
 def with_new_rows(
     posterior: Posterior,
@@ -81,7 +79,7 @@ def _grown_draws(
 def _settle(chain: Chain, first: int) -> None:
     """Sweep the leaves from one on. What all rows share is updated as often a move as in a fit."""
     n, rules = len(chain.rows), None if chain.model.is_star else chain.rules()
-    for _ in range(SETTLING_SWEEPS):
+    for _ in range(SPACING):  # with none, the trees fail the test against the prior
         if chain.is_partly_latent and not chain.greedy:
             redraw_latent_values(chain, first)
             chain.rebuild()
@@ -89,7 +87,7 @@ def _settle(chain: Chain, first: int) -> None:
             regraft(chain, rules, first=first)
     if rules:
         update_times(chain.state, chain.lineages, rules, chain.rng)
-    if chain.rng.random() < SETTLING_SWEEPS * (n - first) / n:
+    if chain.rng.random() < SPACING * (n - first) / n:
         update_globals(chain)
         if chain.shares:
             chain.adapt_shares()

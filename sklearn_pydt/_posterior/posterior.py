@@ -46,9 +46,7 @@ class Posterior:
     """
 
     columns: Columns
-    greedy: (
-        bool  # whether a chain's draws share EM's one tree, and differ only in their latent values
-    )
+    greedy: bool  # whether a chain's draws share EM's one tree, and differ in latent values alone
     tail_limit: float  # of every warp
     cells: Array  # (rows, features)
     row_weight: Array  # (rows,)

@@ -24,9 +24,7 @@ def log_margins(predictive: Predictive, cells: Array) -> Array:
             log_chances = kind.log_factor(own) + _log_near(drawn, lower, upper)
         elif isinstance(kind, Category):
             codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
-            shares = (
-                np.bincount(codes, minlength=n_levels + 1) / N_MODEL_DRAWS
-            )  # the last is unseen
+            shares = np.bincount(codes, minlength=n_levels + 1) / N_MODEL_DRAWS  # and an unseen one
             log_chances = np.log(shares.clip(EVEN_SHARE / n_levels))[kind.codes(own)]
         logs[:, np.atleast_1d(kind.feature)] = log_chances[:, None]
     return logs

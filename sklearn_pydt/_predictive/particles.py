@@ -39,7 +39,7 @@ class Particles(NamedTuple):
     """The kernel's randomness, and what it writes."""
 
     uniforms: Array  # (any, P), taken in turn by the coordinates
-    shifts: Array  # (rows, D) added to those modulo 1; zeros make the result deterministic
+    shifts: Array  # (rows, D + 1) added to those modulo 1; zeros make the result deterministic
     picks: Array  # (rows, P) components; resampled in place
     weights: Array  # (rows, P), each row summing to one
     draws: Array  # (wanted cells, P), row by row

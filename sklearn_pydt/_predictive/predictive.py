@@ -14,14 +14,13 @@ from .._columns.columns import Columns
 from .._columns.kind import Boxes
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .._sizes import CELLS_IN_MEMORY, MAX_COUPLED
+from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED
 from .member import Member, Request
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
 MOST_STEPS = 70_000  # particles times coordinates, for each row; bounds its time in a wide table
 ROUGH_PARTICLES = 128  # in each tree, for votes and for questions that take many passes
-MAX_BATCH = 512  # rows
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
 
 # Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.

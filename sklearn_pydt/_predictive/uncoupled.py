@@ -11,9 +11,8 @@ import numpy as np
 from .._columns.kind import Boxes
 from .._jit import Array, kernel
 from .._normal import interval_mass
+from .._sizes import CELLS_A_CALL
 from .mixture import Mixture
-
-TABLE_CELLS = 2**18  # intervals times places at a time, which stay in the cache
 
 
 def log_uncoupled(mixture: Mixture, boxes: Boxes) -> Array:
@@ -29,9 +28,7 @@ def log_uncoupled(mixture: Mixture, boxes: Boxes) -> Array:
         _distances(values, 1.0 * is_exact, location, mixture.parent, squared, length)
         node, f = places.node, places.fraction
         above = squared[:, mixture.parent[node]]
-        squared = f * above + (1 - f) * (
-            squared[:, node] - f * length[:, node]
-        )  # Stewart's theorem
+        squared = f * above + (1 - f) * (squared[:, node] - f * length[:, node])  # by Stewart
         total -= np.multiply.outer(is_exact.sum(axis=1), log_variance + math.log(2 * math.pi)) / 2
         total += (is_exact @ np.log(rest))[:, None, None]
         total -= squared[:, None] * np.exp(-log_variance) / 2
@@ -43,7 +40,7 @@ def log_uncoupled(mixture: Mixture, boxes: Boxes) -> Array:
     _, example, interval = np.unique(cells.view("V24"), return_index=True, return_inverse=True)
     holds = np.zeros((len(own.lower), len(example)))
     holds[row, interval.ravel()] = 1.0
-    stride = max(1, TABLE_CELLS // len(example))
+    stride = max(1, CELLS_A_CALL // len(example))
     for scale, root in enumerate(np.exp(-log_variance / 2)):
         for start in range(0, len(root), stride):
             part = slice(start, start + stride)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._columns.grid import FINEST
 from .._jit import Array
 
 SPARE_ROWS = 10  # beyond a block's columns; with fewer, chance would make them nearly dependent
 LEAST_T = 4  # the standard errors by which a term's weight must differ from 0
 MOST_UNEXPLAINED = 0.02  # of a column's variance; a coarser rounding hides the formula
-EXACT = 1e-12  # of a variance: the error of single floats, and of the sweeps
 
 
 def near_dependences(values: Array, steps: Array) -> Iterator[list[int]]:
@@ -45,8 +45,9 @@ def _swept(covariance: Array, rounding: Array, n_rows: int) -> Iterator[Array]:
     """Regress each column on the independent ones before it, by the sweep operator."""
     table, is_swept = covariance.copy(), np.zeros(len(covariance), bool)
     for j, variance in enumerate(covariance.diagonal()):
-        weights, rest = table[:, j] * is_swept, max(table[j, j], 0) + EXACT * variance
-        by_rounding = rounding[j] + weights**2 @ rounding + EXACT * variance
+        least = FINEST**2 * variance  # the error of single floats, and of the sweeps
+        weights, rest = table[:, j] * is_swept, max(table[j, j], 0) + least
+        by_rounding = rounding[j] + weights**2 @ rounding + least
         if rest <= min(3 * by_rounding, MOST_UNEXPLAINED * variance):
             squared_errors = np.abs(table.diagonal()) * rest / (n_rows - is_swept.sum() - 1)
             if (is_term := weights**2 > LEAST_T**2 * squared_errors).any():

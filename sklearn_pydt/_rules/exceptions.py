@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._columns.atoms import CHANCE
 from .._columns.columns import Columns
 from .._jit import Array
 from .finding import find_rules
@@ -13,7 +14,6 @@ from .pairs import Pairs
 from .rule import Rule, complete
 
 MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
-N_SAMPLES = 20
 
 
 def near_rules(columns: Columns, cells: Array) -> list[tuple[Rule, float]]:
@@ -48,7 +48,7 @@ def _candidates(columns: Columns, cells: Array) -> Iterator[Rule]:
     """Yield the samples' rules, but for forbidden pairs: the exceptions to those are just rare."""
     # One sample in seven has none of so many exceptions. Smaller ones would prove fewer rules.
     rng, size = np.random.default_rng(0), min(round(2 / MOST_BROKEN), math.ceil(len(cells) / 3))
-    for _ in range(N_SAMPLES):
+    for _ in range(math.ceil(math.log(CHANCE) / math.log(6 / 7))):  # so that one is clean
         rules = find_rules(columns, rng.choice(cells, size, replace=False)).rules
         yield from (rule for rule in rules if not isinstance(rule, Pairs))
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .._jit import Array
+from .._sizes import FEWEST_ROWS
 from .exceptions import MOST_BROKEN
 
-FEWEST_BEYOND = 3  # cells beyond the start of a tail, so that a wild one does not set it
 MOST_POWER = 8.0  # of a tail that ends in a tie
 
 
@@ -31,7 +31,7 @@ def _beyond_tail(distances: Array, seen: Array) -> Array:
     Its power comes from two ranks, which are a decade apart if there are enough cells.
     """
     seen = np.sort(seen[seen > 0])[::-1]
-    outer = max(FEWEST_BEYOND, round(MOST_BROKEN * len(seen)))
+    outer = max(FEWEST_ROWS, round(MOST_BROKEN * len(seen)))
     inner = min(10 * outer, len(seen) // 2)
     if inner <= outer:
         return np.zeros(len(distances))

@@ -8,7 +8,7 @@ import numpy as np
 from .._columns.atoms import CHANCE
 from .._columns.columns import Columns
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS
+from .._sizes import ENOUGH_ROWS, N_GLANCED
 from .formulas import find_formulas
 from .keeping import Rules
 from .lookups import find_lookups
@@ -17,7 +17,6 @@ from .pairs import find_pairs, states_of, unbroken
 from .rule import Rule, Variables
 
 MAX_COLUMNS = 300  # the search costs their square
-N_OPTIONS = 65  # quantiles of a number, which a broken cell can move to
 
 
 def find_rules(columns: Columns, cells: Array) -> Rules:
@@ -71,7 +70,7 @@ def _options(cells: Array, rules: list[Rule], variables: Variables) -> dict[int,
         values, counts = np.unique(seen, return_counts=True)
         rank[j] = j in computed, -len(values) if j in computed else len(values), j
         if kind.measure:
-            values = np.unique(np.quantile(seen, np.linspace(0, 1, N_OPTIONS), method="nearest"))
+            values = np.unique(np.quantile(seen, np.linspace(0, 1, N_GLANCED), method="nearest"))
         else:
             values = values[np.argsort(-counts, kind="stable")]
         options[j] = values[~np.isnan(kind.allowed(values))]

@@ -4,9 +4,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS
-
-LEAF_ROWS = 20  # fewer would copy one row's pattern, and more would blur a small group's
+from .._sizes import ENOUGH_ROWS, SMALL_GROUP
 
 
 class Gaps:
@@ -24,7 +22,7 @@ class Gaps:
         self.order, self.trees = np.argsort(n_missing, kind="stable"), {}
         for k, j in enumerate(self.order.tolist()):
             if n_missing[j]:
-                tree = DecisionTreeClassifier(min_samples_leaf=LEAF_ROWS, random_state=0)
+                tree = DecisionTreeClassifier(min_samples_leaf=SMALL_GROUP, random_state=0)
                 self.trees[k] = tree.fit(self._inputs(ranks, k), ~is_missing[:, j], weights)
 
     def draw(self, complete: Array, rng: np.random.Generator) -> Array:

@@ -15,12 +15,12 @@ from scipy.special import log_expit
 
 from .._jit import Array
 from .._posterior.posterior import Posterior
+from .._sizes import FEWEST_ROWS
 from .._tree.arrays import Layout, cut_linkage, parents_of_linkage
 from .coordinates import fixed_coordinates
 from .landmarks import N_LANDMARKS, landmarks_of
 from .overlaps import whitener
 from .splitting import MAX_CLUSTERS
-from .valleys import FEWEST_ROWS
 
 LEAST_VOTE = 1e-6  # shared by size, so that a split that no vote reaches has the odds of its sizes
 

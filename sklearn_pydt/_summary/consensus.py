@@ -20,8 +20,7 @@ from .splitting import Landmarks, hierarchy
 from .support import annotate, without_support
 
 N_MEASURED = 18_000  # landmarks times draws; more draws average out more of their noise
-N_TEST_DRAWS = 4
-N_RERUNS = 4  # each costs a summary; fewer would miss more of the clusters that may not recur
+FEW_DRAWS = 4  # that each test averages, and summaries that show whether a cluster recurs
 
 
 class Consensus(NamedTuple):
@@ -59,7 +58,7 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
         landmarks = np.append(landmarks, np.argmax(distinct != distinct[landmarks[0]]))
 
     measured, tested = (
-        draws[spaced(len(draws), most)] for most in (N_MEASURED // len(landmarks), N_TEST_DRAWS)
+        draws[spaced(len(draws), most)] for most in (N_MEASURED // len(landmarks), FEW_DRAWS)
     )
     squared = squared_distances(posterior, measured, landmarks)
     dissimilarity = dissimilarities(lines, landmarks, squared)
@@ -78,7 +77,7 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
 
 def reruns(posterior: Posterior) -> list[Array]:
     """Return the linkages that separate shares of the draws give. The draws go by restart."""
-    shares = np.array_split(np.arange(posterior.n_draws), min(N_RERUNS, posterior.n_draws))
+    shares = np.array_split(np.arange(posterior.n_draws), min(FEW_DRAWS, posterior.n_draws))
     return [consensus(posterior, draws).shape.to_linkage() for draws in shares]
 
 

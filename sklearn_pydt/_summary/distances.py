@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from .._jit import Array, kernel
+from .._sizes import FEWEST_ROWS
 from .._tree.arrays import Layout
-from .valleys import FEWEST_ROWS
 
 # The mean rank of a row's neighbours, over the root of the number of rows. Fewer neighbours follow
 # thinner curves, and more are steadier where groups overlap.

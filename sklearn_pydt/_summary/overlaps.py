@@ -13,7 +13,7 @@ from scipy.special import expit, gammaln, logit
 from sklearn.neighbors import NearestNeighbors
 
 from .._jit import Array
-from .valleys import FEWEST_ROWS
+from .._sizes import FEWEST_ROWS
 
 ROWS_A_AXIS = 2 * FEWEST_ROWS  # with fewer, some line parts any rows by chance
 N_STARTS, N_STEPS = 6, 50  # of EM; each costs time in every group that has no valley

@@ -10,17 +10,15 @@ from scipy.spatial.distance import squareform
 
 from .._groups import Groups
 from .._jit import Array
+from .._sizes import FEWEST_ROWS, SMALL_GROUP
 from .._tree.arrays import Layout, parents_of_linkage, subtree_tops
 from .bottlenecks import bottleneck, gain_of
 from .distances import LEAST_DISTANCE, affinities
 from .overlaps import overlap
-from .valleys import FEWEST_ROWS, evidence
+from .valleys import evidence
 
 MAX_CLUSTERS = 100  # deeper splits are not tested, which bounds the count
 MOST_DOUBTFUL = 8  # splits without evidence; Ward's method is quicker, and less steady
-# A table has many small parts, and some have a clump by chance. Below the root, a side of this many
-# rows needs up to one deviation more. The ablation shows the trade between stray and lost groups.
-SMALL_GROUP = 20
 
 
 class Landmarks(NamedTuple):
@@ -107,6 +105,7 @@ def best_split(landmarks: Landmarks, affinity: Array, rows: Array, is_group: boo
         return (np.bincount(equal.group, side) > equal.sizes() / 2)[equal.group]
 
     def surcharge(side: Array) -> float:
+        # A table has many small parts, and some have a clump by chance.
         n_smaller = max(min(side.sum(), (~side).sum()), FEWEST_ROWS)
         return SMALL_GROUP * (1 - len(rows) / len(affinity)) / n_smaller
 

@@ -11,10 +11,9 @@ from scipy.special import xlogy
 
 from .._groups import spaced
 from .._jit import Array
+from .._sizes import FEWEST_ROWS
 
-FEWEST_ROWS = 5  # in a group; fewer are strays, however far off they lie
 MOST_ROWS = 800  # in one test; more would cost time, and make slight dips count
-MOST_REFERENCES = 400  # rows to which distances are taken
 IMBALANCE = 3  # the larger side keeps at most this many rows for each of the smaller's
 SMOOTHING = 0.15  # of the smaller side's rows; fewer follow thin curves, and also chance gaps
 
@@ -66,12 +65,13 @@ def margins(small: Array, large: Array) -> tuple[Array, Array]:
     The distance to a set is the root mean square over its nearest rows, so the border may curve.
     """
     small, large = small - small[0], large - small[0]  # squares of large offsets would lose digits
+    n_references = MOST_ROWS // 2  # to which distances are taken
     if len(large) > IMBALANCE * len(small):
-        references = small[spaced(len(small), MOST_REFERENCES // (1 + IMBALANCE))]
+        references = small[spaced(len(small), n_references // (1 + IMBALANCE))]
         reach = _root_mean_least(_squared(large, references), SMOOTHING * len(references))
         large = large[np.sort(np.argsort(reach)[: IMBALANCE * len(small)])]
     points = np.vstack([small, large])
-    chosen = spaced(len(points), MOST_REFERENCES)
+    chosen = spaced(len(points), n_references)
     squared = _squared(points, points[chosen])
     squared[chosen, np.arange(len(chosen))] = np.inf  # no row is its own neighbour
     n_small = int(np.searchsorted(chosen, len(small)))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._jit import Array
+from .._sizes import LEAST_EXPECTED
 from .clock import Clock, as_time
 from .complaints import warn
 from .reading import Column, parse_number, split_bound
 
 FEW_LEVELS = 10  # so few may be a category that looks like more, as "1", "2" and ">2" do
 MOST = 0.8  # the share of levels or rows that decides what a column holds
-ROW_NUMBER_CHANCE = 1e-6  # that a measurement has no two cells equal, and gets the warning
 
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212(<>]?\s*[$€£¥]?\s*-?\d[\d.,'\s]*[%$€£¥)]?")
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -84,7 +84,7 @@ def is_row_number(numbers: Array) -> bool:
     """Return whether whole numbers lie too close together to be all different by chance."""
     n = len(numbers)
     n_chance_ties = n * (n - 1) / 2 / (np.ptp(numbers) + 1)
-    is_dense = n_chance_ties > -np.log(ROW_NUMBER_CHANCE)
+    is_dense = n_chance_ties >= LEAST_EXPECTED
     return bool(is_dense and not (numbers % 1).any() and len(np.unique(numbers)) == n)
 
 

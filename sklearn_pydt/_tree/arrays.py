@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._groups import Groups
 from .._jit import Array, kernel
 
 
@@ -135,9 +136,7 @@ def subtree_tops(parent: Array, is_split: Array) -> Array:
 
 def leaf_labels(parent: Array, is_split: Array, n_leaves: int) -> Array:
     """Label the leaves by their `subtree_tops`, counting up in order of first appearance."""
-    top = subtree_tops(parent, is_split)[:n_leaves]
-    _, first, labels = np.unique(top, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[labels]
+    return Groups.of(subtree_tops(parent, is_split)[:n_leaves]).group
 
 
 def cut_linkage(linkage: Array, n_clusters: int) -> Array:

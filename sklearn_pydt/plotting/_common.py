@@ -15,6 +15,7 @@ from .._tree.tree import Tree
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_LEGEND = 20
+LONGEST_NAME = 36  # characters in a line
 
 
 class Palette(NamedTuple):
@@ -24,9 +25,7 @@ class Palette(NamedTuple):
     codes: Array  # each leaf's place among them
     of_classes: Array
     of_nodes: Array  # neutral where a clade holds several labels
-    clades: (
-        Array  # the node that holds exactly each label's leaves; empty unless every label has one
-    )
+    clades: Array  # the node that holds exactly each label's leaves; empty unless each has one
 
     @classmethod
     def of(cls, labels: ArrayLike | None, tree: Tree) -> "Palette":

@@ -7,9 +7,8 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from .._estimators.answers import BaseDensity
-from ._common import LITERAL, axes, check_model
+from ._common import LITERAL, LONGEST_NAME, axes, check_model
 
-LONGEST_NAME = 30  # characters
 MOST_NAMES = 100  # more could not be read
 LEAST_TOP = 0.5  # nats at the top of the scale, so that unrelated columns stay pale
 

@@ -12,11 +12,10 @@ from sklearn.utils import check_scalar
 
 from .._estimators.clustering import PYDTClustering
 from .._jit import Array
-from ._common import LITERAL, axes, check_model
+from ._common import LITERAL, LONGEST_NAME, axes, check_model
 
 FILL = 0.75  # the share of a cell's width and height that its text may take
 MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
-LEVEL_WIDTH, NAME_WIDTH = 18, 36  # characters in each of at most two lines
 DARK = 0.65  # the contrast beyond which black text is hard to read
 
 
@@ -94,7 +93,7 @@ def plot_profiles(
     ]
     headings.append(f"all\n{round(table['size'][0].sum(), 1):,} rows\n")
     ax.set_xticks(np.arange(n_columns + 1) + 0.5, headings, fontsize="small")
-    names = [_wrapped(str(name), NAME_WIDTH) for name in table["feature"][:, 0]]
+    names = [_wrapped(str(name), LONGEST_NAME) for name in table["feature"][:, 0]]
     ax.set_yticks(np.arange(n_features) + 0.5, names, fontsize="small", **LITERAL)
     ax.set_ylim(n_features, 0)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -142,4 +141,4 @@ def _caption(value: Any, share: float) -> str:
         text = f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
     else:
         text = str(value).removesuffix(" 00:00:00")
-    return _wrapped(text if np.isnan(share) else f"{text} ({share:.0%})", LEVEL_WIDTH)
+    return _wrapped(text if np.isnan(share) else f"{text} ({share:.0%})", LONGEST_NAME // 2)

@@ -12,19 +12,17 @@ from .._jit import Array
 from .._parallel import Monitor
 from ._gp import LENGTHS, Moments, Posterior, Sites, grams_of, kernel_gradient, prior_variance
 
-MIN_NOISE = 1e-4  # of an output's variance; the bound has no maximum on noiseless data
-LOG_LIMITS = np.log([MIN_NOISE, 1e3])  # of the kernels' variances and length scales
+# Of an output's variance, as the bound has no maximum on noiseless data. The kernels' variances
+# and length scales lie between this and its inverse.
+MIN_NOISE = 1e-4
 # The start leaves much to noise and lets the weights vary, so that the first sweeps do not commit
 # the latent functions to constant weights. A variance of 0 stays 0, and leaves that term out.
 START_NOISE = 0.3
 START_LATENT = (0.0, 1 - START_NOISE, START_NOISE)  # constant, smooth and white variances
 START_WEIGHTS = (START_NOISE, START_NOISE, 0.0)
 START_LENGTHS = (0.1, 0.5)  # the latent functions' range, as a share of the weights'
-START_JITTER = 0.1  # a latent function with no weight would never get any
-FIRST_STEP, MAX_STEP = 0.1, 0.5  # in the logs of the kernels' parameters
-GROW, SHRINK = 1.2, 0.5  # Riedmiller and Braun's factors for Rprop
-MOMENTUM = 0.9  # of the weights' means; W and f can trade off, so plain sweeps crawl
-WINDOW = 10  # iterations over which the rise is averaged, as one may be a step refused
+GROW, SHRINK, MAX_STEP = 1.2, 0.5, 0.5  # Rprop's factors, and its step in the kernels' logs
+WINDOW = 10  # iterations over which the rise and the momentum are averaged
 
 
 class Fit(NamedTuple):
@@ -89,7 +87,7 @@ def start(X: Array, Y: Array, n_latent: int, rng: np.random.Generator) -> Fit:
     """Begin from constant weights near the principal axes, and random length scales."""
     n, n_outputs = Y.shape
     _, spread, axes = np.linalg.svd(np.nan_to_num(Y) / np.sqrt(n), full_matrices=False)
-    W = rng.normal(scale=START_JITTER, size=(n_outputs, n_latent))
+    W = START_NOISE * rng.normal(size=(n_outputs, n_latent))  # a weight of 0 would stay so
     W[:, : len(spread)] += (axes.T * spread)[:, :n_latent]
     weights = [Moments(np.tile(w, (n, 1)), np.zeros((n, n_latent, n_latent))) for w in W]
 
@@ -120,18 +118,18 @@ def climb(
 ) -> Restart:
     """Raise the bound by sweeps, each after an Rprop step in the kernels and a momentum step in W.
 
-    A step is judged only after the sweep: with q held fixed, a smooth kernel could hardly move.
-    One that lowers the bound is taken back, so the bound never falls.
+    W and f can trade off, so plain sweeps crawl. A step is judged only after the sweep: with q held
+    fixed, a smooth kernel could hardly move. One that lowers the bound is taken back.
     """
     fit = start(X, Y, n_latent, rng)
     bounds, least_rise = [fit.bound], tol * WINDOW * int(np.sum(~np.isnan(Y)))
-    free, step = np.isfinite(fit.kernels), np.full(fit.kernels.shape, FIRST_STEP)
-    previous, converged = fit, False
+    free, step = np.isfinite(fit.kernels), np.full(fit.kernels.shape, MAX_STEP)
+    previous, converged, limit = fit, False, -np.log(MIN_NOISE)
     while len(bounds) < max_iter and not converged:
         monitor.check_cancelled()
-        moved = np.clip(fit.kernels + step * np.sign(fit.gradient), *LOG_LIMITS)
+        moved = np.clip(fit.kernels + step * np.sign(fit.gradient), -limit, limit)
         ahead = [
-            Moments(now.mean + MOMENTUM * (now.mean - before.mean), now.covariance)
+            Moments(now.mean + (1 - 1 / WINDOW) * (now.mean - before.mean), now.covariance)
             for now, before in zip(fit.weights, previous.weights, strict=True)
         ]
         trial = sweep(X, Y, np.where(free, moved, fit.kernels), fit.noise, ahead)

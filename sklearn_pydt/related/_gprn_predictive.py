@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._jit import Array
+from .._sizes import MAX_BATCH
 from ._gp import Moments, Posterior, Sites, grams_of, prior_variance
 from ._gprn_bound import Fit, product_moments
-
-BATCH = 512  # new rows at a time, which bounds the memory
 
 
 class Network(NamedTuple):
@@ -35,7 +34,7 @@ class Network(NamedTuple):
     def mean(self, new: Array) -> Array:
         """Return E[W] E[f], which needs no factorisation."""
         parts = []
-        for batch in gen_batches(len(new), BATCH):
+        for batch in gen_batches(len(new), MAX_BATCH):
             cross = grams_of(self.kernels, self.X, new[batch])
             latent = np.einsum("jn,jnm->jm", self.duals[0], cross[:-1])
             parts.append(np.sum(self.duals[1:] @ cross[-1] * latent, axis=1).T)
@@ -69,6 +68,6 @@ class Network(NamedTuple):
         posterior = Posterior(grams_of(kernels, self.X), sites)
         parts = [
             posterior.moments(grams_of(kernels, self.X, new[batch]), prior_variance(kernels))
-            for batch in gen_batches(len(new), BATCH)
+            for batch in gen_batches(len(new), MAX_BATCH)
         ]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))

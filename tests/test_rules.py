@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import quick, shop
+from reference import is_valid, ledger, quick, shop
 from scipy.stats import fisher_exact
 
 from sklearn_pydt import PYDTDensity
@@ -25,41 +25,6 @@ SENTENCES = {
     "Where 'has_car' is False, 'miles' is always 0.",
     "Where 'applicant' is 'single', 'partner_pay' is always missing.",
 }
-
-
-def ledger(n=400):
-    rng = np.random.default_rng(0)
-    town, has_car, is_joint = rng.integers(9, size=n), *(rng.random((2, n)) < 0.5)
-    ordered = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(200, size=n), "D")
-    frame = pd.DataFrame(
-        {
-            "price": rng.lognormal(3, 0.5, n).round(2),
-            "count": rng.integers(1, 30, n),
-            "postage": rng.uniform(1, 90, n).round(2),
-            "town": [f"town {k}" for k in town],
-            "region": [f"region {k % 3}" for k in town],
-            "ordered": ordered,
-            "shipped": ordered + pd.to_timedelta(rng.geometric(0.2, n) - 1, "D"),
-            "has_car": has_car,
-            "miles": has_car * (rng.random(n) < 0.8) * rng.integers(2000, 9000, n),
-            "applicant": np.where(is_joint, "joint", "single"),
-            "partner_pay": np.where(
-                is_joint & (rng.random(n) < 0.8), rng.normal(3e4, 99, n), np.nan
-            ),
-        }
-    )
-    frame["amount"] = (frame["price"] * frame["count"]).round(2)
-    return frame.assign(total=(frame["amount"] + frame["postage"]).round(2))
-
-
-def is_valid(rows):
-    return (
-        (abs(rows["price"] * rows["count"] - rows["amount"]) < 0.0051)
-        & (abs(rows["amount"] + rows["postage"] - rows["total"]) < 0.0051)
-        & (rows["town"].str[-1].astype(int) % 3 == rows["region"].str[-1].astype(int))
-        & (rows["ordered"] <= rows["shipped"])
-        & (rows["has_car"].astype(bool) | (rows["miles"] == 0))
-    )
 
 
 def read(frame):

@@ -6,12 +6,21 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import quick, shop
+from reference import is_valid, ledger, quick, shop
 from sklearn import clone
 
-from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
+from sklearn_pydt import (
+    PYDTClassifier,
+    PYDTClustering,
+    PYDTDensity,
+    PYDTImputer,
+    PYDTOutlierDetector,
+    PYDTRegressor,
+)
 from sklearn_pydt._posterior.saved import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name("saved")
@@ -19,13 +28,15 @@ ESTIMATORS = (PYDTDensity, PYDTClustering, PYDTImputer, PYDTOutlierDetector)
 FIXTURES = [
     f"{name}-format-1" for name in ("PYDTDensity", "PYDTClustering", "em", "binary-with-gaps")
 ]
-FIXTURES += [f"{estimator.__name__}-format-2" for estimator in ESTIMATORS]
+FIXTURES += [f"{each.__name__}-format-{version}" for each in ESTIMATORS for version in (2, 3)]
 FIXTURES += [
     f"{name}-release-0.2"
     for name in (*(estimator.__name__ for estimator in ESTIMATORS), "em", "repeated-measures")
 ]
+# Models of a business frame, by what each predicts.
+TARGETS = {PYDTDensity: None, PYDTClustering: None, PYDTClassifier: "town", PYDTRegressor: "price"}
 # These answers come from particles, so they may differ by a simulation error. All else is exact.
-SIMULATED = {"scores": 0.15, "chances": 0.05}
+SIMULATED = {"scores": 0.15, "chances": 0.05, "logs": 0.05}
 IMPUTED = 0.2  # of a column's spread
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -64,6 +75,31 @@ def answers(model, X):
     return found
 
 
+def orders():
+    """The ledger, with an identifier, censored cells, and times of every kind."""
+    frame, rng = ledger(300), np.random.default_rng(1)
+    hours = pd.to_timedelta(rng.integers(8, 18, 300), "h")
+    return frame.assign(
+        code=[f"order {k}" for k in range(300)],
+        weight=[f"{x:.1f}" if x > 1 else "<1" for x in rng.lognormal(1, 1, 300)],
+        opened=rng.choice(pd.date_range("2020-01-01", periods=40, freq="MS"), 300),
+        called=(pd.bdate_range("2024-01-01", periods=300) + hours).tz_localize("Europe/London"),
+        waited=hours,
+    )
+
+
+def answers_of_orders(model, X):
+    found = {"covariance": model.covariance_, "r_hat": model.r_hat_}
+    if isinstance(model, PYDTClassifier):
+        return found | {"chances": model.predict_proba(X)}
+    if isinstance(model, PYDTRegressor):
+        return found | {"logs": np.log([model.predict(X), *model.predict_quantiles(X, 0.5)])}
+    found["scores"] = model.score_samples(X)
+    if isinstance(model, PYDTClustering):
+        found |= {"chances": model.predict_proba(X), "cut": model.cut(model.n_clusters_)}
+    return found
+
+
 def load(name):
     return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
 
@@ -81,6 +117,26 @@ def test_a_model_of_every_format_gives_its_old_answers(name):
         if "scores" in expected:
             assert abs(np.mean(found["scores"] - expected["scores"])) < 0.02
     assert repr(clone(model)) == repr(model)
+
+
+@pytest.mark.parametrize("estimator", TARGETS)
+def test_a_model_of_a_business_frame_keeps_its_answers_and_rules(estimator):
+    model, columns, expected, rules = load(f"{estimator.__name__}-of-orders-format-3")
+    for key, found in answers_of_orders(model, pl.DataFrame(columns)[:20]).items():
+        assert_allclose(found, expected[key], atol=SIMULATED.get(key, 1e-6), err_msg=key)
+    assert model.rules_ == rules and len(rules) > 2
+    assert model.ignored_features_.tolist() == ["code"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+def test_a_saved_model_samples_and_goes_on_learning(estimator):
+    model, columns, _, _ = load(f"{estimator.__name__}-of-orders-format-3")
+    X, traced = pl.DataFrame(columns), model.trace_["log_joint"]
+    assert is_valid(pd.DataFrame(model.sample(200, 0), columns=X.columns).infer_objects()).all()
+    model.partial_fit(X)
+    assert model.tree_.n_leaves == 300
+    assert_array_equal(model.trace_["log_joint"], traced)  # as its chains resumed
 
 
 def test_scores_without_particles_are_kept_closely():
@@ -167,6 +223,11 @@ def test_a_released_detector_finds_a_wrong_cell():
     assert model.cell_scores(X)[3].argmax() == 6
 
 
+def save(name, *fixture):
+    with (FOLDER / f"{name}-format-{FORMAT_VERSION}.pickle").open("xb") as file:
+        pickle.dump(fixture, file, protocol=4)
+
+
 if __name__ == "__main__":
     # An array of objects, so that the fixtures do not depend on pandas' own pickles.
     X = shop(missing=0.1)[:80].astype(object).to_numpy(na_value=None)
@@ -175,5 +236,16 @@ if __name__ == "__main__":
     for estimator in ESTIMATORS:
         extra = {"novelty": True} if estimator is PYDTOutlierDetector else {}
         model = quick(estimator, X, max_iter=20, n_trees=2, **kinds, **extra)
-        with (FOLDER / f"{estimator.__name__}-format-{FORMAT_VERSION}.pickle").open("xb") as file:
-            pickle.dump((model, X[:20], answers(model, X[:20])), file, protocol=4)
+        save(estimator.__name__, model, X[:20], answers(model, X[:20]))
+
+    # Likewise a polars frame, whose dtypes are saved in Arrow's format.
+    for estimator, target in TARGETS.items():
+        X, weights = pl.from_pandas(orders()), np.linspace(0.5, 1.5, 240)
+        y = X.drop_in_place(target)[:240].to_numpy() if target else None
+        model = estimator(max_iter=20, n_init=2, n_trees=2, random_state=0)
+        model.fit(X[:240], y, sample_weight=weights)
+        if not target:
+            model.partial_fit(X[240:270])
+        columns = X[270:].to_dict(as_series=False)
+        found = answers_of_orders(model, pl.DataFrame(columns)[:20])
+        save(f"{estimator.__name__}-of-orders", model, columns, found, model.rules_)

@@ -1,7 +1,8 @@
 """The saved form of an estimator, and the steps that bring an old one up to date.
 
-An estimator's state is its parameters, its public attributes, and "_fitted": a dict of arrays and
-plain values that names no private class. In the present format that has
+An estimator's state is its parameters, its attributes, and "_fitted". The private attributes are
+the clustering's "_evidence" and "_n_numbers", a predictor's "_index" with the fields of Index, and
+the imputer's "_output". None names a private class. In the present format "_fitted" is a dict of
 
 - "posterior": the fields of Posterior, with those of each column's Kind;
 - "template": the training frame without its rows, or None;

@@ -9,6 +9,8 @@ from scipy.stats import norm, truncnorm
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
 from sklearn_pydt._columns.learning import Treatment, _number
+from sklearn_pydt._predictive.predictive import Predictive
+from sklearn_pydt._sizes import CELLS_IN_MEMORY
 from sklearn_pydt._table.reading import Column
 
 PRICES = [0.99, 1.49, 4.99, 5.0, 12.5, 19.99, 250.0]
@@ -210,3 +212,15 @@ def test_an_atom_at_a_bound_and_the_censored_cells_keep_their_shares(estimator, 
     drawn = quick(estimator, frame, max_iter=30).sample(4000, random_state=0)[:, 0]
     assert np.mean(drawn < 0.5) == pytest.approx(is_low.mean(), abs=0.05)
     assert np.mean(drawn == 0.5) == pytest.approx(is_at.mean(), abs=0.05)
+
+
+def test_a_wide_table_keeps_its_atoms_from_a_sample_of_bounded_size(rng, monkeypatch):
+    sizes, sample = [], Predictive.sample
+    monkeypatch.setattr(
+        Predictive, "sample", lambda *given: sizes.append(given[1]) or sample(*given)
+    )
+    X = rng.normal(size=(40, 3000))
+    X[:16, 0] = 0.0
+    model = quick(PYDTClustering, X, n_init=1, n_trees=1)
+    assert 0 < sum(sizes) * X.shape[1] <= CELLS_IN_MEMORY
+    assert np.mean(model.sample(1000, 0)[:, 0] == 0) == pytest.approx(0.4, abs=0.06)

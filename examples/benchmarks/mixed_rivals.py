@@ -118,7 +118,10 @@ def _regressions(train: Rows, test: Rows, k: int, C: float) -> np.ndarray:
         fit = LogisticRegression(C=C).fit(X, np.r_[block.argmax(axis=1), range(n_levels)])
         total += (fit.predict_log_proba(np.hstack(test.levels[:j])) * test.levels[j]).sum(axis=1)
     line = RidgeCV(np.geomspace(0.1, 1000, 5)).fit(np.hstack(train.levels), train.numbers)
-    seen, new = (rows.numbers - line.predict(np.hstack(rows.levels)) for rows in (train, test))
+    seen, new = (
+        rows.numbers - line.predict(np.hstack(rows.levels)).reshape(rows.numbers.shape)
+        for rows in (train, test)
+    )
     return total + GaussianMixture(k, reg_covar=1e-3, random_state=0).fit(seen).score_samples(new)
 
 

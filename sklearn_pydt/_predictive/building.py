@@ -54,7 +54,7 @@ def with_wide_atoms(posterior: Posterior) -> Posterior:
     if not posterior.columns.has_atoms:
         return posterior
     weight = posterior.leaf_weight * ~posterior.are_beyond(N_MODEL_DRAWS)
-    drawn = predictive_of(posterior, weight).sample(N_MODEL_DRAWS, np.random.default_rng(0))
+    drawn = predictive_of(posterior, weight).sample_of_margins(np.random.default_rng(0))
     columns = posterior.columns.with_wide_atoms(drawn, posterior.cells, posterior.row_weight)
     return replace(posterior, columns=columns)
 

@@ -5,7 +5,6 @@ import numpy as np
 from .._columns.levels import Category
 from .._columns.numbers import Number
 from .._jit import Array
-from .._sizes import N_MODEL_DRAWS
 from .predictive import Predictive
 
 NEAR_SHARE = 0.01  # of the draws; more would blur the margins, and make their tails heavier
@@ -15,7 +14,7 @@ EVEN_SHARE = 0.1  # the least chance of a level, beside an even one
 def log_margins(predictive: Predictive, cells: Array) -> Array:
     """Return each cell's log density or probability, by the model's draws that lie near it."""
     columns, logs = predictive.columns, np.zeros((len(cells), len(predictive.columns.labels)))
-    latent = predictive.sample(N_MODEL_DRAWS, rng := np.random.default_rng(0))
+    latent = predictive.sample_of_margins(rng := np.random.default_rng(0))
     for kind, span in columns.parts():
         own, log_chances = cells[:, kind.feature], np.zeros(len(cells))
         if isinstance(kind, Number):
@@ -24,7 +23,7 @@ def log_margins(predictive: Predictive, cells: Array) -> Array:
             log_chances = kind.log_factor(own) + _log_near(drawn, lower, upper)
         elif isinstance(kind, Category):
             codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
-            shares = np.bincount(codes, minlength=n_levels + 1) / N_MODEL_DRAWS  # and an unseen one
+            shares = np.bincount(codes, minlength=n_levels + 1) / len(codes)  # and an unseen one
             log_chances = np.log(shares.clip(EVEN_SHARE / n_levels))[kind.codes(own)]
         logs[:, np.atleast_1d(kind.feature)] = log_chances[:, None]
     return logs

@@ -14,7 +14,7 @@ from .._columns.columns import Columns
 from .._columns.kind import Boxes
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED
+from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED, N_MODEL_DRAWS
 from .member import Member, Request
 from .particles import Particles
 
@@ -77,6 +77,10 @@ class Predictive:
             rows[:, member.numbers] = member.warp.inverse(rows[:, member.numbers])
             parts.append(rows)
         return rng.permutation(np.vstack(parts))
+
+    def sample_of_margins(self, rng: np.random.Generator) -> Array:
+        """Draw enough rows to measure each margin, or in a wide table as many as fit in memory."""
+        return self.sample(min(N_MODEL_DRAWS, CELLS_IN_MEMORY // len(self.columns.labels)), rng)
 
     def covariance(self) -> Array:
         """Return the mean of Sigma, in standardised units at each column's centre."""

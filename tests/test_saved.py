@@ -33,6 +33,12 @@ FIXTURES += [
     f"{name}-release-0.2"
     for name in (*(estimator.__name__ for estimator in ESTIMATORS), "em", "repeated-measures")
 ]
+FIXTURES += [
+    f"{name}-release-0.3"
+    for name in (*(estimator.__name__ for estimator in ESTIMATORS), "em", "heaps")
+]
+FIXTURES += [f"{each.__name__}-release-0.2-resaved-0.3" for each in ESTIMATORS]
+FIXTURES += [f"{name}-format-1-resaved-0.3" for name in ("PYDTDensity", "PYDTClustering")]
 # Models of a business frame, by what each predicts.
 TARGETS = {PYDTDensity: None, PYDTClustering: None, PYDTClassifier: "town", PYDTRegressor: "price"}
 # These answers come from particles, so they may differ by a simulation error. All else is exact.

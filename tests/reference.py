@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_pydt import Tree, priors
-from sklearn_pydt._columns.kind import Boxes
+from sklearn_pydt._columns.cells import Intervals
 from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference.chain import Chain, Model
 from sklearn_pydt._inference.covariance import Structure
@@ -138,7 +138,7 @@ def chain_at(tree, values, hyperprior, rng, *, structure=None, n_unwarped=0, sha
         Warp.straight(n_columns - n_unwarped),
     )
     chain.noise_offsets += np.log(noise) - np.log(noise).max()
-    chain.set_boxes(Boxes(values.copy(), values.copy()))
+    chain.set_intervals(Intervals(values.copy(), values.copy()))
     chain.neighbours = rng.integers(n, size=(n, 3), dtype=np.int32)
     chain.rebuild()
     chain.redraw_levels()

@@ -65,7 +65,7 @@ def test_a_rows_cell_scores_do_not_depend_on_its_batch(novelty):
 def test_a_margin_is_the_density_within_the_column_and_falls_slowly_beyond(rng):
     model = quick(PYDTDensity, rng.normal(5, 2, (200, 1)), warp=None, alpha=1)
     X = np.c_[[2.0, 5, 7, 1e3, 1e4]]
-    logs = log_margins(model._fitted.predictive, X)[:, 0]
+    logs = log_margins(model._fitted.predictive, model._read(X)[1])[:, 0]
     assert_allclose(logs[:3], model.score_samples(X[:3]), atol=0.15)
     assert logs[3] - logs[4] == pytest.approx(np.log(10), abs=0.02)
 

@@ -160,8 +160,8 @@ def test_the_probabilities_of_all_the_levels_sum_to_one(model):
     names = ["town", "size", "member"]
     grid = pd.DataFrame(itertools.product(*map(model.categories_.get, names)), columns=names)
     total = np.exp(model.score_samples(grid.reindex(columns=shop().columns))).sum()
-    unseen_chance = 0.5 / 201  # in each of the two columns that can have new levels
-    assert total == pytest.approx((1 - unseen_chance) ** 2, abs=1e-3)
+    unseen_probability = 0.5 / 201  # in each of the two columns that can have new levels
+    assert total == pytest.approx((1 - unseen_probability) ** 2, abs=1e-3)
 
 
 def test_an_unseen_level_scores_low_and_is_kept(model):

@@ -1,4 +1,4 @@
-"""Each kind of column: its boxes, its share of the density, and the cells that it gives back."""
+"""Each kind of column: its intervals, its share of the density, and the cells that it gives back."""
 
 import numpy as np
 import pandas as pd
@@ -8,20 +8,20 @@ from reference import quick
 from scipy.stats import norm
 
 from sklearn_pydt import PYDTDensity
-from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
 from sklearn_pydt._columns.grid import find_grid
+from sklearn_pydt._columns.level_models import Probit
 
 
-@pytest.mark.parametrize("n_groups", [1, 2, 5, 40])
-def test_forks_divide_a_standard_normal_by_the_weights(n_groups, rng):
-    weights = rng.gamma(1, size=n_groups)
-    forks = grow_forks(weights)
-    lower, upper = boxes_of_groups(forks)
+@pytest.mark.parametrize("n_levels", [1, 2, 5, 40])
+def test_a_probit_divides_a_standard_normal_by_the_counts(n_levels, rng):
+    counts = rng.gamma(1, size=n_levels)
+    probit = Probit.of(counts)
+    lower, upper = probit.intervals(np.r_[:n_levels, -1])
     masses = (norm.cdf(upper) - norm.cdf(lower)).prod(axis=1)
-    assert_allclose(masses, [*weights / weights.sum(), 1])
+    assert_allclose(masses, [*counts / counts.sum(), 1])
     points = rng.normal(size=(200, lower.shape[1]))
     inside = ((lower[:-1] < points[:, None]) & (points[:, None] <= upper[:-1])).all(axis=2)
-    assert_array_equal(inside, np.eye(n_groups)[group_at(forks, points)])
+    assert_array_equal(inside, np.eye(n_levels)[probit.draw(points, rng)])
 
 
 @pytest.mark.parametrize(
@@ -39,17 +39,9 @@ def test_a_grid_is_found_where_there_is_one(values, spacing, decimals):
     assert find_grid(np.array(values, dtype=float))[1:] == (pytest.approx(spacing), decimals)
 
 
-def test_a_density_with_piles_integrates_to_one(rng):
-    model = quick(PYDTDensity, rng.normal(size=(300, 1)).clip(-0.2, 1).round(1), max_iter=20)
-    assert len(model._fitted.columns.kinds[0].piles) == 2
-    grid = np.sinh(np.linspace(-9, 9, 10001))
-    density = np.exp(model.score_samples(grid[:, None]))
-    assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.02)  # piles go by particles
-
-
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.97])
 @pytest.mark.parametrize("side", [-1, 1])
-def test_a_pile_at_either_end_keeps_its_share(share, side, rng):
+def test_a_point_mass_at_either_end_keeps_its_share(share, side, rng):
     amount = side * np.where(rng.random(500) < share, 0, rng.gamma(2, 50, 500).round(1))
     drawn = PYDTDensity(random_state=0).fit(amount[:, None]).sample(4000, random_state=0)
     assert (side * drawn).min() == 0

@@ -28,7 +28,7 @@ def test_rows_that_are_left_out_take_their_share_of_sigma_along(rng):
     plain = {"alpha": 1, "warp": None, "max_iter": 30}
     posterior = quick(PYDTDensity, X, **plain)._fitted.posterior
     members = held_out.members_without(posterior, range(posterior.n_draws), np.arange(200) < 20)
-    without = Predictive(posterior.columns, members).log_density(X[20:]).mean()
+    without = Predictive(posterior.columns, members).log_density(posterior.cells[20:]).mean()
     assert without == pytest.approx(quick(PYDTDensity, X[20:], **plain).score(X[20:]), abs=0.2)
 
 

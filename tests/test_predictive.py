@@ -24,9 +24,8 @@ from scipy.special import logsumexp
 from scipy.stats import kstest, multivariate_normal, multivariate_t, norm
 
 from sklearn_pydt import PYDTDensity, Tree, make_pydt
-from sklearn_pydt._columns.kind import Boxes
+from sklearn_pydt._columns.cells import Intervals
 from sklearn_pydt._columns.warp import Warp
-from sklearn_pydt._inference import warping
 from sklearn_pydt._inference.hyperparameters import Hyperprior
 from sklearn_pydt._normal import interval_mass, interval_quantile
 from sklearn_pydt._posterior.covariance import Covariance
@@ -64,9 +63,11 @@ def random_covariance(n_columns, n_coupled, rng):
 
 
 def log_density(member, lower, upper, n_particles=0, levels=None):
-    boxes = Boxes(np.array(lower), np.array(upper))
+    intervals = Intervals(np.array(lower), np.array(upper))
     levels = np.empty((len(lower), 0)) if levels is None else numbered(levels, SHARES)
-    return member.weigh(boxes, levels.astype(np.int32), plain_request(boxes, n_particles), 0, 1)[0]
+    return member.weigh(
+        intervals, levels.astype(np.int32), plain_request(intervals, n_particles), 0, 1
+    )[0]
 
 
 def exact_log_density(member, lower, upper, levels=()):
@@ -270,7 +271,7 @@ def test_skipping_blocks_stays_within_its_stated_error(
 
 
 @pytest.mark.parametrize("noise", [0.3, [0.02, 0.02, 1.0, 1.0]], ids=["one band", "two"])
-def test_particles_find_the_probabilities_of_coupled_boxes(noise, rng):
+def test_particles_find_the_probabilities_of_coupled_intervals(noise, rng):
     X, tree = make_pydt(6, 4, random_state=0)
     member = member_of(tree, X, (0.0, 0.0, 1.0), noise, random_covariance(4, 4, rng), 2)
     # An exact number and a missing one, then an ordered column and a binary one.
@@ -283,7 +284,7 @@ def test_particles_find_the_probabilities_of_coupled_boxes(noise, rng):
     number_alone = np.exp(log_density(member, [[0.2, *[-np.inf] * 3]], [[0.2, *[np.inf] * 3]]))
     assert exact.sum() == pytest.approx(number_alone, rel=2e-3)
     assert_allclose(np.exp(log_density(member, lower, upper, 8192)), exact, rtol=0.02)
-    # However few the particles are, their errors cancel over the boxes.
+    # However few the particles are, their errors cancel over the intervals.
     assert np.exp(log_density(member, lower, upper, 3)).sum() == pytest.approx(
         number_alone, rel=1e-4
     )
@@ -294,12 +295,11 @@ def skewed_and_heaped(rng, n=400):
     return np.c_[first, (2 * rng.normal(size=n)).round() / 2 + 0.02 * rng.normal(size=n)]
 
 
-def test_the_density_integrates_to_one_through_the_warps(algorithm, rng, monkeypatch):
-    monkeypatch.setattr(warping, "LEAST_GAIN", -100)  # take every levelling that is proposed
+def test_the_density_integrates_to_one_through_the_warps(algorithm, rng):
     model = quick(
         PYDTDensity, 7 * skewed_and_heaped(rng), max_iter=20, n_trees=2, algorithm=algorithm
     )
-    assert all(1 in warp.levellings for warp in model._fitted.posterior.warps)
+    assert np.size(model._fitted.columns.kinds[1].knots)
     grid = np.sinh(np.linspace(-6.5, 6.5, 20001))
     for column in (0, 1):
         rows = np.full((len(grid), 2), np.nan)

@@ -21,8 +21,8 @@ from reference import (
 from scipy.stats import invwishart, ortho_group
 
 from sklearn_pydt import Tree, priors
-from sklearn_pydt._columns.forks import boxes_of_groups, group_at, grow_forks
-from sklearn_pydt._columns.kind import Boxes
+from sklearn_pydt._columns.cells import Intervals
+from sklearn_pydt._columns.level_models import Probit
 from sklearn_pydt._inference import chain as chain_module
 from sklearn_pydt._inference import latent, noise, rates
 from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
@@ -97,29 +97,22 @@ class Unknowns(NamedTuple):
 class JointModel:
     """Five rows with every kind of cell, and a missing one in most columns.
 
-    The coordinates are a number, a number with a pile, and four of two or three ordered levels.
-    Two more columns are inherited.
+    The coordinates are a number, a number that is rounded above a Tobit point mass, and four of two
+    or three ordered levels. Two more columns are inherited.
     """
 
     n, width = 5, 6
-    forks = (
-        (slice(2, 3), grow_forks(np.array([2, 1]))),
-        (slice(3, 4), grow_forks(np.array([1, 1, 1]))),
-        (slice(4, 5), grow_forks(np.array([1, 2, 2]))),
-        (slice(5, 6), grow_forks(np.array([1, 3]))),
-    )
+    probits = tuple(Probit.of(np.array(x)) for x in ([2, 1], [1, 1, 1], [1, 2, 2], [1, 3]))
 
     def observe(self, rows):
         lower, upper = rows.copy(), rows.copy()
-        is_piled = rows[:, 1] < -0.3
-        lower[is_piled, 1], upper[is_piled, 1] = -np.inf, -0.3
-        for span, forks in self.forks:
-            lower[:, span], upper[:, span] = boxes_of_groups(forks).take(
-                group_at(forks, rows[:, span])
-            )
+        step = np.floor(rows[:, 1] / 0.8)
+        lower[:, 1], upper[:, 1] = np.where(step < 0, -np.inf, 0.8 * step), 0.8 * (step + 1).clip(0)
+        for j, probit in enumerate(self.probits, 2):
+            lower[:, [j]], upper[:, [j]] = probit.intervals(probit.draw(rows[:, [j]], None))
         missing = [0, 1, 1, 2, 3, 4, 4], [0, 0, 1, 2, 3, 4, 5]
         lower[missing], upper[missing] = -np.inf, np.inf
-        return Boxes(lower, upper)
+        return Intervals(lower, upper)
 
     def __init__(self, fixed, structure):
         mean, deviation = Scalars(-1, 0, 0, -1, 2.5, 0), Scalars(0.7, 0.7, 0.5, 0.5, 0.4, 0.4)
@@ -177,6 +170,7 @@ class JointModel:
             *(shocks**2).sum(axis=(1, 2)),
             (shocks**2).sum(),
             *np.log((rows[0] - rows[1]) ** 2),
+            np.mean(rows[:, 1] % 0.8),
             *np.tanh(np.linalg.inv(sigma)[0, 1:]),
             *log_rates.ravel(),
             *((log_rates - RATE_MEAN) ** 2).ravel(),
@@ -197,12 +191,12 @@ class JointModel:
         for _ in range(n_draws):
             chain.leaves[:], levels = self.draw_rows(unknowns)
             chain.lineages.level[: self.n] = numbered(levels, SHARES)
-            chain.set_boxes(boxes := self.observe(chain.leaves))
+            chain.set_intervals(intervals := self.observe(chain.leaves))
             chain.rebuild()
             chain.redraw_levels()
             sweep(chain)
             assert (
-                (boxes.lower <= chain.leaves + 1e-9) & (chain.leaves <= boxes.upper + 1e-9)
+                (intervals.lower <= chain.leaves + 1e-9) & (chain.leaves <= intervals.upper + 1e-9)
             ).all()
             unknowns = Unknowns(tree_of(chain), *(getattr(chain, f) for f in Unknowns._fields[1:]))
             sampled.append(self.statistics(unknowns, chain.leaves, levels))
@@ -262,8 +256,18 @@ def test_the_rates_are_drawn_from_their_posterior(evidence_factor, is_right, rng
 
 
 def around_the_old_values(redraw):
-    def faulty(values, boxes, residual, variances, covariance, rng):
-        redraw(values, boxes, 0 * residual, variances, covariance, rng)
+    def faulty(values, intervals, residual, variances, covariance, rng):
+        redraw(values, intervals, 0 * residual, variances, covariance, rng)
+
+    return faulty
+
+
+def without_upper_ends(redraw):
+    def faulty(values, intervals, *others):
+        lower, upper = intervals
+        is_two_sided = (lower < upper) & np.isfinite(upper - lower) & (np.arange(6) == 1)
+        redraw(values, Intervals(lower, np.where(is_two_sided, np.inf, upper)), *others)
+        values.clip(lower, upper, out=values)
 
     return faulty
 
@@ -278,10 +282,11 @@ def without_band_weights(redraw):
 @pytest.mark.parametrize(
     ("module", "name", "fault"),
     [
-        (latent, "redraw_in_boxes", around_the_old_values),
+        (latent, "redraw_in_intervals", around_the_old_values),
+        (latent, "redraw_in_intervals", without_upper_ends),
         (noise, "redraw_directions", without_band_weights),
     ],
-    ids=["latent values", "noise"],
+    ids=["latent values", "two-sided intervals", "noise"],
 )
 def test_the_geweke_test_catches_a_fault_in_each_part(module, name, fault, monkeypatch):
     monkeypatch.setattr(module, name, fault(getattr(module, name)))

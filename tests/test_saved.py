@@ -1,4 +1,7 @@
-"""Saved models must keep opening. Run this file to add the fixtures of a new format."""
+"""A saved model opens whole. What it stored is exact, and its answers follow today's formulas.
+
+Run this file to add the fixtures of a new format.
+"""
 
 import io
 import pickle
@@ -20,6 +23,7 @@ from sklearn_pydt import (
     PYDTImputer,
     PYDTOutlierDetector,
     PYDTRegressor,
+    Tree,
 )
 from sklearn_pydt._posterior.saved import FORMAT_VERSION
 
@@ -41,9 +45,13 @@ FIXTURES += [f"{each.__name__}-release-0.2-resaved-0.3" for each in ESTIMATORS]
 FIXTURES += [f"{name}-format-1-resaved-0.3" for name in ("PYDTDensity", "PYDTClustering")]
 # Models of a business frame, by what each predicts.
 TARGETS = {PYDTDensity: None, PYDTClustering: None, PYDTClassifier: "town", PYDTRegressor: "price"}
-# These answers come from particles, so they may differ by a simulation error. All else is exact.
-SIMULATED = {"scores": 0.15, "chances": 0.05, "logs": 0.05}
-IMPUTED = 0.2  # of a column's spread
+PREDICTORS = [f"{each.__name__}-release-0.3" for each in (PYDTClassifier, PYDTRegressor)]
+OF_ORDERS = [f"{each.__name__}-of-orders-format-3" for each in TARGETS]
+# How far today's answers may lie from those that were saved, on average. Columns' spreads are the
+# unit of filled cells, and nats that of scores. All other answers were stored, and so are exact.
+COMPUTED = {"scores": 0.55, "chances": 0.03, "logs": 0.02, "imputed": 0.03}
+STORED = ("row_weight", "row_of_leaf", "leaf_weight", "leaf_of_row", "parent", "g", "scalars")
+STORED += ("block", "rest", "chain", "slopes", "noise_offsets", "log_rates")
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -110,28 +118,94 @@ def load(name):
     return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
 
 
+def state_in_file(name):
+    """An estimator's state as it was saved, before any migration."""
+
+    class Bare:
+        def __setstate__(self, state):
+            self.state = state
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            return Bare if name.startswith("PYDT") else super().find_class(module, name)
+
+    return Reader(io.BytesIO((FOLDER / f"{name}.pickle").read_bytes())).load()[0].state
+
+
+def assert_same(found, expected, name):
+    if isinstance(expected, Tree):
+        found, expected = ([t.parent, t.time, t.support, t.height] for t in (found, expected))
+    if name == "trees_":
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair, "a tree")
+    else:
+        np.testing.assert_equal(found, expected, err_msg=name)
+
+
+@pytest.mark.parametrize("name", FIXTURES + PREDICTORS + OF_ORDERS)
+def test_what_a_model_stored_is_exact(name):
+    state, opened = state_in_file(name), load(name)[0]
+    for model in (opened, pickle.loads(pickle.dumps(opened))):
+        for key in state.keys() - {"_fitted", "_sklearn_version"}:
+            assert_same(getattr(model, key), state[key], key)
+        if saved := state["_fitted"].get("posterior"):
+            posterior, (values, sides) = (
+                model._fitted.posterior,
+                np.hsplit(saved["cells"], [len(saved["columns"]["labels"])]),
+            )
+            assert_array_equal(posterior.cells.values, values)
+            assert_array_equal(posterior.cells.sides, sides if sides.size else 0)
+            for key in saved.keys() & STORED:
+                assert_array_equal(getattr(posterior, key), saved[key], key)
+    assert repr(clone(opened)) == repr(opened)
+
+
+def assert_alike(found, expected):
+    for key, values in expected.items():
+        if key in COMPUTED:
+            unit = values.std(axis=0) + 1e-9 if key == "imputed" else 1
+            assert np.mean(np.abs(found[key] - values) / unit) < COMPUTED[key], key
+        else:
+            assert_allclose(found[key], values, atol=1e-6, err_msg=key)
+
+
 @pytest.mark.parametrize("name", FIXTURES)
-def test_a_model_of_every_format_gives_its_old_answers(name):
+def test_a_model_of_every_format_answers_much_as_it_did(name):
     model, X, expected = load(name)
-    for each in (model, pickle.loads(pickle.dumps(model))):
-        found = answers(each, X)
-        for key, values in expected.items():
-            if key == "imputed":
-                assert (np.abs(found[key] - values) <= IMPUTED * values.std(axis=0) + 1e-9).all()
-            else:
-                assert_allclose(found[key], values, atol=SIMULATED.get(key, 1e-6), err_msg=key)
-        if "scores" in expected:
-            assert abs(np.mean(found["scores"] - expected["scores"])) < 0.02
-    assert repr(clone(model)) == repr(model)
+    found = answers(model, X)
+    np.testing.assert_equal(answers(pickle.loads(pickle.dumps(model)), X), found)
+    if type(model) is PYDTDensity:  # its summary is computed, and comes first
+        n_kept = sum(len(tree.parent) for tree in model.trees_)
+        found["trees"], expected["trees"] = (x["trees"][:, -n_kept:] for x in (found, expected))
+    assert_alike(found, expected)
 
 
-@pytest.mark.parametrize("estimator", TARGETS)
-def test_a_model_of_a_business_frame_keeps_its_answers_and_rules(estimator):
-    model, columns, expected, rules = load(f"{estimator.__name__}-of-orders-format-3")
-    for key, found in answers_of_orders(model, pl.DataFrame(columns)[:20]).items():
-        assert_allclose(found, expected[key], atol=SIMULATED.get(key, 1e-6), err_msg=key)
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_a_released_predictor_answers_much_as_it_did(name):
+    model, X, expected = load(name)
+    assert_alike(answers_of_orders(model, X), expected)
+
+
+@pytest.mark.parametrize("name", OF_ORDERS)
+def test_a_model_of_a_business_frame_keeps_its_answers_and_rules(name):
+    model, columns, expected, rules = load(name)
+    assert_alike(answers_of_orders(model, pl.DataFrame(columns)[:20]), expected)
     assert model.rules_ == rules and len(rules) > 2
     assert model.ignored_features_.tolist() == ["code"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "name", [x for x in FIXTURES if "format-1" not in x and not x.startswith(("PYDTI", "PYDTO"))]
+)
+def test_a_migrated_model_samples_its_levels_and_goes_on(name):
+    model, X, _ = load(name)
+    drawn, n_rows = model.sample(300, 0), model.trees_[0].n_leaves
+    assert np.isfinite(model.score_samples(drawn)).all()
+    for j, levels in model.categories_.items():
+        assert set(drawn[:, j]) <= set(levels)
+    assert not pd.isna(model.imputations(X, 2, random_state=0)[1]).any()
+    assert model.partial_fit(X).trees_[0].n_leaves == n_rows + len(X)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -143,14 +217,6 @@ def test_a_saved_model_samples_and_goes_on_learning(estimator):
     model.partial_fit(X)
     assert model.tree_.n_leaves == 300
     assert_array_equal(model.trace_["log_joint"], traced)  # as its chains resumed
-
-
-def test_scores_without_particles_are_kept_closely():
-    model, X, expected = load("repeated-measures-release-0.2")
-    boxes = model._fitted.columns.boxes(model._read(X)[1])
-    is_exact = ~model._fitted.predictive.has_coupled_boxes(boxes)
-    assert is_exact.any()
-    assert_allclose(model.score_samples(X)[is_exact], expected["scores"][is_exact], atol=1e-4)
 
 
 def test_a_format_1_model_gives_new_answers_or_says_to_refit():

@@ -24,6 +24,7 @@ QUICK = {"max_iter": 12, "n_trees": 4, "random_state": 0}
 
 def test_a_rows_index_is_what_a_regression_without_it_gives(rng):
     columns, cells, _, _ = PYDTDensity()._problem(shop(missing=0.1)[:40].dropna(how="all"), None)
+    cells = cells.values
     goals, weights = np.nan_to_num(cells[:, 2:4]), rng.uniform(0.5, 2, len(cells))
     learned, held_out = index.Index.learn(columns.kinds, cells, goals, weights)
     places = [index._places(kind, cells) for kind in columns.kinds]

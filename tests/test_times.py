@@ -153,13 +153,6 @@ def test_rules_are_about_elapsed_time_in_any_zones(zone, has_duration, rng):
         assert (drawn["start"] < drawn["end"]).all()
 
 
-def test_a_marker_of_an_open_end_is_pointed_out():
-    frame = diary()[["x", "day"]]
-    frame.loc[:20, "day"] = date(9999, 12, 31)
-    with pytest.warns(UserWarning, match="'day' holds 9999-12-31"):
-        quick(PYDTDensity, frame)
-
-
 @pytest.mark.parametrize("form", ["%d %b %Y", "%B %d, %Y", "%d%b%Y", "%a, %d %b %Y %H:%M"])
 def test_dates_in_words_are_no_identifiers(form):
     frame = diary()[["x"]].assign(day=pd.date_range("2024-01-01", periods=150).strftime(form))
@@ -170,7 +163,7 @@ def test_dates_in_words_are_no_identifiers(form):
 def test_an_hour_that_the_clocks_skip_is_never_written():
     clock = Clock.of([pd.Timestamp("2024-03-30", tz=ZoneInfo("Europe/Paris")).to_pydatetime()])
     skipped = (pd.Timestamp("2024-03-31 02:30") - pd.Timestamp(0)).total_seconds()
-    assert clock.cells(clock.from_wall(np.array([skipped])))[0].hour in (1, 3)
+    assert clock.cells(clock.from_wall(np.array([skipped])), {})[0].hour in (1, 3)
 
 
 def test_seen_nanoseconds_are_kept():

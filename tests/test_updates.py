@@ -67,7 +67,7 @@ def test_a_resumed_chain_is_at_its_draw(rng):
     model = quick(PYDTDensity, shop(missing=0.1), max_iter=20)
     posterior = model._fitted.posterior
     problem, kept = Problem.of(posterior), Kept(posterior, 1)
-    table = problem.observations(kept.jitter_seed)
+    table = problem.observations()
     chain = resume_chain(model._models(problem)[0], table, kept, rng, lambda: None)
     draw = take_draw(chain)
     assert_allclose(np.sort(draw.g), np.sort(posterior.shape_and_times(1)[1][len(table.levels) :]))
@@ -127,7 +127,7 @@ NEWS = {  # the batch's cells, what marks them in samples, and whether they forc
     "past a limit": ("share", np.linspace(1.1, 1.2, 100), lambda x: x > 1, False),
     "past a dtype": ("count", 200 + np.arange(100) // 5, lambda x: x > 150, True),
     "finer grid": ("count", 15.5 + np.arange(100) // 5, None, True),
-    "past a pile": ("spent", np.linspace(-3, -2, 100), lambda x: x < -1, True),
+    "past a Tobit point mass": ("spent", np.linspace(-3, -2, 100), lambda x: x < -1, True),
     "changed constant": ("flat", 2.0, lambda x: x == 2, True),
     "later days": (
         "day",

@@ -3,23 +3,16 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import NOISES, quick, random_chain
 from scipy.integrate import cumulative_trapezoid
-from scipy.stats import ks_2samp
 
 from sklearn_pydt import PYDTDensity
-from sklearn_pydt._columns.kind import Boxes
-from sklearn_pydt._columns.stretch import HEAP_BLUR, stretches_at_heaps
-from sklearn_pydt._columns.warp import KNOTS, Warp, interpolate
+from sklearn_pydt._columns.cells import Intervals
+from sklearn_pydt._columns.warp import KNOTS, Warp
 from sklearn_pydt._inference import run
 from sklearn_pydt._inference.warping import WarpSearch, _log_likelihood
 
 
-def heaped(rng, n=2000):
-    return np.where(rng.random(n) < 0.5, rng.uniform(-0.01, 0.01, n), rng.normal(size=n))
-
-
 def test_forward_inverse_and_slope_agree(rng):
-    corners, _ = stretches_at_heaps(heaped(rng)[:, None])[0]
-    warp = Warp(KNOTS, np.exp(0.5 * rng.normal(size=(len(KNOTS), 2))), {1: corners}, 50.0)
+    warp = Warp(KNOTS, np.exp(0.5 * rng.normal(size=(len(KNOTS), 2))), 50.0)
     values = np.sinh(rng.uniform(-5, 5, size=(500, 2)))
     warped, slope = warp.forward(values)
     assert_allclose(warp.inverse(warped), values, atol=1e-7)
@@ -31,30 +24,8 @@ def test_a_spline_is_the_integral_of_its_slopes(rng):
     slopes = np.exp(0.5 * rng.normal(size=(len(KNOTS), 1)))
     grid = np.linspace(-20, 20, 400_001)
     integral = cumulative_trapezoid(np.interp(grid, KNOTS, slopes[:, 0]), grid, initial=0)
-    bent = Warp(KNOTS, slopes, {}, np.inf).bend(grid[:, None])[0][:, 0]
+    bent = Warp(KNOTS, slopes, np.inf).bend(grid[:, None])[0][:, 0]
     assert_allclose(bent, integral - integral[200_000], atol=1e-5)
-
-
-def test_only_heaped_columns_get_a_levelling(rng):
-    columns = np.c_[rng.normal(size=2000), heaped(rng), rng.uniform(-1.7, 1.7, 2000)]
-    assert list(stretches_at_heaps(columns)) == [1]
-
-
-def test_levelled_cells_are_distributed_as_blurred_ones(rng):
-    cells = heaped(rng)
-    corners, _ = stretches_at_heaps(cells[:, None])[0]
-    blurred = rng.normal(np.tile(cells, 20), HEAP_BLUR)
-    assert ks_2samp(cells, blurred).statistic > 0.2
-    assert ks_2samp(interpolate(cells, *corners), blurred).statistic < 0.03
-
-
-def test_a_heap_is_levelled_and_tight_clusters_are_not(rng):
-    clusters = rng.normal(size=(5, 3))[rng.integers(5, size=500)] + rng.normal(0, 0.02, (500, 3))
-    heaps = np.c_[rng.normal(rng.normal(size=900).round(), 0.02), rng.normal(size=(900, 8))]
-    for X, expected in ((clusters, []), (heaps, [0])):
-        assert stretches_at_heaps(X / X.std(axis=0))
-        warps = PYDTDensity(random_state=0).fit(X)._fitted.posterior.warps
-        assert all(list(warp.levellings) == expected for warp in warps)
 
 
 @pytest.mark.parametrize("noise", [0.05, NOISES[1:]], ids=["one band", "three"])
@@ -65,15 +36,14 @@ def test_the_gradient_equals_finite_differences(n_unwarped, noise, rng):
     is_piled = lower[:, 0] < -0.5
     lower[is_piled, 0], upper[is_piled, 0] = -np.inf, -0.5
     lower[::7, 1], upper[::7, 1] = -np.inf, np.inf
-    chain.set_boxes(Boxes(lower, upper))
-    standard = chain.anchors()
-    search = WarpSearch(standard.standard, power_warps_only=False)
+    lower[:, 2], upper[:, 2] = np.floor(lower[:, 2]), np.ceil(upper[:, 2])
+    chain.set_intervals(Intervals(lower, upper))
+    standard = chain.unwarped()
+    search = WarpSearch(standard, power_warps_only=False)
     search.coefficients = start = 0.1 * rng.normal(size=search.coefficients.shape)
 
     def height(coefficients):
-        return _log_likelihood(
-            chain, standard, Warp(KNOTS, search._slopes(coefficients), {}, np.inf)
-        )
+        return _log_likelihood(chain, standard, Warp(KNOTS, search._slopes(coefficients), np.inf))
 
     steps = 1e-5 * np.eye(start.size).reshape(-1, *start.shape)
     numerical = [(height(start + step) - height(start - step)) / 2e-5 for step in steps]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from .._jit import Array
+from .._sizes import SIGNIFICANCE
 from .._table.clock import DAY, HOUR
-from .atoms import CHANCE
-from .kind import unseen_chance
+from .kind import unseen_probability
 
 WEEK = 7 * DAY
 
@@ -70,9 +70,9 @@ class Week(NamedTuple):
 def _shares(counts: Array) -> tuple[Array, Array]:
     """Return the slots' shares and which are open. They are all alike if chance explains them."""
     n_slots, n = len(counts), counts.sum()
-    if chdtrc(n_slots - 1, n_slots * counts.var() / counts.mean()) > CHANCE:
+    if chdtrc(n_slots - 1, n_slots * counts.var() / counts.mean()) > SIGNIFICANCE:
         return np.full(n_slots, 1 / n_slots), np.ones(n_slots, bool)
-    unseen = n * unseen_chance(n, int(np.sum(counts == 1)))
+    unseen = n * unseen_probability(n, int(np.sum(counts == 1)))
     sizes = np.where(counts > 0, counts, unseen / max(np.count_nonzero(counts == 0), 1))
     return sizes / sizes.sum(), counts > 0
 

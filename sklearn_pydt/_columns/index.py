@@ -61,7 +61,7 @@ class Index(NamedTuple):
         return cls(knots, has_gaps, stakes, slopes, ridge.intercept_, deviations), held_out
 
     def kinds(self, first_feature: int, held_out: Array) -> list[Number]:
-        """Return a kind for each coordinate, whose step jitters it by its standard error.
+        """Return a kind for each coordinate, whose cells are as vague as its standard error.
 
         Else a tree would read a row's target off how far leaving that row out has moved its index.
         """

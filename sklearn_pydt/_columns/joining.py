@@ -6,6 +6,7 @@ from .._jit import Array
 from .._table.clock import as_time
 from .._table.reading import Column, parse_number, split_bound
 from .._table.selection import Declared
+from .cells import Cells
 from .columns import Columns
 from .ignored import Empty, Ignored
 from .kind import Kind
@@ -14,9 +15,9 @@ from .numbers import Number
 from .times import Time
 
 
-def joined_table(columns: Columns, cells: Array, batch: list[Column]) -> list[Column]:
+def joined_table(columns: Columns, cells: Cells, batch: list[Column]) -> list[Column]:
     """Restore each column from its training cells, and append the batch's."""
-    values, sides = np.hsplit(columns.with_sides(cells), 2)
+    values, sides = cells.values, cells.sides
     parts = zip(columns.kind_of_features(), columns.labels, batch, values.T, sides.T, strict=True)
     return [
         _joined(kind, later._replace(label=label), own, own_sides)

@@ -9,30 +9,9 @@ import numpy as np
 from .._jit import Array
 from .._table.reading import Column
 from .._table.writing import Holds, Room
+from .cells import Intervals
 
 PSEUDO_COUNT = 0.5  # Jeffreys' prior; added to a count, so that nothing unseen is ruled out
-
-
-class Boxes(NamedTuple):
-    """Bounds on latent coordinates, shaped (rows, coordinates).
-
-    The bounds are equal for an exact cell, and both infinite for a missing one.
-    """
-
-    lower: Array
-    upper: Array
-
-    def take(self, rows: Array | slice) -> "Boxes":
-        """Return some of the rows."""
-        return Boxes(self.lower[rows], self.upper[rows])
-
-    def is_latent(self) -> Array:
-        """Mark the coordinates whose value is not known exactly."""
-        return self.lower < self.upper
-
-    def is_unbounded(self) -> Array:
-        """Mark the coordinates of which nothing is known."""
-        return (self.lower == -np.inf) & (self.upper == np.inf)
 
 
 class Draws(NamedTuple):
@@ -45,11 +24,21 @@ class Draws(NamedTuple):
 
 
 @dataclass
-class Kind(ABC):
-    """A column's way from the user's values to cells, from cells to boxes, and back.
+class Saved:
+    """An object whose fields are its saved form: plain values, or other such objects."""
 
-    A cell is a float: a number, the index of a level, or NaN if it is missing. The fields hold
-    plain values only, as they are the saved form.
+    def saved(self) -> dict[str, Any]:
+        """Return the class's name and fields."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        nested = {name: x.saved() for name, x in values.items() if isinstance(x, Saved)}
+        return {"kind": type(self).__name__} | values | nested
+
+
+@dataclass
+class Kind(Saved, ABC):
+    """A column's way from the user's values to cells, from cells to intervals, and back.
+
+    A cell is a float: a number, the index of a level, or NaN if it is missing.
     """
 
     feature: Any  # the column's index in the table; a list of them for a one-hot block
@@ -92,6 +81,10 @@ class Kind(ABC):
         """Return the nearest points of that grid."""
         return values
 
+    def rounded(self, values: Array) -> Array:
+        """Return the nearest cells that the column can hold."""
+        return values
+
     def allowed(self, values: Array) -> Array:
         """Return the nearest cells that a sample may hold."""
         return values
@@ -100,7 +93,7 @@ class Kind(ABC):
         """Return what the cells of each of its columns stand for, unless they are numbers."""
         return None
 
-    def column_chances(self, draws: Draws, feature: int) -> Array:
+    def column_probabilities(self, draws: Draws, feature: int) -> Array:
         """Return the (rows, levels) probabilities of one column's `column_levels`."""
         raise NotImplementedError
 
@@ -130,12 +123,12 @@ class Kind(ABC):
         return cell if levels is None else levels[int(cell)]
 
     @abstractmethod
-    def bounds(self, cells: Array) -> Boxes:
-        """Return each cell's box."""
+    def intervals(self, cells: Array) -> Intervals:
+        """Return the interval that each cell puts its coordinates in."""
 
     @abstractmethod
     def log_factor(self, cells: Array) -> Array:
-        """Return what each cell adds to the log density of its box, such as a Jacobian."""
+        """Return what each cell adds to the log probability of its interval."""
 
     @abstractmethod
     def draw(self, latent: Array, rng: np.random.Generator) -> Array:
@@ -157,10 +150,6 @@ class Kind(ABC):
         """Return the cells with guesses in place of the missing ones."""
         return np.where(np.isnan(cells), guesses, cells)
 
-    def saved(self) -> dict[str, Any]:
-        """Return the class's name and fields."""
-        return {"kind": type(self).__name__} | {f.name: getattr(self, f.name) for f in fields(self)}
-
 
 @dataclass
 class Inert(Kind):
@@ -175,8 +164,8 @@ class Inert(Kind):
     def n_coordinates(self) -> int:
         return 0
 
-    def bounds(self, cells: Array) -> Boxes:
-        return Boxes(*np.empty((2, len(cells), 0)))
+    def intervals(self, cells: Array) -> Intervals:
+        return Intervals(*np.empty((2, len(cells), 0)))
 
     def draw(self, latent: Array, rng: np.random.Generator) -> Array:
         return np.full(len(latent), self.cell)
@@ -188,6 +177,6 @@ class Inert(Kind):
         return np.full((len(q), len(draws.weights)), self.cell)
 
 
-def unseen_chance(n_cells: int, n_singletons: int = 0) -> float:
-    """Return Good and Turing's chance of a value that no training cell had, kept inside (0, 1)."""
+def unseen_probability(n_cells: int, n_singletons: int = 0) -> float:
+    """Return the Good-Turing probability of a value that no training cell had, inside (0, 1)."""
     return (n_singletons + PSEUDO_COUNT) / (n_cells + n_singletons + 2 * PSEUDO_COUNT)

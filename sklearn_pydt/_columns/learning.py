@@ -1,5 +1,6 @@
 """Decide each column's kind from a training table."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,27 +13,34 @@ from .._table.roles import Use, is_empty, uses_of
 from .._table.selection import Declared
 from .._table.text import warn_of_spellings
 from .._weights import repeats_of
+from .bounds import with_bounds
+from .cells import Cells
 from .columns import Columns
-from .forks import grow_forks
+from .grid import find_grid
+from .heaps import with_heaps
 from .ignored import Empty, Ignored
-from .kind import PSEUDO_COUNT, Kind, unseen_chance
+from .kind import PSEUDO_COUNT, Kind, unseen_probability
 from .leaves import Leaves, leaves_of
+from .level_models import F81, LevelModel, Probit
 from .levels import Binary, Category, OneHot, Ordinal
-from .numbers import Constant, Number, log_unit_of, rounding_error
+from .numbers import Constant, Number
+from .regressors import Regressors
+from .scaling import FARTHEST, centre_and_scale, compress, is_code, log_unit_of, rounding_error
+from .ties import with_ties
 from .times import Time
 
 
 class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
 
-    takes_logs: bool  # of a column that spans many decades
-    stretches_atoms: bool
+    is_warped: bool  # whether they may take logarithms, and their heaps get room
+    least_mass: float  # the proportion of a column's cells that a point mass needs; 1 for none
     common_scale: bool
 
 
 def learn_columns(
     table: list[Column], weights: Array, declared: Declared, treatment: Treatment, earlier: Leaves
-) -> tuple[Columns, Leaves]:
+) -> tuple[Columns, Cells, Leaves]:
     """Classify the columns, give the rows their leaves, and measure the columns on those.
 
     The first rows keep their `earlier` leaves.
@@ -55,7 +63,7 @@ def learn_columns(
             if use.role == "binary":
                 flags[j] = column.values
             else:
-                kinds.append(_kind(j, use._replace(column=column), treatment))
+                kinds.append(_kind(j, use._replace(column=column), table[j], treatment))
     complaints.check()
     kinds += _binary_kinds(flags)
     for j in sorted(set(range(len(table))) - set(uses)):
@@ -69,24 +77,51 @@ def learn_columns(
             kind.levels = [False, True]
     if treatment.common_scale:
         scale = max((kind.scale for kind in kinds if isinstance(kind, Number)), default=1.0)
-        kinds = [kind.rescaled(scale) if isinstance(kind, Number) else kind for kind in kinds]
+        kinds = [
+            replace(k, scale=scale, step=k.step * k.scale / scale) if isinstance(k, Number) else k
+            for k in kinds
+        ]
 
     # Numbers come first: in a very wide table, only they are coupled by Sigma.
     kinds.sort(key=lambda k: (not isinstance(k, Number), isinstance(k, Ignored), np.min(k.feature)))
-    n_inherited = 0  # levels
+    n_levels = 0
     for kind in kinds:
-        if isinstance(kind, Category) and len(kind.levels) > 2 and not kind.forks:
-            kind.first_level, n_inherited = n_inherited, n_inherited + len(kind.levels)
-    return Columns(kinds, [column.label for column in table]), leaves
+        if isinstance(kind, Category) and isinstance(kind.model, F81):
+            kind.model.first_level, n_levels = n_levels, n_levels + len(kind.levels)
+    columns = Columns(kinds, [column.label for column in table])
+    cells = columns.encode(table)
+    finds_heaps = treatment.is_warped
+    return given_one_another(columns, cells[leaves.row], finds_heaps), cells, leaves
 
 
-def _kind(feature: int, use: Use, treatment: Treatment) -> Kind:
+def given_one_another(columns: Columns, cells: Cells, finds_heaps: bool) -> Columns:
+    """Return the columns with what depends on the rest of each row: their bounds and heaps."""
+    regressors, kinds = Regressors(columns.kinds, known := cells.known()), []
+    deviations = regressors.residual_deviations()
+    for kind in columns.kinds:
+        if isinstance(kind, Number):
+            j = kind.feature
+            kind = with_heaps(kind, known[:, j], regressors) if finds_heaps else kind
+            kind = with_bounds(kind, cells.values[:, j], cells.sides[:, j], deviations.get(j, 0.0))
+        kinds.append(kind)
+    return Columns(kinds, columns.labels)
+
+
+def _kind(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:
+    if use.role not in ("number", "time"):
+        return (_ordinal if use.role == "ordinal" else _category)(feature, use.column)
+    numbers, sides = use.column.as_bounds()
+    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    seen, sides = numbers[order], np.zeros(len(order)) if sides is None else sides[order]
+    if seen[-1] <= seen[0] + rounding_error(seen[0]):
+        return Constant(feature, float(seen[0]), float(np.log(unseen_probability(len(seen)))))
     if use.clock:
-        time = Time.of(feature, use.column, use.clock, treatment.takes_logs)
-        return _with_ties(time, use.column.values, 0 * use.column.values, treatment)
-    if use.role == "number":
-        return _number(feature, use.column, treatment)
-    return (_ordinal if use.role == "ordinal" else _category)(feature, use.column)
+        kind: Number = Time.of(feature, seen, given, use.clock, treatment.is_warped)
+    else:
+        log_unit = log_unit_of(seen, -1 in sides) if treatment.is_warped else 0.0
+        kind = _number(feature, seen, log_unit, use.column)
+    kind = kind.spanning(float(seen[0]), float(seen[-1]))
+    return with_ties(kind, seen, sides, 1 if treatment.common_scale else treatment.least_mass)
 
 
 def _mark_lone_levels(kind: Category, uses: dict[int, Use], weights: Array) -> None:
@@ -97,23 +132,16 @@ def _mark_lone_levels(kind: Category, uses: dict[int, Use], weights: Array) -> N
     kind.lone = np.flatnonzero(counts == 1).tolist() if counts.max() > 1 else []
 
 
-def _number(feature: int, column: Column, treatment: Treatment) -> Kind:
-    numbers, sides = column.as_bounds()
-    seen = np.sort(numbers[~np.isnan(numbers)])
-    if seen[-1] <= seen[0] + rounding_error(seen[0]):
-        return Constant(feature, float(seen[0]), float(np.log(unseen_chance(len(seen)))))
-    sides = 0 * numbers if sides is None else sides
-    log_unit = log_unit_of(seen, -1 in sides) if treatment.takes_logs else 0.0
-    return _with_ties(
-        Number.learn(feature, column, seen, log_unit, sides), numbers, sides, treatment
-    )
-
-
-def _with_ties(kind: Number, numbers: Array, sides: Array, treatment: Treatment) -> Number:
-    if treatment.common_scale or not kind.step:
-        return kind
-    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
-    return kind.with_ties(numbers[order], sides[order], treatment.stretches_atoms)
+def _number(feature: int, seen: Array, log_unit: float, column: Column) -> Number:
+    centre, scale = centre_and_scale(compressed := compress(seen, log_unit))
+    if not np.abs(compressed - centre).max() / FARTHEST < scale:
+        column.refuse(
+            f"holds a value over {FARTHEST:g} times its spread from the rest. If that marks a "
+            "missing value, use NaN."
+        )
+    grid = find_grid(np.unique(seen[~is_code(compressed)]), 0.0 if log_unit else scale)
+    is_text = column.dtype != "number"
+    return Number(feature, centre, scale, log_unit=log_unit, grid=grid, is_text=is_text)
 
 
 def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
@@ -124,7 +152,7 @@ def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
 
 
 def _unseen(counts: Array) -> float:
-    return unseen_chance(int(counts.sum()), int(np.count_nonzero(counts == 1)))
+    return unseen_probability(int(counts.sum()), int(np.count_nonzero(counts == 1)))
 
 
 def _category(feature: int, column: Column) -> Category:
@@ -133,16 +161,13 @@ def _category(feature: int, column: Column) -> Category:
     return Category(feature, levels, *_unordered_fields(counts), _unseen(counts))
 
 
-def _unordered_fields(counts: Array) -> tuple[list[float], list[int], list]:
-    """Two levels are the sides of a fork, which Sigma couples. More are inherited, as one group."""
-    if len(counts) == 2:
-        return counts.tolist(), [0, 1], grow_forks(counts)
-    return counts.tolist(), [0] * len(counts), []
+def _unordered_fields(counts: Array) -> tuple[list[float], LevelModel]:
+    """Two levels are a probit, which Sigma couples linearly to the numbers."""
+    return counts.tolist(), F81(counts.tolist()) if len(counts) > 2 else Probit.of(counts)
 
 
-def _ordered_fields(counts: Array) -> tuple[list[float], list[int], list]:
-    weights = counts + PSEUDO_COUNT
-    return weights.tolist(), list(range(len(counts))), grow_forks(weights)
+def _ordered_fields(counts: Array) -> tuple[list[float], LevelModel]:
+    return (counts + PSEUDO_COUNT).tolist(), Probit.of(counts + PSEUDO_COUNT)
 
 
 def _ordinal(feature: int, column: Column) -> Ordinal:
@@ -155,7 +180,7 @@ def _ordinal(feature: int, column: Column) -> Ordinal:
             )
         order = sorted(range(len(levels)), key=lambda i: float(levels[i]))
         levels, counts = [levels[i] for i in order], counts[order]
-    return Ordinal(feature, levels, *_ordered_fields(counts), unseen_chance(int(counts.sum())))
+    return Ordinal(feature, levels, *_ordered_fields(counts), unseen_probability(int(counts.sum())))
 
 
 def _binary_kinds(flags: dict[int, Array]) -> list[Kind]:
@@ -183,4 +208,4 @@ def _one_hot(features: list[int], cells: Array) -> OneHot | None:
             return None
         counts = np.append(counts, n_zero_rows)
     fields = _unordered_fields(counts + PSEUDO_COUNT)
-    return OneHot(features, list(range(len(counts))), *fields, unseen_chance(len(cells)))
+    return OneHot(features, list(range(len(counts))), *fields, unseen_probability(len(cells)))

@@ -11,14 +11,13 @@ import numpy as np
 
 from .._groups import Groups, equal_rows
 from .._jit import Array
-from .._sizes import FEWEST_ROWS
-from .atoms import CHANCE
-from .near_copies import near_copies
-from .numbers import PILE_SHARE
+from .._sizes import FEWEST_ROWS, SIGNIFICANCE
+from .near_copies import HEAVY, near_copies
 
 # Repeats get at most so many leaves in all, or so many a distinct row. Fewer blur the density, and
 # more get too few sweeps to settle.
 REPEAT_LEAVES, LEAVES_A_ROW = 1000, 4
+COUNT_PROPORTION = 0.01  # of the weight; a table whose usual row has this much is one of counts
 
 
 class Leaves(NamedTuple):
@@ -63,7 +62,7 @@ def leaves_of(numbers: Array, others: Array, weights: Array, earlier: Leaves = N
 def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
     """Mark the distinct rows whose numbers could meet in another row, were the columns independent.
 
-    A zero, like a gap, may turn up anywhere. Also marks a row that is a pile by itself, and every
+    A zero, like a gap, may turn up anywhere. Also marks a very heavy row, and every
     row of a single column or of a short table of counts.
     """
     n, codes = len(weight), np.nan_to_num(others, nan=-1)
@@ -75,9 +74,9 @@ def _chance_repeats(numbers: Array, others: Array, weight: Array) -> Array:
             chance *= np.where(np.abs(cells) > 0, (counts[value] - 1) / n, 1.0)
             n_varying += 1
     usual, total = np.median(weight), weight.sum()
-    is_pile = weight >= max(PILE_SHARE * total, FEWEST_ROWS * usual)
-    are_counts = usual >= max(CHANCE * total, FEWEST_ROWS)
-    return (chance > CHANCE) | is_pile | are_counts | (n_varying < 2)
+    is_heavy = weight >= max(HEAVY * total, FEWEST_ROWS * usual)
+    are_counts = usual >= max(COUNT_PROPORTION * total, FEWEST_ROWS)
+    return (chance > SIGNIFICANCE) | is_heavy | are_counts | (n_varying < 2)
 
 
 def _dealt(group: Array, n_leaves: Array, weights: Array, earlier: Leaves) -> Leaves:

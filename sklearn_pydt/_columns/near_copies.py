@@ -10,8 +10,8 @@ from .._groups import Groups
 from .._jit import Array
 from .._sizes import N_GLANCED
 from .grid import TIE
-from .numbers import PILE_SHARE
 
+HEAVY = 0.15  # the proportion of the rows at which their copies sway the model
 N_NEIGHBOURS = 8
 RATIO = 20  # how many times further off than a near copy the next row lies
 
@@ -51,7 +51,7 @@ def _radius(points: Array) -> float:
     ratios = np.where(nearest < np.inf, nearest, 0)[:, 1:] / nearest[:, :-1]
     # On a line, neighbours are often that much nearer by chance.
     is_copied = ratios.max(axis=1) > RATIO ** max(1, 2 / points.shape[1])
-    if is_copied.mean() < PILE_SHARE:  # too few to sway the model
+    if is_copied.mean() < HEAVY:
         return 0.0
     rank = ratios.argmax(axis=1)[is_copied]
     radius = np.median(np.sqrt(nearest[is_copied, rank] * nearest[is_copied, rank + 1]))

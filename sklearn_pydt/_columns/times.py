@@ -1,6 +1,6 @@
 """Columns of dates, times of day and durations: numbers of seconds, on a calendar."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,55 +8,61 @@ import numpy as np
 
 from .._jit import Array
 from .._table.clock import DAY, Clock
-from .._table.complaints import warn
-from .._table.reading import LARGEST, Column
+from .._table.reading import Column
 from .._table.writing import Holds, Room
+from .bounds import inside
 from .calendar import Months, Week
 from .kind import Draws
-from .numbers import Number, log_unit_of
+from .numbers import Number
+from .scaling import centre_and_scale, compress, is_remote, log_unit_of
 
-FARTHEST_DAY = 106_000  # from 1970, or as a duration; about what 64 bits of nanoseconds hold
+SPAN = -106_000 * DAY, 106_000 * DAY  # about what 64 bits of nanoseconds hold
 FLAT_WEEK = (0.0, [1.0], [True])
 
 
 @dataclass
 class Time(Number):
-    """A cell is a number of seconds. The map begins with the wall clock and the `Week`."""
+    """A cell is a number of seconds. The transform begins with the wall clock and the `Week`."""
 
     clock: tuple = ()  # these three are plain tuples, as they are saved
     week: tuple = FLAT_WEEK
     months: tuple = ()
+    # Remote cells as the user gave them, by their seconds, which cannot hold `datetime.max`.
+    open_ends: dict[float, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, feature: int, column: Column, clock: Clock, takes_logs: bool) -> "Time":
-        """Measure a column of seconds, which must not all be equal."""
-        cells = column.values[~np.isnan(column.values)]
-        seen = np.sort(clock.to_wall(cells))
-        if clock.measure == "instant" and seen[0] < FARTHEST_DAY * DAY < seen[-1]:
-            warn(
-                f"Column {column.label!r} holds {clock.cells(cells.max(keepdims=True))[0]}, which "
-                "blurs its other dates. If that marks an open end, make it a missing cell."
-            )
-        ticks = np.rint((seen - seen[0]) * 10**clock.decimals).astype(np.int64)
-        origin, spacing = float(seen[0]), int(np.gcd.reduce(ticks)) / 10**clock.decimals
+    def of(cls, feature: int, seen: Array, given: Column, clock: Clock, takes_logs: bool) -> "Time":
+        """Measure a column from its sorted seconds, which must not all be equal.
+
+        An open end, such as 9999-12-31, has no say in the clock, the grid or the calendar.
+        """
+        open_ends, is_usual = {}, ~is_remote(seen)
+        if not is_usual.all():
+            by_seconds = {clock.seconds(cell): cell for cell in given.seen_levels()}
+            open_ends = {x: by_seconds.pop(x) for x in np.unique(seen[~is_usual]).tolist()}
+            clock = (Clock.of(list(by_seconds.values())) or clock)._replace(zone=clock.zone)
+        wall = np.sort(clock.to_wall(seen[is_usual]))
+        ticks = np.rint((wall - wall[0]) * 10**clock.decimals).astype(np.int64)
+        origin, spacing = float(wall[0]), int(np.gcd.reduce(ticks)) / 10**clock.decimals
         week, months = Week(*FLAT_WEEK), None
-        if clock.measure == "instant" and not (months := Months.learn(np.unique(seen))):
-            week = Week.learn(seen, origin, spacing)
+        if clock.measure == "instant" and not (months := Months.learn(np.unique(wall))):
+            week = Week.learn(wall, origin, spacing)
         log_unit = log_unit_of(seen, False) if takes_logs and clock.measure == "duration" else 0.0
-        number = Number.learn(feature, column, week.forward(seen), log_unit, 0 * seen)
-        kind = cls(
-            **asdict(number), clock=tuple(clock), week=tuple(week), months=(*(months or ()),)
-        )
-        kind.grid, kind.ends = (origin, spacing, None), (float(cells.min()), float(cells.max()))
-        low, high = -FARTHEST_DAY * DAY, FARTHEST_DAY * DAY
-        if clock.measure != "instant" and origin >= 0:
-            low, high = 0, DAY if clock.measure == "time of day" else high
-        least, most = (
-            kind.inside(min(low, origin), origin),
-            kind.inside(max(high, seen[-1]), seen[-1]),
-        )
-        kind.limits = tuple(clock.from_wall(np.array([least, most])).tolist())
+        even = compress(np.sort(week.forward(clock.to_wall(seen))), log_unit)
+        kind = cls(feature, *centre_and_scale(even), 0.0, log_unit, (origin, spacing, None))
+        kind.clock, kind.week, kind.months = tuple(clock), tuple(week), (*(months or ()),)
+        kind.open_ends = open_ends
         return kind
+
+    def spanning(self, least: float, most: float) -> Self:
+        """Its bounds are what its dtype is sure to hold."""
+        low, high = (0, DAY) if self.measure.startswith("time of day") else SPAN
+        origin = self.grid[0]
+        held = np.array(
+            [inside(self, min(low, origin), origin), inside(self, max(high, origin), origin)]
+        )
+        low, high = self._clock.from_wall(held).tolist()
+        return replace(super().spanning(least, most), bounds=(min(low, least), max(high, most)))
 
     def continuing(self, earlier: Self) -> Self | None:
         """Nor does it open a closed day, or move to another zone."""
@@ -64,7 +70,9 @@ class Time(Number):
         if opens or self._clock.zone != earlier._clock.zone:
             return None
         kind = super().continuing(earlier)
-        return kind and replace(kind, clock=self.clock, months=self.months)
+        return kind and replace(
+            kind, clock=self.clock, months=self.months, open_ends=self.open_ends
+        )
 
     @cached_property
     def _clock(self) -> Clock:
@@ -87,20 +95,21 @@ class Time(Number):
         return column.as_seconds(self._clock).values, None
 
     def write(self, cells: Array) -> Array:
-        return self._clock.cells(cells)
+        return self._clock.cells(cells, self.open_ends)
 
     def write_into(self, cells: Array, column: Column) -> Array:
         """Write the gaps as the column writes its other cells."""
         own = Clock.of(column.seen_levels()) or self._clock
         if not (own.zone and self._clock.zone):
-            cells = own.from_wall(self._clock.to_wall(cells))
+            moved = own.from_wall(self._clock.to_wall(cells))
+            cells = np.where(np.isin(cells, list(self.open_ends)), cells, moved)
         own = own._replace(decimals=max(own.decimals, self._clock.decimals))
         written, is_gap = column.objects().astype(object), np.isnan(column.values)
-        written[is_gap] = own.cells(cells[is_gap])
+        written[is_gap] = own.cells(cells[is_gap], self.open_ends)
         return written
 
     def shown(self, cell: float) -> Any:
-        return self.write(self.allowed(np.array([cell])))[0]
+        return self.write(self.rounded(np.array([cell])))[0]
 
     def standardise(self, cells: Array) -> Array:
         return super().standardise(self._week.forward(self._clock.to_wall(cells)))
@@ -111,16 +120,16 @@ class Time(Number):
     def _log_slope(self, cells: Array) -> Array:
         return super()._log_slope(cells) + self._week.log_slope(self._clock.to_wall(cells))
 
-    def on_grid(self, values: Array, limits: tuple[float, float] = (-LARGEST, LARGEST)) -> Array:
-        wall = super().on_grid(self._clock.to_wall(values))
-        return self._clock.from_wall(wall, values).clip(*limits)
+    def on_grid(self, values: Array) -> Array:
+        return self._clock.from_wall(super().on_grid(self._clock.to_wall(values)), values)
 
-    def allowed(self, values: Array) -> Array:
-        wall = self._week.opened(self._clock.to_wall(values := super().allowed(values)))
+    def rounded(self, values: Array) -> Array:
+        wall = self._week.opened(self._clock.to_wall(on_grid := super().rounded(values)))
         wall = Months(*self.months).rounded(wall) if self.months else wall
-        return self._clock.from_wall(wall, values).clip(*self.limits)
+        cells = self._clock.from_wall(wall, on_grid).clip(*self.bounds)
+        return np.where(np.isin(values, list(self.open_ends)), values, cells)
 
     def mean(self, draws: Draws, room: Room) -> Array:
         if self.measure == "duration":
-            return self.allowed(super().mean(draws, room))
+            return self.rounded(super().mean(draws, room))
         return self.median(draws)  # the mean of two working days may be a Sunday

@@ -1,13 +1,13 @@
-"""Increasing maps of the standardised numeric columns."""
+"""The part of the numeric columns' transforms that each chain learns."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from .._jit import Array, index, kernel
-from .kind import Boxes
+from .cells import Intervals
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
 # One value 10^30 away would need an edge so long that c, and with it every other edge, adapts.
@@ -15,8 +15,9 @@ TAIL_LIMIT = 200.0
 _LOG_FARTHEST = 120.0
 
 
-class Warp(NamedTuple):
-    """A levelling of some columns, a compression of far tails, and a quadratic spline of each.
+@dataclass(frozen=True)
+class Warp:
+    """A compression of far tails, and then a quadratic spline of each column.
 
     The splines pass through the origin and are straight beyond the knots. The methods take arrays
     with the columns on the last axis, and pass NaN through.
@@ -24,13 +25,12 @@ class Warp(NamedTuple):
 
     knots: Array  # (G,), with 0 in the middle
     slopes: Array  # (G, D) the derivative at each knot; it is linear in between
-    levellings: dict[int, Array]  # by column, the (2, K) corners of a piecewise linear map
     tail_limit: float  # the map is tail_limit * asinh(x / tail_limit), and none at infinity
 
     @classmethod
     def straight(cls, n_columns: int, tail_limit: float = math.inf) -> "Warp":
         """Return the warp that changes nothing short of the tail limit."""
-        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), {}, tail_limit)
+        return cls(np.array([-1.0, 0.0, 1.0]), np.ones((3, n_columns)), tail_limit)
 
     def slopes_at(self, knots: Array) -> Array:
         """Return the slopes at other knots, which must be these unless the warp is straight."""
@@ -39,38 +39,37 @@ class Warp(NamedTuple):
 
     def column(self, j: int) -> "Warp":
         """Return the warp of one column alone."""
-        levellings = {0: self.levellings[j]} if j in self.levellings else {}
-        return self._replace(slopes=self.slopes[:, [j]], levellings=levellings)
+        return replace(self, slopes=self.slopes[:, [j]])
 
     def forward(self, values: Array) -> tuple[Array, Array]:
-        """Map standardised values to the tree's space; return them and the derivative at each."""
-        levelled, inner_slope = self.level(values)
-        warped, slope = self.bend(levelled)
+        """Map latent values to the tree's space; return them and the derivative at each."""
+        compressed, inner_slope = self.compress(values)
+        warped, slope = self.bend(compressed)
         return warped, slope * inner_slope
 
-    def boxes(self, boxes: Boxes, coordinates: Array) -> Boxes:
-        """Map the bounds of the given coordinates, each of which has at most one finite value."""
-        return self.boxes_and_jacobian(boxes, coordinates)[0]
+    def intervals(self, intervals: Intervals, coordinates: Array) -> Intervals:
+        """Map the intervals of the given coordinates."""
+        return self.intervals_and_jacobian(intervals, coordinates)[0]
 
-    def boxes_and_jacobian(self, boxes: Boxes, coordinates: Array) -> tuple[Boxes, Array]:
-        """As `boxes`; also return each row's log Jacobian, which only exact cells add to."""
-        low, high = (bound[:, coordinates] for bound in boxes)
-        warped, slope = self.forward(np.where(low > -np.inf, low, np.where(high < np.inf, high, 0)))
-        lower, upper = boxes.lower.copy(), boxes.upper.copy()
+    def intervals_and_jacobian(
+        self, intervals: Intervals, coordinates: Array
+    ) -> tuple[Intervals, Array]:
+        """As `intervals`; also return each row's log Jacobian, which only exact cells add to."""
+        low, high = (end[:, coordinates] for end in intervals)
+        warped, slope = self.forward(np.where(low > -np.inf, low, 0.0))
+        lower, upper = intervals.lower.copy(), intervals.upper.copy()
         lower[:, coordinates] = np.where(low > -np.inf, warped, low)
+        if ((low < high) & (high < np.inf)).any():
+            warped = self.forward(np.where(high < np.inf, high, 0.0))[0]
         upper[:, coordinates] = np.where(high < np.inf, warped, high)
-        return Boxes(lower, upper), np.log(slope).sum(axis=1, where=low == high)
+        return Intervals(lower, upper), np.log(slope).sum(axis=1, where=low == high)
 
-    def level(self, values: Array) -> tuple[Array, Array]:
-        """Apply the levellings and the compression alone, as `forward` does."""
-        levelled, slope = values.copy(), np.ones(values.shape)
-        for j, (before, after) in self.levellings.items():
-            levelled[..., j] = interpolate(values[..., j], before, after)
-            slope[..., j] = interpolation_slopes(values[..., j], before, after)
-        if self.tail_limit < math.inf:
-            slope /= np.sqrt(1 + (levelled / self.tail_limit) ** 2)
-            levelled = self.tail_limit * np.arcsinh(levelled / self.tail_limit)
-        return levelled, slope
+    def compress(self, values: Array) -> tuple[Array, Array]:
+        """Apply the compression alone, as `forward` does."""
+        if self.tail_limit == math.inf:
+            return values, np.ones(values.shape)
+        ratio = values / self.tail_limit
+        return self.tail_limit * np.arcsinh(ratio), 1 / np.sqrt(1 + ratio**2)
 
     def bend(self, values: Array) -> tuple[Array, Array]:
         """Apply the splines alone, as `forward` does. A third axis of the slopes is kept."""
@@ -92,8 +91,6 @@ class Warp(NamedTuple):
         """Undo `forward` in place, where each row is of the given column. -1 leaves a row alone."""
         slopes, heights = (np.array(each.T, order="C") for each in (self.slopes, self._heights()))
         _unbend(warped, columns, np.array(self.knots), slopes, heights, self.tail_limit)
-        for j, (before, after) in self.levellings.items():
-            warped[columns == j] = interpolate(warped[columns == j], after, before)
 
     def _heights(self) -> Array:
         heights = cumulative_trapezoid(self.slopes, self.knots, axis=0, initial=0)
@@ -172,17 +169,3 @@ def _unbend(
                 values[i, k] = x * (1 + ratio**2 / 6 * (1 + ratio**2 / 20 * (1 + ratio**2 / 42)))
             else:
                 values[i, k] = tail_limit * math.sinh(ratio)
-
-
-def interpolate(values: Array, before: Array, after: Array) -> Array:
-    """Interpolate linearly, and leave values beyond the ends as they are."""
-    if not len(before):
-        return values
-    inside = (values > before[0]) & (values < before[-1])
-    return np.where(inside, np.interp(values, before, after), values)
-
-
-def interpolation_slopes(values: Array, before: Array, after: Array) -> Array:
-    """Return the derivative of `interpolate`."""
-    slopes = np.concatenate([[1.0], np.diff(after) / np.diff(before), [1.0]])
-    return slopes[np.searchsorted(before, values)]

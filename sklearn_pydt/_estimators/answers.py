@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._checks import check_choice
+from .._columns.cells import Cells
 from .._inference.restarts import Problem
 from .._inference.updating import further_draws
 from .._jit import Array
@@ -81,8 +82,8 @@ class BaseDensity(BaseGrowing):
     ) -> Any:
         """Draw independent rows that are like the training rows.
 
-        Numbers are rounded as their column is, and keep its atoms and its limits. Rows keep the
-        `rules_`. Identifiers are fresh, and no level is drawn that only one training row has.
+        Numbers are rounded as their column is, and keep its point masses and limits. Rows keep
+        the `rules_`. Identifiers are fresh, and no level is drawn that only one training row has.
 
         Parameters
         ----------
@@ -172,20 +173,16 @@ class BaseDensity(BaseGrowing):
         check_scalar(n_imputations, "n_imputations", Integral, min_val=1)
         posterior, rows, rng = fitted.posterior, self._read(X), generator(random_state)
         with one_blas_thread():
-            if fitted.run:
-                problem = Problem.of(posterior)
-                [model] = self._as_fitted()._models(problem)
-                posterior = further_draws(
-                    posterior, problem, model, n_imputations, rng, self.n_jobs
-                )
-            draws = posterior.draws_in_turn(n_imputations)
-            predictives = (drawn_predictive(posterior, draw, rng) for draw in draws.tolist())
+            problem = Problem.of(posterior)
+            [model] = self._as_fitted()._models(problem)
+            posterior = further_draws(posterior, problem, model, n_imputations, rng, self.n_jobs)
+            predictives = (drawn_predictive(posterior, draw, rng) for draw in range(n_imputations))
             return [self._completed(X, rows, each, "draw", rng, as_frame) for each in predictives]
 
     def _completed(
         self,
         X: Any,
-        rows: tuple[list[Column], Array],
+        rows: tuple[list[Column], Cells],
         predictive: Predictive,
         method: str,
         rng: np.random.Generator | None,
@@ -197,7 +194,7 @@ class BaseDensity(BaseGrowing):
         columns = filled_columns(fitted, predictive, rows, method, rng, template, self.n_jobs)
         if not as_frame:
             return np.column_stack(columns)
-        source = writing.Source(X, table, ~np.isnan(fitted.columns.known(cells)))
+        source = writing.Source(X, table, ~np.isnan(cells.known()))
         return writing.as_frame(fitted.columns.results(columns), template, source)
 
     def quantiles(self, X: Any, q: ArrayLike) -> Array:
@@ -252,7 +249,7 @@ class BaseDensity(BaseGrowing):
                 f"{column!r}. For a numeric column, use quantiles."
             )
         cells, feature = self._read(X)[1], int(feature) % len(kinds)
-        reading = partial(conditionals.level_chances, feature)
+        reading = partial(conditionals.level_probabilities, feature)
         return conditionals.answer_column(fitted.predictive, cells, feature, reading, self.n_jobs)
 
     def dependence(self) -> Array:
@@ -307,7 +304,7 @@ def sampled_cells(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Arra
 def filled_columns(
     fitted: Fitted,
     predictive: Predictive,
-    rows: tuple[list[Column], Array],
+    rows: tuple[list[Column], Cells],
     method: str,
     rng: np.random.Generator | None,
     template: nw.DataFrame | None,
@@ -323,6 +320,6 @@ def filled_columns(
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
         return conditionals.summarise(predictive, cells[rows], statistic, 1, n_jobs)[0]
 
-    is_open = np.isnan(columns.known(cells))
+    is_open = np.isnan(cells.known())
     filled = fitted.rules.kept(fill(slice(None)), is_open, fill if rng else None)
-    return columns.decode(columns.within_bounds(filled, cells), table)
+    return columns.decode(cells.on_their_sides(filled), table)

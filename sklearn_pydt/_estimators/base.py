@@ -16,6 +16,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_jobs
+from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.learning import Treatment, learn_columns
 from .._columns.leaves import NO_LEAVES, Leaves
@@ -41,13 +42,16 @@ from .._table.templates import saved_template
 from .._tree.tree import Tree
 from .._weights import read_weights
 from .fitted import Fitted
+from .fitted_mixtures import load_fitted
 from .inferring import Chains, Outcome, infer, kept_chains
 
 # Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
 MAX_FULL = 2000
 MAX_WARPED = 100
 ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
-BOX_PASSES = 3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
+LATENT_PASSES = (
+    3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
+)
 
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
@@ -64,7 +68,7 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
-    _stretches_atoms = True
+    _least_mass = 0.0
 
     def __init__(
         self,
@@ -162,7 +166,7 @@ class BasePYDT(BaseEstimator):
         parameters = inspect.signature(type(self)).parameters.values()
         state = upgraded(state, {p.name: p.default for p in parameters if p.default is not p.empty})
         if "_fitted" in state:
-            state["_fitted"] = Fitted.load(state["_fitted"])
+            state["_fitted"] = load_fitted(state["_fitted"])
         super().__setstate__(state)
 
     @contextmanager
@@ -176,7 +180,7 @@ class BasePYDT(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
         problem, template = self._problem(X, sample_weight, y), saved_template(X)
-        if not (self.warm_start and hasattr(self, "_fitted") and not self._fitted.frozen):
+        if not (self.warm_start and hasattr(self, "_fitted")):
             return self._run(problem, template, generator(self.random_state), goes_on=False)
         earlier = self._fitted.posterior
         if not problem.has_rows_of(earlier):
@@ -199,11 +203,11 @@ class BasePYDT(BaseEstimator):
 
     def _as_fitted(self) -> Self:
         """Return a copy with the model's parameters, whatever they have been set to since."""
-        return copy.copy(self).set_params(**self._fitted.run.get("model", {}))
+        return copy.copy(self).set_params(**self._fitted.run["model"])
 
     def _resumable(self, problem: Problem) -> Problem | None:
         """Return a problem in the coordinates of the kept trees, if those can go on with it."""
-        if self._fitted.run.get("model") != self._defining_parameters():
+        if self._fitted.run["model"] != self._defining_parameters():
             return None
         columns = problem.columns.continuing(self._fitted.columns)
         return problem._replace(columns=columns) if columns else None
@@ -231,7 +235,7 @@ class BasePYDT(BaseEstimator):
         self, posterior: Posterior, template: bytes | None, run: dict, *, goes_on: bool
     ) -> None:
         """Set the attributes that follow from a posterior."""
-        posterior = self._finished(with_hosts(posterior, self.n_jobs))
+        posterior = with_hosts(posterior, self.n_jobs)
         rules = Rules(posterior.columns)
         if self.rules:
             rules = find_rules(posterior.columns, self._ruled_cells(posterior))
@@ -288,9 +292,9 @@ class BasePYDT(BaseEstimator):
         self, table: list[Column], weights: Array, declared: Declared, earlier: Leaves = NO_LEAVES
     ) -> Problem:
         is_spherical = self.covariance_type == "spherical"
-        treatment = Treatment(self._is_warped(), self._stretches_atoms, is_spherical)
-        columns, leaves = learn_columns(table, weights, declared, treatment, earlier)
-        return Problem(columns, columns.encode(table), weights, leaves)
+        treatment = Treatment(self._is_warped(), self._least_mass, is_spherical)
+        columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
+        return Problem(columns, cells, weights, leaves)
 
     def _is_warped(self) -> bool:
         return self.warp == "auto" and self.covariance_type != "spherical"
@@ -300,7 +304,7 @@ class BasePYDT(BaseEstimator):
         return [self._model_of(problem, self.covariance_type, self._is_warped())]
 
     def _model_of(self, problem: Problem, covariance_type: str, is_warped: bool) -> Model:
-        columns, reach = problem.columns, problem.columns.censored_reach(problem.cells)
+        columns, is_censored = problem.columns, problem.cells.sides.any()
         theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         return Model(
             Hyperprior(theta, alpha, c),
@@ -309,19 +313,14 @@ class BasePYDT(BaseEstimator):
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
             tail_limit=TAIL_LIMIT,
             power_warps_only=self._power_warps_only,
-            n_latent_passes=BOX_PASSES if columns.has_levels or np.isfinite(reach).any() else 1,
-            shares=columns.shares,
+            n_latent_passes=LATENT_PASSES if columns.has_levels or is_censored else 1,
+            shares=columns.frequencies,
             frees_noise=len(problem.leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
-            reach=reach,
         )
 
-    def _ruled_cells(self, posterior: Posterior) -> Array:
+    def _ruled_cells(self, posterior: Posterior) -> Cells:
         """Return a copy of the cells in which rules are sought."""
-        return posterior.cells[posterior.row_of_leaf]
-
-    def _finished(self, posterior: Posterior) -> Posterior:
-        """Return the posterior to keep."""
-        return posterior
+        return posterior.leaf_cells
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         """Set the attributes that only this estimator has. It may go on from an earlier fit."""
@@ -330,7 +329,7 @@ class BasePYDT(BaseEstimator):
         check_is_fitted(self)
         return self._fitted
 
-    def _read(self, X: Any) -> tuple[list[Column], Array]:
+    def _read(self, X: Any) -> tuple[list[Column], Cells]:
         """Return new rows as the user's columns, and as cells."""
         columns = self._model().columns
         table = read_table(self, X, fitting=False)

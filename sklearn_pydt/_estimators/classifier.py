@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from .._jit import Array
 from .._predictive.calibration import learn_odds
-from .._predictive.conditionals import Reading, level_chances
+from .._predictive.conditionals import Reading, level_probabilities
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -87,7 +87,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         return self.classes_[best]
 
     def _chances(self) -> Reading:
-        return partial(level_chances, self.n_features_in_)
+        return partial(level_probabilities, self.n_features_in_)
 
     def _learn_odds(self) -> Array:
         """Learn what the trees have missed of the weights, from training rows that are left out."""

@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from .._columns.cells import Cells
 from .._groups import Groups
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.building import predictive_of, with_wide_atoms
-from .._predictive.predictive import Predictive
 from .._random import Seed
 from .._sizes import CELLS_IN_MEMORY
-from .._summary.chances import Borders, nested_labels, voter_weights
+from .._summary.chances import nested_labels
 from .._summary.consensus import consensus, reruns, summary_tree
-from .._summary.coordinates import fixed_coordinates
 from .._summary.counts import best_count, cluster_support, count_scores
 from .._summary.numbering import lasting_numbers
 from .._summary.profiles import importances, profiles
@@ -96,9 +93,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
-    _stretches_atoms = False  # a stretch would close the gap beside an atom
+    _least_mass = 0.02  # making room for many small point masses bends the columns' relations
     labels_: Array
-    _n_numbers = 0  # that clusters have had; unknown in a model saved by 0.1 or 0.2
+    _n_numbers = 0  # that clusters have had
 
     def __init__(
         self,
@@ -150,19 +147,18 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     @property
     def count_scores_(self) -> dict[int, float]:
         """The summed evidence for the splits of each number of clusters."""
-        self._refuse_format_1()
+        self._model().check_has_rows()
         return count_scores(self._evidence)
 
     @property
     def cluster_support_(self) -> Array:
         """Whether each cluster is a real group that would recur. Computed on first use."""
-        self._refuse_format_1()
+        self._model().check_has_rows()
         return self._by_number(self._support(self._cut(self.n_clusters_)), np.nan)
 
     @property
     def feature_importances_(self) -> Array:
         """How far the clusters rest on each column. Computed on first use."""
-        self._refuse_format_1()
         fitted = self._model()
         return fitted.cached(
             "importances", lambda: importances(fitted.posterior, self.labels_)
@@ -198,7 +194,6 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 table, less the chance that it lies below. For unordered levels, `share` less
                 `overall_share`.
         """
-        self._refuse_format_1()
         fitted = self._model()
         labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
         table = fitted.posterior, labels
@@ -339,9 +334,6 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                     f"got {self.levels!r}."
                 )
 
-    def _finished(self, posterior: Posterior) -> Posterior:
-        return with_wide_atoms(posterior)
-
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         shape, self._evidence = consensus(posterior)
         self.tree_ = summary_tree(posterior, shape)
@@ -385,37 +377,10 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         weights = fitted.posterior.row_weight
         return cluster_support(self.linkage_, labels, self._evidence, others, weights)
 
-    def _refuse_format_1(self) -> None:
-        if self._model().frozen:
-            # This error is also an AttributeError, as `hasattr` expects of a property.
-            raise NotFittedError(
-                "This model was saved by sklearn_pydt 0.1, which kept neither its rows nor the "
-                "evidence for its clusters. Refit it."
-            )
-
-    def _voters(self, n_clusters: int) -> Predictive:
-        """Return the predictive, on trees pruned to a few rows of every cluster if it is large."""
-        fitted = self._model()
-        n_voters = int(max(N_VOTERS, n_clusters, self.n_clusters_, self.levels_[-1]))
-        if fitted.frozen or len(self.labels_) <= n_voters:
-            return fitted.predictive
-        return fitted.cached(
-            ("voters", n_voters),
-            lambda: predictive_of(
-                fitted.posterior, voter_weights(self.linkage_, n_voters, fitted.posterior)
-            ),
-        )
-
-    def _chances(self, cells: Array, labels: Array) -> Array:
+    def _chances(self, cells: Cells, labels: Array) -> Array:
         """Return the rows' chances of the clusters of a cut."""
-        fitted, n_clusters = self._model(), labels.max() + 1
-        votes = self._voters(n_clusters).vote(cells, labels, self.n_jobs)
-        if fitted.frozen or n_clusters == 1:
-            return votes
-        posterior = fitted.posterior
-        borders = fitted.cached("borders", lambda: Borders.of(self.linkage_, posterior))
-        sizes = np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, n_clusters)
-        return borders.chances(votes, fixed_coordinates(posterior, cells), labels, sizes)
+        n_voters = int(max(N_VOTERS, labels.max() + 1, self.n_clusters_, self.levels_[-1]))
+        return self._model().memberships(cells, self.linkage_, labels, n_voters, self.n_jobs)
 
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
         """Return the rows' nested labels at some levels, from their chances at the finest."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from .._summary.consensus import summary_tree
 from .._tree.tree import Tree
 from .answers import BaseDensity
 from .docstrings import with_shared_docs
@@ -52,7 +51,4 @@ class PYDTDensity(BaseDensity):
     @property
     def tree_(self) -> Tree:
         """The summary of `trees_`, or EM's best tree. Built on first use."""
-        fitted = self._model()
-        if fitted.frozen:
-            return fitted.frozen["summary"]
-        return fitted.cached("summary", lambda: summary_tree(fitted.posterior))
+        return self._model().summary

@@ -6,59 +6,29 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._columns.columns import Columns
+from .._columns.cells import Cells
+from .._jit import Array
 from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior
 from .._posterior.saved import FORMAT_VERSION
-from .._predictive.building import predictive_of, predictive_of_frozen
+from .._predictive.building import predictive_of
 from .._predictive.predictive import Predictive
 from .._rules.gaps import Gaps
 from .._rules.keeping import Rules
+from .._summary.chances import Borders, voter_weights
+from .._summary.consensus import summary_tree
+from .._summary.coordinates import fixed_coordinates
 from .._tree.tree import Tree
 
 _Value = TypeVar("_Value")
 
 
-class Fitted:
-    """A posterior, or the `frozen` mixtures of a format 1 model. Caches are never saved.
+class Cache:
+    """Values that are built on first use, and never saved."""
 
-    Attributes
-    ----------
-    run : dict
-        Of the chains' last full run: the parameters that define its "model", its "n_leaves", and
-        "kept", which has for each model the rows of `trace_` whose chains are in the posterior.
-    """
-
-    def __init__(
-        self,
-        posterior: Posterior | None,
-        template: bytes | None,
-        rules: dict,
-        run: dict,
-        frozen: dict | None = None,
-    ) -> None:
-        self._posterior, self.template, self.run, self.frozen = posterior, template, run, frozen
-        self.columns = Columns.load(frozen["columns"]) if frozen else self.posterior.columns
-        self.rules = Rules.load(self.columns, rules)
+    def __init__(self) -> None:
         self._cache: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "Fitted":
-        """Undo `saved`."""
-        posterior = saved["posterior"] and Posterior.load(saved["posterior"])
-        return cls(posterior, saved["template"], saved["rules"], saved["run"], saved["frozen"])
-
-    def saved(self) -> dict[str, Any]:
-        """Return arrays, plain values and public trees."""
-        return {
-            "format": FORMAT_VERSION,
-            "posterior": self._posterior and self._posterior.saved(),
-            "template": self.template,
-            "rules": self.rules.saved(),
-            "run": self.run,
-            "frozen": self.frozen,
-        }
 
     def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
         """Return a derived value, which one thread builds on first use."""
@@ -68,33 +38,87 @@ class Fitted:
                     self._cache[key] = build()
             return self._cache[key]
 
+
+class Fitted(Cache):
+    """A posterior, and what goes with it.
+
+    Attributes
+    ----------
+    run : dict
+        Of the chains' last full run: the parameters that define its "model", its "n_leaves", and
+        "kept", which has for each model the rows of `trace_` whose chains are in the posterior.
+    """
+
+    def __init__(
+        self, posterior: Posterior, template: bytes | None, rules: dict, run: dict
+    ) -> None:
+        self._posterior, self.columns = posterior, posterior.columns
+        self.template, self.rules, self.run = template, Rules.load(self.columns, rules), run
+        super().__init__()
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Fitted":
+        """Undo `saved`."""
+        posterior = Posterior.load(saved["posterior"])
+        return cls(posterior, saved["template"], saved["rules"], saved["run"])
+
+    def saved(self) -> dict[str, Any]:
+        """Return arrays and plain values."""
+        return {
+            "format": FORMAT_VERSION,
+            "posterior": self.posterior.saved(),
+            "template": self.template,
+            "rules": self.rules.saved(),
+            "run": self.run,
+        }
+
+    def check_has_rows(self) -> None:
+        """Refuse to go on without the training rows."""
+
     @property
     def posterior(self) -> Posterior:
-        """The posterior, which a format 1 model does not have."""
-        if self._posterior is None:
-            raise ValueError(
-                "This model was saved by sklearn_pydt 0.1, which kept no training rows. Refit it."
-            )
+        """The training rows and the kept draws."""
+        self.check_has_rows()
         return self._posterior
 
     @property
     def predictive(self) -> Predictive:
         """The predictive distribution."""
-        if frozen := self.frozen:
-            return self.cached(
-                "all", lambda: predictive_of_frozen(self.columns, frozen["mixtures"])
-            )
         return self.cached("all", lambda: predictive_of(self.posterior))
 
     @property
     def gaps(self) -> Gaps:
         """The model of where cells are missing."""
-        cells, weights = np.asarray(self.posterior.cells), np.asarray(self.posterior.row_weight)
-        return self.cached("gaps", lambda: Gaps(cells[:, : len(self.columns.labels)], weights))
+        cells, weights = self.posterior.cells, np.asarray(self.posterior.row_weight)
+        return self.cached("gaps", lambda: Gaps(cells.values, weights))
 
     @property
     def trees(self) -> list[Tree]:
         """The kept trees."""
-        if self.frozen:
-            return self.frozen["trees"]
         return self.cached("trees", lambda: self.posterior.trees)
+
+    @property
+    def summary(self) -> Tree:
+        """The summary of those, or EM's best tree."""
+        return self.cached("summary", lambda: summary_tree(self.posterior))
+
+    def memberships(
+        self, cells: Cells, linkage: Array, labels: Array, n_voters: int, n_jobs: int | None
+    ) -> Array:
+        """Return some rows' probabilities of the clusters of a cut.
+
+        A large table's trees are first pruned to so many rows, from every cluster.
+        """
+        posterior, n_clusters = self.posterior, labels.max() + 1
+
+        def pruned() -> Predictive:
+            return predictive_of(posterior, voter_weights(linkage, n_voters, posterior))
+
+        is_small = len(labels) <= n_voters
+        voters = self.predictive if is_small else self.cached(("voters", n_voters), pruned)
+        votes = voters.vote(cells, labels, n_jobs)
+        if n_clusters == 1:
+            return votes
+        borders = self.cached("borders", lambda: Borders.of(linkage, posterior))
+        sizes = np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, n_clusters)
+        return borders.chances(votes, fixed_coordinates(posterior, cells), labels, sizes)

@@ -54,7 +54,7 @@ class BaseGrowing(BasePYDT):
         weights = np.r_[earlier.row_weight, read_weights(sample_weight, len(cells))]
         check_size(len(weights), len(batch))
         self._check_rows(len(weights))
-        table = joined_table(earlier.columns, np.asarray(earlier.cells), batch)
+        table = joined_table(earlier.columns, earlier.cells, batch)
         declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels))
         template, rng = widened_template(fitted.template, X, table), self._generator(len(weights))
 

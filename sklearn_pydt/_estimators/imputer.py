@@ -136,7 +136,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         columns = filled_columns(
             fitted, fitted.predictive, (table, cells), self.method, rng, template, self.n_jobs
         )
-        is_seen, empty = ~np.isnan(fitted.columns.known(cells)), self._empty_features()
+        is_seen, empty = ~np.isnan(cells.known()), self._empty_features()
         for j in empty:
             is_seen[:, j], columns[j] = ~np.isnan(table[j].values), _with_zeros(table[j])
         flags = list(1.0 - is_seen.T[self._indicated_features()])
@@ -208,7 +208,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         fitted = self._fitted
 
         def find() -> Array:
-            has_gaps = np.isnan(fitted.columns.known(fitted.posterior.cells)).any(axis=0)
+            has_gaps = np.isnan(fitted.posterior.cells.known()).any(axis=0)
             return np.union1d(np.flatnonzero(has_gaps), self._empty_features()).astype(np.intp)
 
         return fitted.cached("indicated", find) if self.add_indicator else np.empty(0, np.intp)

@@ -56,8 +56,8 @@ def infer(
     efforts = effort.shares(len(models))
     probed = np.arange(0, problem.shape[0], 1 + problem.shape[0] // N_PROBES)
     probes = problem.cells[problem.leaves.row[probed]]
-    inexact_share = problem.columns.inexact_share(probes)
-    schedules = [plan(problem.shape, inexact_share, own) for own in efforts]
+    inexact_proportion = problem.columns.inexact_proportion(probes)
+    schedules = [plan(problem.shape, inexact_proportion, own) for own in efforts]
     plans = list(map(Plan, models, schedules, resumed or [[]] * len(models)))
     by_model = run_restarts(problem, plans, rng, n_jobs, verbose)
 

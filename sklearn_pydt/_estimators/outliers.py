@@ -9,13 +9,13 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
+from .._columns.cells import Cells
 from .._inference.chain import Model
 from .._inference.restarts import Problem
 from .._inference.schedule import Auto
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.cells import judge_cells, usual_log_chances
-from .._predictive.format_2 import released_log_chances
 from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
@@ -87,7 +87,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _stretches_atoms = False  # a value is to count as far as it is, however round
+    _least_mass = 1.0  # a value is to count as far as it is, however round
 
     def __init__(
         self,
@@ -258,7 +258,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """
         fitted = self._model()
         check_scalar(n_cells, "n_cells", Integral, min_val=1)
-        table, cells = (None, np.asarray(fitted.posterior.cells)) if X is None else self._read(X)
+        table, cells = (None, fitted.posterior.cells) if X is None else self._read(X)
         return fitted.cached("inspector", self._inspector).worst(cells, table, n_cells, self.n_jobs)
 
     def _check_parameters(self) -> None:
@@ -278,14 +278,14 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     def _inspector(self) -> Inspector:
         """Learn how the columns depend on one another, which the model of outliers hardly does."""
         own = self._fitted.posterior
-        problem, rng = Problem.of(own), np.random.default_rng(own.jitter_seed)
+        problem, rng = Problem.of(own), np.random.default_rng(np.abs(own.parent[-1]))
         detector = self._as_fitted()
         model = detector._model_of(problem, "auto", is_warped=True)
         outcome = detector._infer(problem, [model], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        stand_ins = self._stand_ins(np.asarray(posterior.cells))
+        stand_ins = self._stand_ins(posterior.cells)
 
         def scores(largest_clade: float, is_unused: Array | bool = False) -> Array:
             return held_out_scores(posterior, largest_clade, is_unused, self.n_jobs) + stand_ins
@@ -313,10 +313,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             "reference", lambda: Predictive(posterior.columns, members_without(posterior, draws))
         )
 
-    def _stand_ins(self, cells: Array) -> Array:
+    def _stand_ins(self, cells: Cells) -> Array:
         """Return what each row's missing cells would add to its score, were they ordinary."""
         posterior = self._fitted.posterior
-        if not (is_missing := np.isnan(posterior.columns.known(cells))).any():
+        if not (is_missing := np.isnan(cells.known())).any():
             return np.zeros(len(cells))
-        usual = released_log_chances if posterior.is_of_format_2 else usual_log_chances
-        return is_missing @ self._fitted.cached("usual", lambda: usual(posterior))
+        return is_missing @ self._fitted.cached("usual", lambda: usual_log_chances(posterior))

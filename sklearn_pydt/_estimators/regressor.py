@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from .._columns.cells import Cells
 from .._columns.index import Index
 from .._columns.kind import Draws, Kind
 from .._jit import Array
@@ -83,19 +84,19 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         Returns
         -------
         y : ndarray of shape (n_quantiles, n_samples)
-            Rounded as the training targets are, and within their limits. They never cross.
+            Rounded as the training targets are. They never cross.
         """
         levels, cells, fitted = read_probabilities(q), self._open_cells(X), self._model()
         kinds = self._parted(fitted.columns)[0]
-        stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells)
+        stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells.values)
         reading = partial(calibration.stretched_quantiles, levels, stretches)
         quantiles = self._answer(fitted.predictive, cells, reading).T
         ruled = np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
         return ruled[levels.argsort().argsort()]  # a rule may have moved one past another
 
-    def _ruled(self, cells: Array, targets: Array) -> Array:
+    def _ruled(self, cells: Cells, targets: Array) -> Array:
         """Return the targets, changed where they break a rule with their row's seen cells."""
-        filled = self._fitted.columns.known(cells).copy()
+        filled = cells.known().copy()
         is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets
         return self._fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
 

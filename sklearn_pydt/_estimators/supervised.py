@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
+from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.ignored import Ignored
 from .._columns.index import Index, goals_of
@@ -67,20 +68,18 @@ class BaseSupervised(BasePYDT):
         kinds, goal = self._parted(columns)
         if all(isinstance(kind, Ignored) for kind in kinds):
             raise ValueError("X has no column to predict from: each is an identifier or ignored.")
-        own = cells[leaves.row]
+        own = cells.values[leaves.row]
         index, held_out = Index.learn(kinds, own, goals_of(goal, own), leaves.weight)
         self._index = index._asdict()  # saved models name no private class
-        values = index.values(kinds, cells)
+        values = index.values(kinds, cells.values)
         values[leaves.row] = held_out
         numbers = index.kinds(len(table), held_out)
         table += [Column(f"index {k}", "number", own) for k, own in enumerate(values.T)]
         columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
         return Problem(columns, columns.encode(table), weights, leaves)
 
-    def _ruled_cells(self, posterior: Posterior) -> Array:
-        cells = super()._ruled_cells(posterior)
-        cells[:, self.n_features_in_ + 1 : len(posterior.columns.labels)] = np.nan
-        return cells
+    def _ruled_cells(self, posterior: Posterior) -> Cells:
+        return posterior.leaf_cells.replaced(np.s_[:, self.n_features_in_ + 1 :], np.nan)
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
         self.categories_.pop(TARGET, None)
@@ -90,13 +89,15 @@ class BaseSupervised(BasePYDT):
         kinds = [kind for kind in columns.kinds if np.max(kind.feature) < self.n_features_in_]
         return kinds, columns.kind_of_features()[self.n_features_in_]
 
-    def _open_cells(self, X: Any) -> Array:
+    def _open_cells(self, X: Any) -> Cells:
         """Return new rows' cells, with their index and without a target."""
         columns, table = self._model().columns, read_table(self, X, fitting=False)
         blank, first = np.full(len(table[0].values), np.nan), len(table) + 1
         table += [Column(label, "number", blank) for label in columns.labels[len(table) :]]
         cells = columns.encode(table)
-        cells[:, first : len(table)] = Index(**self._index).values(self._parted(columns)[0], cells)
+        cells.values[:, first:] = Index(**self._index).values(
+            self._parted(columns)[0], cells.values
+        )
         return cells
 
     def _held_out(self, reading_for: Callable[[Array], Reading]) -> tuple[Array, Array, Array]:
@@ -108,15 +109,12 @@ class BaseSupervised(BasePYDT):
         leaves = np.flatnonzero(~posterior.are_beyond(ENOUGH_ROWS))
         cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
         for rows, predictive in roughly_held_out(posterior, leaves):
-            reading = reading_for(cells[rows, self.n_features_in_])
+            reading = reading_for(cells.values[rows, self.n_features_in_])
             order.append(np.flatnonzero(rows))
             found.append(self._answer(predictive, cells[rows], reading))
         rows = np.concatenate(order)
-        return cells[rows], posterior.leaf_weight[leaves[rows]], np.concatenate(found)
+        return cells.values[rows], posterior.leaf_weight[leaves[rows]], np.concatenate(found)
 
-    def _answer(self, predictive: Predictive, cells: Array, reading: Reading) -> Array:
+    def _answer(self, predictive: Predictive, cells: Cells, reading: Reading) -> Array:
         """Return a reading of each row's target."""
-        # Without its jitter, a row's index would fit too well, and favour the narrow components.
-        nudge, first = np.zeros(cells.shape[1]), self.n_features_in_ + 1
-        nudge[first : first + len(self._index["deviations"])] = self._index["deviations"]
-        return answer_column(predictive, cells, first - 1, reading, self.n_jobs, [nudge, -nudge])
+        return answer_column(predictive, cells, self.n_features_in_, reading, self.n_jobs)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._columns.cells import Cells
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.cells import judge_cells
@@ -21,12 +22,12 @@ class Inspector:
     """Holds cells against a posterior, and against the rules that its rows nearly keep."""
 
     def __init__(self, posterior: Posterior, uses_rules: bool) -> None:
-        columns, cells = posterior.columns, np.asarray(posterior.cells)[posterior.row_of_leaf]
-        self.posterior, self.seen = posterior, cells
+        columns, cells = posterior.columns, posterior.leaf_cells
+        self.posterior, self.seen = posterior, cells.values
         self.margins = Predictive(columns, members_without(posterior, [posterior.n_draws - 1]))
         self.near_rules = near_rules(columns, cells) if uses_rules else []
 
-    def scores(self, cells: Array, n_jobs: int | None) -> tuple[Array, Array]:
+    def scores(self, cells: Cells, n_jobs: int | None) -> tuple[Array, Array]:
         """Return each cell's log likelihood ratio for being an error, and a cell for its place.
 
         One wrong cell makes the rest of its row look odd. So beside a likely error, a cell scores
@@ -37,34 +38,34 @@ class Inspector:
         rows = np.flatnonzero(scores.max(axis=1) > LIKELY_ERROR)
         hidden, kinds = cells[rows], columns.kind_of_features()
         for i, j in enumerate(scores[rows].argmax(axis=1)):
-            hidden[[i]] = columns.replaced(hidden[[i]], kinds[j], np.nan)
+            hidden.values[i, kinds[j].feature] = np.nan
         as_rival = 2 * scores[rows] - scores[rows].max(axis=1, keepdims=True)
         as_second, others = self._alone(hidden, leaves[rows], n_jobs)
         scores[rows] = np.maximum(as_rival, as_second)
         suggestions[rows] = np.where(as_second > as_rival, others, suggestions[rows])
         return scores, suggestions
 
-    def _alone(self, cells: Array, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
+    def _alone(self, cells: Cells, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
         """As `scores`, if the rest of each row is right. A cell that is not known gets -inf."""
         log_chance, suggestions, _ = judge_cells(self.posterior, cells, leaves, n_jobs)
         scores, columns = log_margins(self.margins, cells) - log_chance, self.posterior.columns
         against, solved = breaches(self.near_rules, columns, cells)
         for j, kind in enumerate(columns.kind_of_features()):
             if kind.measure:
-                against[:, j] += remoteness(cells[:, j], self.seen[:, j])
+                against[:, j] += remoteness(cells.values[:, j], self.seen[:, j])
         # The model was learned with the errors, so its word cannot clear a cell of such evidence.
         scores = np.where(against > 0, np.maximum(scores, 0.0) + against, scores)
         suggestions = np.where(np.isnan(solved), suggestions, solved)
         return np.where(np.isnan(scores), -np.inf, scores), suggestions
 
     def worst(
-        self, cells: Array, table: list[Column] | None, n_cells: int, n_jobs: int | None
+        self, cells: Cells, table: list[Column] | None, n_cells: int, n_jobs: int | None
     ) -> dict[str, Array]:
         """Return the result of `suspect_cells`, given the user's table if the cells are new."""
         columns = self.posterior.columns
         scores, suggestions = self.scores(cells, n_jobs)
         # A one-hot block is judged whole, and only the cells that would change are to blame.
-        rows, features = np.nonzero(np.abs(suggestions - columns.known(cells)) > 0)
+        rows, features = np.nonzero(np.abs(suggestions - cells.known()) > 0)
         order = np.argsort(-scores[rows, features], kind="stable")[:n_cells]
         rows, features, kinds = rows[order], features[order], columns.kind_of_features()
 
@@ -77,7 +78,7 @@ class Inspector:
         return {
             "row": rows,
             "feature": np.fromiter(columns.labels, object)[features],
-            "value": np.fromiter((shown(cells, *at) for at in places), object),
+            "value": np.fromiter((shown(cells.values, *at) for at in places), object),
             "suggestion": np.fromiter((shown(suggestions, *at) for at in places), object),
             "score": scores[rows, features],
         }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
@@ -33,7 +33,6 @@ class Model(NamedTuple):
     n_latent_passes: int = 1  # in each sweep
     shares: tuple[Array, ...] = ()  # of each inherited column's levels among the rows
     frees_noise: bool = True  # whether there are rows enough for the directions' noise to differ
-    reach: Array | None = None  # further values that the warps must span, as rows; NaN for none
 
     @property
     def is_star(self) -> bool:
@@ -44,28 +43,17 @@ class Model(NamedTuple):
 class Observations(NamedTuple):
     """What is known of some rows."""
 
-    boxes: Boxes  # before any warp
+    intervals: Intervals  # before any warp
     levels: Array  # (rows, J) of the inherited columns, numbered as in Lineages
 
     @property
     def shape(self) -> tuple[int, int]:
         """The number of rows, and that of coordinates and inherited columns together."""
-        return len(self.levels), self.boxes.lower.shape[1] + self.levels.shape[1]
+        return len(self.levels), self.intervals.lower.shape[1] + self.levels.shape[1]
 
     def take(self, rows: Array) -> "Observations":
         """Return some of the rows."""
-        return Observations(self.boxes.take(rows), self.levels[rows])
-
-
-class Anchors(NamedTuple):
-    """The leaves' warped coordinates, as ``warp(standard) + excess``.
-
-    A censored value keeps its distance from its edge, so it adds nothing to the Jacobian.
-    """
-
-    standard: Array  # an exact value, an unwarped missing one, or a censored one's edge
-    is_censored: Array
-    excess: Array | float
+        return Observations(self.intervals.take(rows), self.levels[rows])
 
 
 @dataclass
@@ -83,8 +71,8 @@ class Chain:
     warp: Warp
     log_jacobian: float = 0.0
     greedy: bool = False
-    boxes: Boxes = field(init=False)  # of the rows, before the warp
-    warped_boxes: Boxes = field(init=False)  # only if partly latent
+    intervals: Intervals = field(init=False)  # of the rows, before the warp
+    _warped: tuple[Warp, Intervals] | None = field(init=False)
     is_partly_latent: bool = field(init=False)
     basis: Basis = field(init=False)  # in which the state's leaves were last whitened
     neighbours: Array = field(init=False)
@@ -109,36 +97,31 @@ class Chain:
         """The noise of each direction."""
         return np.exp(self.scalars.log_noise + self.noise_offsets)
 
-    def set_boxes(self, boxes: Boxes) -> None:
-        """Adopt the rows' boxes. The leaves must already lie in them, under the present warp."""
-        self.boxes, self.is_partly_latent = boxes, bool(boxes.is_latent().any())
-        if self.is_partly_latent:
-            self.warped_boxes = self.warp.boxes(boxes, self.model.warped)
-        self.set_warp(self.warp, self.anchors())
+    def set_intervals(self, intervals: Intervals) -> None:
+        """Adopt the rows' intervals. The leaves must already lie in them, once warped."""
+        self.intervals, self.is_partly_latent = intervals, bool(intervals.is_latent().any())
+        self._warped = None
+        self.set_warp(self.warp, self.unwarped())
 
-    def anchors(self) -> Anchors:
-        """Return what holds still while the warp changes."""
-        warped = self.model.warped
-        lower, upper = (bound[:, warped] for bound in self.boxes)
+    def unwarped(self) -> Array:
+        """Return the leaves' numbers before the warp, which hold still while it changes."""
+        lower, upper = (end[:, self.model.warped] for end in self.intervals)
         if not self.is_partly_latent:
-            return Anchors(lower, np.zeros(lower.shape, dtype=bool), 0.0)
-        leaves = self.leaves[:, warped]
-        standard = np.where(lower > -np.inf, lower, upper)
-        is_missing = standard == np.inf
-        if is_missing.any():
-            unwarped = self.warp.inverse(np.where(is_missing, leaves, np.nan))
-            standard[is_missing] = unwarped[is_missing]
-        is_censored = (lower < upper) & ~is_missing
-        edges = np.where(lower > -np.inf, *(bound[:, warped] for bound in self.warped_boxes))
-        return Anchors(standard, is_censored, np.where(is_censored, leaves - edges, 0.0))
+            return lower
+        latent = np.where(lower < upper, self.leaves[:, self.model.warped], np.nan)
+        return np.where(lower < upper, self.warp.inverse(latent).clip(lower, upper), lower)
 
-    def set_warp(self, warp: Warp, anchors: Anchors) -> None:
+    def set_warp(self, warp: Warp, unwarped: Array) -> None:
         """Recompute the leaves and the Jacobian. The messages are stale until `rebuild`."""
-        warped, slope = warp.forward(anchors.standard)
-        self.warp, self.leaves[:, self.model.warped] = warp, warped + anchors.excess
-        self.log_jacobian = float(np.log(slope).sum(where=~anchors.is_censored))
-        if anchors.is_censored.any():
-            self.warped_boxes = warp.boxes(self.boxes, self.model.warped)
+        self.leaves[:, self.model.warped], slope = warp.forward(unwarped)
+        self.warp, self.log_jacobian = warp, float(np.log(slope).sum())
+
+    @property
+    def warped_intervals(self) -> Intervals:
+        """The rows' intervals under the present warp."""
+        if self._warped is None or self._warped[0] is not self.warp:
+            self._warped = self.warp, self.warp.intervals(self.intervals, self.model.warped)
+        return self._warped[1]
 
     def reorder(self) -> None:
         """List the nodes afresh, after the tree's shape has changed."""

@@ -29,7 +29,7 @@ def take_draw(chain: Chain) -> Draw:
     number[slots] = np.arange(len(slots))
     latent = np.empty(0)
     if chain.is_partly_latent:
-        latent = chain.leaves[by_row][chain.boxes.is_latent()[by_row]]
+        latent = chain.leaves[by_row][chain.intervals.is_latent()[by_row]]
     return Draw(
         parent=number[nodes["parent"][slots]],
         g=nodes["g"][inner],

@@ -1,10 +1,10 @@
-"""Latent leaf values: each lies in its box, and is redrawn given the nodes' locations."""
+"""Latent leaf values: each lies in its interval, and is redrawn given the nodes' locations."""
 
 import math
 
 import numpy as np
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._jit import Array, kernel
 from .._normal import interval_mass, interval_quantile
 from .._posterior.covariance import Covariance
@@ -28,12 +28,12 @@ def redraw_latent_values(chain: Chain, first: int = 0) -> None:
         distribute(state, inner, shocks, np.empty(state.messages.shape))
         residual = state.mean[first:n] - state.mean.take(parent, axis=0)
         variances = state.nodes["s"][parent], chain.noise
-        values, boxes = chain.leaves[first:], chain.warped_boxes.take(slice(first, n))
-        redraw_in_boxes(values, boxes, residual, variances, chain.covariance, chain.rng)
+        values, intervals = chain.leaves[first:], chain.warped_intervals.take(slice(first, n))
+        redraw_in_intervals(values, intervals, residual, variances, chain.covariance, chain.rng)
 
 
 def start_latent_values(
-    values: Array, boxes: Boxes, n_coupled: int, rng: np.random.Generator
+    values: Array, intervals: Intervals, n_coupled: int, rng: np.random.Generator
 ) -> None:
     """Draw first latent values, in place, under one Gaussian that is fitted along with them.
 
@@ -44,7 +44,7 @@ def start_latent_values(
     centre, variances = np.zeros(n_columns), (np.zeros(n), np.ones(n_columns))
     for _ in range(N_START_PASSES if n_coupled else 1):
         whitened = covariance.whiten(values - centre)
-        redraw_in_boxes(values, boxes, whitened, variances, covariance, rng)
+        redraw_in_intervals(values, intervals, whitened, variances, covariance, rng)
         coupled = values[:, :n_coupled]
         centre[:n_coupled] = coupled.mean(axis=0)
         residual = coupled - centre[:n_coupled]
@@ -57,21 +57,21 @@ def start_latent_values(
 
 
 @kernel
-def redraw_in_boxes(
+def redraw_in_intervals(
     values: Array,
-    boxes: Boxes,
+    intervals: Intervals,
     residual: Array,
     variances: tuple[Array, Array],
     covariance: Covariance,
     rng: np.random.Generator,
 ) -> None:
-    """Make one Gibbs pass over Gaussian rows that are cut to their boxes. O(D) a latent value.
+    """Make one Gibbs pass over Gaussian rows that are cut to their intervals. O(D) a latent value.
 
     Row i's whitened residual z has the variances ``v_d = s_i + noise_d``. Given the others, its
     value j has the precision ``P = sum_d W_jd^2 / v_d`` and the mean
     ``y_j - sum_d W_jd z_d / v_d / P``. Changes the values and spoils the residuals.
     """
-    (lower, upper), (s, noise), (block, rest) = boxes, variances, covariance
+    (lower, upper), (s, noise), (block, rest) = intervals, variances, covariance
     n_coupled = len(block)
     weight = np.empty(n_coupled)
     for i in range(len(values)):

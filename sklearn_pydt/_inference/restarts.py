@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.leaves import Leaves
 from .._columns.warp import Warp
@@ -26,15 +27,15 @@ class Problem(NamedTuple):
     """A table, ready for the chains."""
 
     columns: Columns
-    cells: Array
+    cells: Cells
     weights: Array
     leaves: Leaves
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Problem":
         """Return the table that a posterior was learned from."""
-        cells, weights = np.array(posterior.cells), np.array(posterior.row_weight)
-        return cls(posterior.columns, cells, weights, posterior.leaves)
+        weights = np.array(posterior.row_weight)
+        return cls(posterior.columns, posterior.cells, weights, posterior.leaves)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,15 +48,15 @@ class Problem(NamedTuple):
             return False
         if not np.array_equal(self.weights, posterior.row_weight):
             return False
-        now, before = (
-            self.columns.with_sides(x.cells)[self.weights > 0] for x in (self, posterior)
-        )
-        return np.allclose(now, before, 0, 1e-12 * np.nan_to_num(np.abs(now)).max(axis=0), True)
+        now, before = self.cells[self.weights > 0], posterior.cells[self.weights > 0]
+        error = 1e-12 * np.nan_to_num(np.abs(now.values)).max(axis=0)
+        is_close = np.allclose(now.values, before.values, 0, error, equal_nan=True)
+        return is_close and np.array_equal(now.sides, before.sides)
 
-    def observations(self, jitter_seed: int) -> Observations:
-        """Return what one chain knows of the leaves."""
+    def observations(self) -> Observations:
+        """Return what is known of the leaves."""
         rows = self.cells[self.leaves.row]
-        return Observations(self.columns.boxes(rows, jitter_seed), self.columns.levels(rows))
+        return Observations(self.columns.intervals(rows), self.columns.levels(rows))
 
 
 class Restart(NamedTuple):
@@ -63,7 +64,6 @@ class Restart(NamedTuple):
 
     draws: list[Draw]
     warp: Warp
-    jitter_seed: int
     shares: tuple[Array, ...]
     trace: Array = np.empty((0, len(TRACED)))  # a row for each iteration
     settled: bool = True
@@ -107,18 +107,17 @@ def _restart(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:
-    seed = earlier[0].jitter_seed if earlier else int(rng.integers(2**32))
     origin, before = earlier or (start, [])
-    run = Run(model, problem.observations(seed), origin, schedule, rng, monitor)
+    run = Run(model, problem.observations(), origin, schedule, rng, monitor)
     draws, trace = list(run.draws()), np.array([*before, *run.trace])
-    return Restart(draws, run.chain.warp, seed, run.chain.shares, trace, run.settled)
+    return Restart(draws, run.chain.warp, run.chain.shares, trace, run.settled)
 
 
 def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
     """Stack the restarts' draws, and average the shares that they redraw levels from."""
-    chains = [(restart.draws, restart.warp, restart.jitter_seed) for restart in restarts]
+    chains = [(restart.draws, restart.warp) for restart in restarts]
     by_column = zip(*(restart.shares for restart in restarts), strict=True)
-    columns = problem.columns.with_shares([np.mean(own, axis=0) for own in by_column])
+    columns = problem.columns.with_frequencies([np.mean(own, axis=0) for own in by_column])
     return Posterior.stack(columns, problem.cells, problem.weights, problem.leaves, chains, greedy)
 
 

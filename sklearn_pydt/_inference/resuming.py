@@ -23,11 +23,6 @@ class Kept(NamedTuple):
     draw: int
 
     @property
-    def jitter_seed(self) -> int:
-        """That of its chain."""
-        return int(self.posterior.jitter_seed[self.posterior.chain[self.draw]])
-
-    @property
     def warp(self) -> Warp:
         """That of its chain."""
         return self.posterior.warps[self.posterior.chain[self.draw]]
@@ -61,16 +56,16 @@ def resume_chain(
     if like:
         values = np.vstack([known, like.leaves[n_old:]])
     else:
-        values = first_values(model, table.boxes.take(new_rows), warp, rng, known)
+        values = first_values(model, table.intervals.take(new_rows), warp, rng, known)
     state = State.of(new_nodes(parent, g), values.shape[1])
     lineages = Lineages.of(table.levels[rows], model.shares)
     scalars, ratios = np.split(posterior.sampler[draw], [len(Scalars._fields)])
     chain = Chain(
         model, rng, check_cancelled, rows, values, state, lineages, Scalars(*scalars.tolist()), warp
     )
-    chain.set_boxes(table.boxes.take(rows))
+    chain.set_intervals(table.intervals.take(rows))
     if chain.is_partly_latent:  # they were saved in single precision
-        chain.leaves = chain.leaves.clip(*chain.warped_boxes)
+        chain.leaves = chain.leaves.clip(*chain.warped_intervals)
     k, (block, rest) = model.structure.n_coupled, posterior.covariance(draw)
     chain.covariance = Covariance(block[:k, :k].copy(), np.r_[block.diagonal()[k:], rest])
     chain.ratios, chain.log_rates = np.array(ratios[:k]), np.array(posterior.log_rates[draw])

@@ -41,11 +41,8 @@ class Run:
         self.arrivals = rng.permutation(len(table.levels))
         self.search = None
         if model.learns_warp:
-            lower, upper = (
-                x[:, model.warped] for x in table.boxes.take(self.arrivals[:ENOUGH_ROWS])
-            )
-            exact = np.where(lower == upper, lower, np.nan)
-            spanned = exact if model.reach is None else np.vstack([exact, model.reach])
+            some = table.intervals.take(self.arrivals[:ENOUGH_ROWS])
+            spanned = some.points(rng.random((len(some.lower), 1)))[:, model.warped]
             self.search = WarpSearch(spanned, model.power_warps_only)
         if isinstance(start, Kept):
             self.chain = self._resumed(model, start, rng)

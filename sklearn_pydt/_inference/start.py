@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.stats import iqr
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.metric import level_lengths, level_points, sibling_points
@@ -45,10 +45,10 @@ def start_chain(
     check_cancelled: Callable[[], None],
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
-    boxes, levels = table.take(rows)
-    values = first_values(model, boxes, warp, rng)
+    intervals, levels = table.take(rows)
+    values = first_values(model, intervals, warp, rng)
     n, n_columns = values.shape
-    # The jitter of a nearly constant column can be far wider than its standard unit.
+    # The steps of a nearly constant column can be far wider than its standard unit.
     spread = iqr(values, axis=0, scale="normal").clip(1.0)
     points = values / spread * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if start is Start.SHARP and (k := model.structure.n_coupled) > 1:
@@ -63,7 +63,7 @@ def start_chain(
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state = State.of(new_nodes(parent, g), n_columns)
     chain = Chain(model, rng, check_cancelled, rows, values, state, lineages, scalars, warp)
-    chain.set_boxes(boxes)
+    chain.set_intervals(intervals)
     update_covariance(chain, chain.posterior())
     chain.redraw_levels(1.0)
     chain.neighbours = nearest_neighbours(points, rng, check_cancelled)
@@ -106,12 +106,12 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     n = len(rows)
     chain.check_cancelled()
     values = first_values(
-        chain.model, table.boxes.take(new_rows), chain.warp, chain.rng, chain.leaves
+        chain.model, table.intervals.take(new_rows), chain.warp, chain.rng, chain.leaves
     )
     points = _points(chain, values, table.levels[rows])
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
-    chain.set_boxes(table.boxes.take(chain.rows))
+    chain.set_intervals(table.intervals.take(chain.rows))
     chain.lineages = Lineages.of(table.levels[chain.rows], chain.shares)
     chain.neighbours = nearest_neighbours(points[order], chain.rng, chain.check_cancelled)
     del values, points
@@ -133,15 +133,19 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
 
 
 def first_values(
-    model: Model, boxes: Boxes, warp: Warp, rng: np.random.Generator, known: Array | None = None
+    model: Model,
+    intervals: Intervals,
+    warp: Warp,
+    rng: np.random.Generator,
+    known: Array | None = None,
 ) -> Array:
-    """Return a chain's `leaves`: the known ones, and then first draws within the boxes."""
-    lower, upper = warp.boxes(boxes, model.warped)
+    """Return a chain's `leaves`: the known ones, and then first draws within the intervals."""
+    lower, upper = warp.intervals(intervals, model.warped)
     if known is not None:
         lower, upper = np.vstack([known, lower]), np.vstack([known, upper])
     values = np.clip(0.0, lower, upper)
     if (lower < upper).any():
-        start_latent_values(values, Boxes(lower, upper), model.structure.n_coupled, rng)
+        start_latent_values(values, Intervals(lower, upper), model.structure.n_coupled, rng)
     return values
 
 

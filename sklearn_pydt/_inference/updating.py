@@ -29,7 +29,7 @@ def with_new_rows(
     """Return the posterior of a problem whose leaves begin with those of an earlier one."""
     jobs = [
         (posterior, np.flatnonzero(posterior.chain == chain).tolist(), problem, model, own_rng)
-        for chain, own_rng in enumerate(rng.spawn(len(posterior.jitter_seed)))
+        for chain, own_rng in enumerate(rng.spawn(len(posterior.warps)))
     ]
     return posterior_of(problem, run_jobs(_grown_draws, jobs, n_jobs), posterior.greedy)
 
@@ -59,7 +59,7 @@ def _grown_draws(
 ) -> Restart:
     """Bring the new rows into each of one chain's trees."""
     first = Kept(posterior, draws[0])
-    table, grown, shares = problem.observations(first.jitter_seed), list[Draw](), []
+    table, grown, shares = problem.observations(), list[Draw](), []
     chain, model = None, model._replace(n_latent_passes=1)  # each passes over the whole tree
     for draw in draws[:1] if posterior.greedy else draws:
         kept = Kept(posterior, draw)
@@ -73,7 +73,7 @@ def _grown_draws(
         grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
         shares.append(chain.shares)
     means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
-    return Restart(grown, first.warp, first.jitter_seed, means)
+    return Restart(grown, first.warp, means)
 
 
 def _settle(chain: Chain, first: int) -> None:
@@ -101,7 +101,7 @@ def _further_draws(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Restart:
-    table, draws = problem.observations(kept.jitter_seed), []
+    table, draws = problem.observations(), []
     chain = resume_chain(model, table, kept, rng, monitor.check_cancelled)
     for _ in range(n_draws):
         for _ in range(SPACING):
@@ -109,4 +109,4 @@ def _further_draws(
         sigma, offsets = chain.covariance, chain.noise_offsets
         draw = take_draw(chain)
         draws.append(draw._replace(covariance=sigma, noise_offsets=offsets, dof=math.inf))
-    return Restart(draws, chain.warp, kept.jitter_seed, chain.shares)
+    return Restart(draws, chain.warp, chain.shares)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._columns.cells import Cells
 from .._columns.columns import Columns
-from .._columns.kind import Boxes
 from .._columns.leaves import Leaves
 from .._columns.warp import Warp
 from .._groups import Groups
@@ -27,7 +27,7 @@ class Draw(NamedTuple):
     noise: float
     covariance: Covariance  # the scale matrix of the Student's t that a new contrast follows
     dof: float  # of that t
-    latent: Array  # the leaves' warped values where their boxes are not exact, row by row
+    latent: Array  # the leaves' warped values where their intervals are not exact, row by row
     noise_offsets: Array  # log(its noise / `noise`) for each of the covariance's directions
     log_rates: Array  # (J, 3) of the inherited columns
     sampler: Array  # what a chain needs besides, to resume: its Scalars, and the D ratios
@@ -48,7 +48,7 @@ class Posterior:
     columns: Columns
     greedy: bool  # whether a chain's draws share EM's one tree, and differ in latent values alone
     tail_limit: float  # of every warp
-    cells: Array  # (rows, features)
+    cells: Cells  # saved as "cells" and "sides"
     row_weight: Array  # (rows,)
     row_of_leaf: Array  # (L,), as in Leaves, like the next two
     leaf_weight: Array
@@ -60,26 +60,24 @@ class Posterior:
     rest: Array  # (T, D - n_coupled)
     latent_values: Array  # (T, latent cells)
     chain: Array  # (T,)
-    jitter_seed: Array  # (C,)
     knots: Array  # (G,) of the warps' splines
     slopes: Array  # (C, G, numeric columns)
-    levellings: Array  # (corners, 4): chain, numeric column, before, after
     noise_offsets: Array  # (T, D), as in Draw, like the next two
     log_rates: Array  # (T, J, 3)
-    sampler: Array  # (T, 6 + D); NaN in a model of format 2
+    sampler: Array  # (T, 6 + D)
     _leaf_values: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def stack(
         cls,
         columns: Columns,
-        cells: Array,
+        cells: Cells,
         weights: Array,
         leaves: Leaves,
-        chains: list[tuple[list[Draw], Warp, int]],
+        chains: list[tuple[list[Draw], Warp]],
         greedy: bool,
     ) -> "Posterior":
-        """Gather each chain's draws, warp and jitter seed."""
+        """Gather each chain's draws and warp."""
         draws = [draw for chain in chains for draw in chain[0]]
         warps = [chain[1] for chain in chains]
         n_leaves = len(leaves.row)
@@ -90,11 +88,6 @@ class Posterior:
         n_coupled = max(len(draw.covariance.block) for draw in draws)
         covariances = [draw.covariance.widened(n_coupled) for draw in draws]
         knots = max((warp.knots for warp in warps), key=len)
-        levellings = [
-            np.c_[np.tile([i, column], (points.shape[1], 1)), points.T]
-            for i, warp in enumerate(warps)
-            for column, points in warp.levellings.items()
-        ]
         return cls(
             columns,
             greedy,
@@ -111,10 +104,8 @@ class Posterior:
             np.array([covariance.rest for covariance in covariances]),
             np.array([draw.latent for draw in draws]),
             np.repeat(np.arange(len(chains)), [len(chain[0]) for chain in chains]),
-            np.array([chain[2] for chain in chains]),
             knots,
             np.array([warp.slopes_at(knots) for warp in warps]),
-            np.vstack([np.empty((0, 4)), *levellings]),
             np.array([draw.noise_offsets for draw in draws]),
             np.array([draw.log_rates for draw in draws]),
             np.array([draw.sampler for draw in draws]),
@@ -124,12 +115,15 @@ class Posterior:
     def load(cls, saved: dict[str, Any]) -> "Posterior":
         """Undo `saved`, without copying any array."""
         fields = dict(saved)
-        return cls(Columns.load(fields.pop("columns")), **fields)
+        cells = Cells(np.asarray(fields.pop("cells")), np.asarray(fields.pop("sides")))
+        return cls(Columns.load(fields.pop("columns")), cells=cells, **fields)
 
     def saved(self) -> dict[str, Any]:
         """Return arrays and plain values."""
         names = [name for name in self.__dataclass_fields__ if not name.startswith("_")]
-        return {name: getattr(self, name) for name in names} | {"columns": self.columns.saved()}
+        cells = {"cells": self.cells.values, "sides": self.cells.sides}
+        fields = {name: getattr(self, name) for name in names}
+        return fields | cells | {"columns": self.columns.saved()}
 
     @property
     def n_draws(self) -> int:
@@ -147,14 +141,14 @@ class Posterior:
         return Leaves(*map(np.array, (self.row_of_leaf, self.leaf_weight, self.leaf_of_row)))
 
     @property
-    def is_of_format_2(self) -> bool:
-        """Whether it was first saved in that format."""
-        return bool(np.isnan(self.sampler).all())
+    def leaf_cells(self) -> Cells:
+        """A copy of the leaves' cells."""
+        return self.cells[self.row_of_leaf]
 
     @cached_property
     def leaf_levels(self) -> Array:
         """The leaves' levels in the inherited columns."""
-        return self.columns.levels(np.asarray(self.cells)[self.row_of_leaf])
+        return self.columns.levels(self.leaf_cells)
 
     @cached_property
     def trees(self) -> list[Tree]:
@@ -165,12 +159,7 @@ class Posterior:
     @cached_property
     def warps(self) -> list[Warp]:
         """Each chain's warp."""
-        warps = []
-        for chain, slopes in enumerate(self.slopes):
-            own = np.array(self.levellings[self.levellings[:, 0] == chain])
-            levellings = {int(j): own[own[:, 1] == j, 2:].T for j in np.unique(own[:, 1])}
-            warps.append(Warp(np.array(self.knots), np.array(slopes), levellings, self.tail_limit))
-        return warps
+        return [Warp(np.array(self.knots), np.array(own), self.tail_limit) for own in self.slopes]
 
     def draws_in_turn(self, n: int) -> Array:
         """Return n draws at even steps. They repeat if there are fewer."""
@@ -205,10 +194,10 @@ class Posterior:
         chain = int(self.chain[draw])
         # Draws are read in order, so the last chain's exact values are worth keeping.
         if (exact := self._leaf_values.get(chain)) is None:
-            cells = np.asarray(self.cells)[self.row_of_leaf]
-            boxes = self.columns.boxes(cells, int(self.jitter_seed[chain]))
-            warped: Boxes = self.warps[chain].boxes(boxes, self.columns.numbers)
-            exact = np.where(boxes.is_latent(), np.nan, warped.lower)
+            intervals = self.columns.intervals(self.leaf_cells)
+            exact = np.where(intervals.is_latent(), np.nan, intervals.lower)
+            numbers = self.columns.numbers
+            exact[:, numbers] = self.warps[chain].forward(exact[:, numbers])[0]
             self._leaf_values = {chain: exact}
         values = exact.copy()
         values[np.isnan(exact)] = self.latent_values[draw]

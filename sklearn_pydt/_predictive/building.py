@@ -1,20 +1,17 @@
-"""Build a predictive from a posterior: on all its leaves, on some, or from a format 1 model."""
+"""Build a predictive from a posterior, on all its leaves or on some."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._columns.columns import Columns
-from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
-from .._sizes import MAX_COUPLED, N_MODEL_DRAWS
+from .._sizes import MAX_COUPLED
 from .._tree.arrays import prune
 from .locations import Evolution, LocatedTree, locate
 from .member import Member
-from .mixture import BLOCK, LeafRows, Mixture, Places, mixture_of
+from .mixture import LeafRows, mixture_of
 from .predictive import Predictive
 
 
@@ -49,16 +46,6 @@ def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
     return replace(posterior, leaf_of_row=leaf_of_row)
 
 
-def with_wide_atoms(posterior: Posterior) -> Posterior:
-    """Give each unstretched atom as much of the learned density as it has of the rows."""
-    if not posterior.columns.has_atoms:
-        return posterior
-    weight = posterior.leaf_weight * ~posterior.are_beyond(N_MODEL_DRAWS)
-    drawn = predictive_of(posterior, weight).sample_of_margins(np.random.default_rng(0))
-    columns = posterior.columns.with_wide_atoms(drawn, posterior.cells, posterior.row_weight)
-    return replace(posterior, columns=columns)
-
-
 def located(
     posterior: Posterior,
     draw: int,
@@ -73,7 +60,7 @@ def located(
         g, values, levels = g[old], values[is_kept], levels[is_kept]
     theta, alpha, c, noise, _ = posterior.scalars[draw].tolist()
     noises = noise * np.exp(posterior.noise_offsets[draw])
-    inheritance = posterior.log_rates[draw], posterior.columns.shares
+    inheritance = posterior.log_rates[draw], posterior.columns.frequencies
     law = Evolution((theta, alpha, c), posterior.covariance(draw), noises, *inheritance)
     return locate(parent, g, values, levels, law, rng)
 
@@ -92,33 +79,8 @@ def member_of(
     covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
     leaves = LeafRows(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
-    # Particles take a diagonal Sigma's boxes far quicker than weighing every component does.
+    # Particles take a diagonal Sigma's intervals far quicker than weighing every component does.
     if len(covariance.block) < n_coordinates <= MAX_COUPLED:
         covariance = covariance.widened(n_coordinates)
     mixture = mixture_of(tree, covariance, dof, leaves)
     return Member(mixture, posterior.warps[posterior.chain[draw]], numbers, tree.lineages.rarity)
-
-
-def predictive_of_frozen(columns: Columns, frozen: list[dict[str, Any]]) -> Predictive:
-    """Return the predictive of a format 1 model, which holds mixtures and no posterior."""
-    members = []
-    for saved in frozen:
-        covariance = Covariance(np.array(saved["block"]), np.array(saved["rest"]))
-        location = covariance.colour(np.array(saved["mean"]))
-        names = "node", "fraction", "log_weight", "log_variance"
-        fields = [np.array(saved["components"][name]) for name in names]
-        places = Places._make([*fields, np.zeros(len(fields[0]), np.int16)]).in_blocks()[0]
-        no_levels = len(places.node) // BLOCK, 0, 2, BLOCK
-        mixture = Mixture(
-            np.array(saved["parent"]),
-            location,
-            np.array(saved["leaf_rows"]),
-            covariance,
-            [covariance],
-            places,
-            np.zeros((2, 1)),
-            np.empty(no_levels, np.int32),
-            np.empty(no_levels, np.float32),
-        )
-        members.append(Member(mixture, Warp(*saved["warp"]), columns.numbers, np.ones(1)))
-    return Predictive(columns, members)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_expit, logsumexp
 
+from .._columns.cells import Cells
 from .._columns.kind import Draws, Kind
 from .._columns.levels import Category
 from .._columns.numbers import Number
@@ -29,7 +30,7 @@ class Verdicts(NamedTuple):
     usual_log_chance: Array
 
 
-def judge_cells(posterior: Posterior, cells: Array, leaves: Array, n_jobs: int | None) -> Verdicts:
+def judge_cells(posterior: Posterior, cells: Cells, leaves: Array, n_jobs: int | None) -> Verdicts:
     """Judge some rows' cells without the rows' own leaves, in at most `MOST_PASSES` passes."""
     columns = posterior.columns
     n_passes = min(len(columns.kinds), MOST_PASSES)
@@ -38,7 +39,7 @@ def judge_cells(posterior: Posterior, cells: Array, leaves: Array, n_jobs: int |
     for rows, predictive in roughly_held_out(posterior, leaves):
         n_draws = len(predictive.members) * predictive.n_particles * (8 + columns.n_coordinates)
         found[rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws)
-    return Verdicts(*np.where(np.isnan(columns.known(cells)), np.nan, found.swapaxes(0, 1)))
+    return Verdicts(*np.where(np.isnan(cells.known()), np.nan, found.swapaxes(0, 1)))
 
 
 def usual_log_chances(posterior: Posterior) -> Array:
@@ -47,26 +48,26 @@ def usual_log_chances(posterior: Posterior) -> Array:
     Without this, a row with a missing cell would score higher or lower by that column's unit.
     """
     leaves = leaves_by_fold(posterior)
-    cells = np.asarray(posterior.cells)[posterior.row_of_leaf[leaves]]
-    is_known = ~np.isnan(posterior.columns.known(cells))
-    rows = (is_known & (is_known.cumsum(axis=0) <= N_USUAL)).any(axis=1)
+    cells = posterior.cells[posterior.row_of_leaf[leaves]]
+    is_known = ~np.isnan(cells.known())
+    rows = (is_known & (is_known.cumsum(axis=0) <= N_USUAL)).sum(axis=1) > 0
     log_chances = judge_cells(posterior, cells[rows], leaves[rows], 1).log_chance
     medians = np.ma.median(np.ma.masked_invalid(log_chances), axis=0).filled(0.0)
     return medians / [np.size(kind.feature) for kind in posterior.columns.kind_of_features()]
 
 
 def _judge(
-    groups: list[list[Kind]], predictive: Predictive, cells: Array, _: Any, monitor: Monitor
+    groups: list[list[Kind]], predictive: Predictive, cells: Cells, _: Any, monitor: Monitor
 ) -> Array:
     found = np.empty((len(cells), 3, len(predictive.columns.labels)))
     for group in groups:
         hidden, asked = cells, np.zeros(found[:, 0].shape, bool)
         for kind in group:
-            hidden = predictive.columns.replaced(hidden, kind, np.nan)
+            hidden = hidden.replaced(np.s_[:, kind.feature], np.nan)
             asked[:, kind.feature] = True
         for kind, _, draws in draws_by_kind(predictive, hidden, asked, monitor, moments=True):
             found[:, 1, kind.feature] = usual = kind.median(draws)
-            for i, own in ((0, cells[:, kind.feature]), (2, usual)):
+            for i, own in ((0, cells.values[:, kind.feature]), (2, usual)):
                 log_chances = _log_chances(predictive, kind, draws, own)
                 found[:, i, np.atleast_1d(kind.feature)] = log_chances[:, None]
     return found
@@ -77,19 +78,23 @@ def _log_chances(predictive: Predictive, kind: Kind, draws: Draws, cells: Array)
     log_factor = kind.log_factor(cells)
     if isinstance(kind, Category):
         codes = kind.codes(cells)
-        ratios = (kind.chances(draws) / kind.shares)[np.arange(len(codes)), codes]
-        return log_factor + np.where(codes < 0, 0.0, np.log(ratios))
+        logs = np.log(kind.probabilities(draws)[np.arange(len(codes)), codes])
+        return log_factor + np.where(codes < 0, 0.0, logs - kind.model.log_factor(codes))
     if not isinstance(kind, Number) or draws.moments is None:
         return log_factor
 
     # Few particles miss the rare wide components, so each has the tails of a logistic instead.
-    boxes, j = kind.bounds(cells), predictive.columns.kinds.index(kind)
+    intervals, j = kind.intervals(cells), predictive.columns.kinds.index(kind)
     by_tree = (
-        each.warp.column(j).boxes_and_jacobian(boxes, np.r_[0]) for each in predictive.members
+        each.warp.column(j).intervals_and_jacobian(intervals, np.r_[0])
+        for each in predictive.members
     )
-    ends = np.dstack([np.c_[box.lower, box.upper, log_slope] for box, log_slope in by_tree])
+    ends = np.dstack([np.c_[*warped, log_slope] for warped, log_slope in by_tree])
     lower, upper, log_slope = ends.repeat(predictive.n_particles, axis=2).swapaxes(0, 1)
     mean, scale = draws.moments[:, 0, 0], draws.moments[:, 0, 1] * LOGISTIC_SCALE
     logs = log_expit((mean - lower) / scale) + log_expit((upper - mean) / scale)
-    logs += np.where(lower == upper, log_slope - np.log(scale), 0.0)  # other boxes have one edge
-    return log_factor + logsumexp(logs, axis=1, b=draws.weights)
+    # F(b) - F(a) = F(b) (1 - F(a)) (1 - exp(a - b)), and its limit is the density.
+    is_exact = lower == upper
+    spread = np.log(-np.expm1(np.where(is_exact, -np.inf, lower - upper) / scale))
+    logs += np.where(is_exact, log_slope - np.log(scale), spread)
+    return log_factor - intervals.log_widths()[:, 0] + logsumexp(logs, axis=1, b=draws.weights)

@@ -3,15 +3,16 @@
 All come from one object: weighted particles from every tree, each with a joint draw of those cells.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from .._columns.cells import Cells
 from .._columns.kind import Draws, Kind
+from .._columns.numbers import Number
 from .._jit import Array
 from .._parallel import Monitor
 from .._table.writing import Room
@@ -35,16 +36,16 @@ class Swarm(NamedTuple):
 
 
 def summarise(
-    predictive: Predictive, cells: Array, statistic: Statistic, n_answers: int, n_jobs: int | None
+    predictive: Predictive, cells: Cells, statistic: Statistic, n_answers: int, n_jobs: int | None
 ) -> Array:
     """Return (answers, rows, columns) copies of the cells, with a statistic in the missing ones."""
-    filled = np.repeat(predictive.columns.known(cells)[None], n_answers, axis=0)
+    filled = np.repeat(cells.known()[None], n_answers, axis=0)
     n_missing = np.isnan(filled[0]).sum(axis=1)
     if (rows := n_missing > 0).any():
         n_draws = predictive.n_particles * len(predictive.members) * (1 + int(n_missing.mean()))
         answer = partial(_summarise, statistic, n_answers)
         filled[:, rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws).swapaxes(0, 1)
-    return predictive.columns.within_bounds(filled, cells)
+    return cells.on_their_sides(filled)
 
 
 def means(rooms: list[Room], kind: Kind, draws: Draws) -> Array:
@@ -65,58 +66,53 @@ def quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
 
 def draw(
     predictive: Predictive,
-    cells: Array,
+    cells: Cells,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Array:
     """Return the cells, with each row's missing ones drawn jointly."""
-    columns, filled = predictive.columns, predictive.columns.known(cells).copy()
+    columns, filled = predictive.columns, cells.known().copy()
     rows = np.flatnonzero(np.isnan(filled).any(axis=1))
     if len(rows):
         randomness = rng.random((len(rows), columns.n_coordinates + 2))
         n_draws = predictive.n_particles * len(predictive.members) * (4 + columns.n_coordinates)
-        latent = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
-        drawn, part = columns.draw(latent, rng), filled[rows]
+        found = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
+        numbers, latent = np.hsplit(found, [len(columns.labels)])
+        drawn, part = np.where(np.isnan(numbers), columns.draw(latent, rng), numbers), filled[rows]
         for kind in columns.kinds:
             part[:, kind.feature] = kind.fill(part[:, kind.feature], drawn[:, kind.feature])
         filled[rows] = part
-    return columns.within_bounds(filled, cells)
+    return cells.on_their_sides(filled)
 
 
 def answer_column(
     predictive: Predictive,
-    cells: Array,
+    cells: Cells,
     feature: int,
     reading: Reading,
     n_jobs: int | None,
-    nudges: Sequence[Array | float] = (0.0,),
 ) -> Array:
-    """Return a reading of one column, given the others.
-
-    The conditionals are averaged over the nudges, each of which is added to every row's cells.
-    """
-    columns, members = predictive.columns, predictive.members
-    kind = columns.kind_of_features()[feature]
-    n_draws = predictive.n_particles * len(members) * (4 + kind.n_coordinates)
-    shared = Predictive(columns, members, math.ceil(predictive.n_particles / len(nudges)))
-    answer = partial(_column, kind, reading, nudges)
-    return shared.in_batches(answer, columns.replaced(cells, kind, np.nan), n_jobs, n_draws)
+    """Return a reading of one column, given the others."""
+    kind = predictive.columns.kind_of_features()[feature]
+    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
+    hidden = cells.replaced(np.s_[:, kind.feature], np.nan)
+    return predictive.in_batches(partial(_column, kind, reading), hidden, n_jobs, n_draws)
 
 
-def level_chances(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
+def level_probabilities(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
     """The reading of one column's (rows, levels) probabilities."""
-    return kind.column_chances(draws, feature)
+    return kind.column_probabilities(draws, feature)
 
 
 def _summarise(
     statistic: Statistic,
     n_answers: int,
     predictive: Predictive,
-    cells: Array,
+    cells: Cells,
     _: Any,
     monitor: Monitor,
 ) -> Array:
-    known = predictive.columns.known(cells)
+    known = cells.known()
     filled = np.repeat(known[:, None], n_answers, axis=1)
     for kind, rows, draws in draws_by_kind(predictive, cells, np.isnan(known), monitor):
         for i, guesses in enumerate(statistic(kind, draws)):
@@ -129,41 +125,44 @@ def _summarise(
 def _column(
     kind: Kind,
     reading: Reading,
-    nudges: Sequence[Array | float],
     predictive: Predictive,
-    cells: Array,
+    cells: Cells,
     rows: Array,
     monitor: Monitor,
 ) -> Array:
-    asked = np.zeros(cells.shape, dtype=bool)
+    asked = np.zeros(cells.values.shape, dtype=bool)
     asked[:, kind.feature] = True
-    parts = [next(draws_by_kind(predictive, cells + x, asked, monitor))[2] for x in nudges]
-    weights = np.hstack([part.weights for part in parts]) / len(parts)
-    return reading(kind, Draws(np.hstack([part.latent for part in parts]), weights), rows)
+    return reading(kind, next(draws_by_kind(predictive, cells, asked, monitor))[2], rows)
 
 
 def _draw(
-    randomness: Array, predictive: Predictive, cells: Array, rows: Array, monitor: Monitor
+    randomness: Array, predictive: Predictive, cells: Cells, rows: Array, monitor: Monitor
 ) -> Array:
-    """Return unwarped coordinates: those of one particle a row, chosen by weight."""
+    """Choose one particle a row by weight. Return its numeric cells, and then its coordinates."""
     shifts, uniform = np.ascontiguousarray(randomness[rows, :-1]), randomness[rows, -1:]
-    asked = np.isnan(predictive.columns.known(cells))
-    is_wanted, weights, latent, _, picks = _swarm(predictive, cells, asked, monitor, shifts)
-    chosen = (weights.cumsum(axis=1)[:, :-1] < uniform).sum(axis=1)
-    coordinates = np.zeros(is_wanted.shape)
-    coordinates[is_wanted] = latent[np.arange(len(latent)), chosen[np.nonzero(is_wanted)[0]]]
-    bequests = (
-        _bequests(predictive, picks, slice(None), j)[np.arange(len(cells)), chosen]
-        for j in range(len(predictive.columns.inherited))
-    )
-    return np.hstack([coordinates, *bequests])
+    columns, asked = predictive.columns, np.isnan(cells.known())
+    numbers = np.full(asked.shape, np.nan)
+    latent = np.zeros((len(cells), max(span.stop for span in columns.spans)))
+    spans = {id(kind): span for kind, span in columns.parts()}
+    for kind, own, draws in draws_by_kind(predictive, cells, asked, monitor, shifts=shifts):
+        chosen = (draws.weights.cumsum(axis=1)[:, :-1] < uniform[own]).sum(axis=1)
+        latent[own, spans[id(kind)]] = values = draws.latent[np.arange(len(own)), chosen]
+        if isinstance(kind, Number):
+            numbers[own, kind.feature] = kind.cells_at(values[:, 0]).clip(*kind.limits_for(draws))
+    return np.c_[numbers, latent]
 
 
 def draws_by_kind(
-    predictive: Predictive, cells: Array, asked: Array, monitor: Monitor, *, moments: bool = False
+    predictive: Predictive,
+    cells: Cells,
+    asked: Array,
+    monitor: Monitor,
+    *,
+    shifts: Array | None = None,
+    moments: bool = False,
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
-    swarm = _swarm(predictive, cells, asked, monitor, wants_moments=moments)
+    swarm = _swarm(predictive, cells, asked, monitor, shifts, moments)
     is_wanted, weights, latent, _, picks = swarm
     # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
@@ -180,7 +179,7 @@ def draws_by_kind(
             yield kind, rows, Draws(latent[own].swapaxes(1, 2), weights[rows], behind)
 
 
-def _bequests(predictive: Predictive, picks: list[Array], rows: Array | slice, j: int) -> Array:
+def _bequests(predictive: Predictive, picks: list[Array], rows: Array, j: int) -> Array:
     """Return what each particle of some rows passes on in an inherited column."""
     pairs = zip(predictive.members, picks, strict=True)
     return np.hstack(
@@ -194,27 +193,24 @@ def _is_asked(asked: Array, kind: Kind) -> Array:
 
 def _swarm(
     predictive: Predictive,
-    cells: Array,
+    cells: Cells,
     asked: Array,
     monitor: Monitor,
-    shifts: Array | None = None,
-    wants_moments: bool = False,
+    shifts: Array | None,
+    wants_moments: bool,
 ) -> Swarm:
     """Draw the asked cells. Without random shifts, the draws are always the same."""
-    columns, boxes = predictive.columns, predictive.columns.boxes(cells)
-    is_wanted = columns.coordinates_asked(asked, boxes)
-    n_particles = predictive.n_particles
+    columns, evidence = predictive.columns, predictive.evidence(cells)
+    is_wanted = columns.coordinates_asked(asked, evidence.intervals)
     if shifts is None:
         shifts = np.zeros((len(cells), columns.n_coordinates + 1))
-    elif not predictive.has_coupled_boxes(boxes).any():
-        n_particles = 1  # a random one is then an exact draw
-    request = Request(n_particles, is_wanted, shifts, wants_moments)
+    request = Request(predictive.n_particles, is_wanted, shifts, wants_moments)
 
     # Which numeric column each wanted cell is in, or -1.
     number = np.full(columns.n_coordinates, -1)
     number[columns.numbers] = np.arange(len(columns.numbers))
     number = number[np.nonzero(is_wanted)[1]]
-    found = predictive.weigh(boxes, columns.levels(cells), request, monitor)
+    found = predictive.weigh(evidence, request, monitor)
     log_densities, by_tree = zip(*found, strict=True)
     for member, particles in zip(predictive.members, by_tree, strict=True):
         member.warp.invert_rows(particles.draws, number)

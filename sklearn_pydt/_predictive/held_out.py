@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.special import softmax
 
-from .._groups import equal_rows, spaced
+from .._columns.cells import Cells
+from .._groups import spaced
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.covariance import within_bands
@@ -65,10 +66,9 @@ def _rough_draws(posterior: Posterior) -> list[int]:
     return spaced(posterior.n_draws, ROUGH_TREES).tolist()
 
 
-def leaves_of_rows(posterior: Posterior, cells: Array) -> Array:
+def leaves_of_rows(posterior: Posterior, cells: Cells) -> Array:
     """Return the leaf of the first training row that equals each row, or -1."""
-    n_rows, with_sides = len(posterior.cells), posterior.columns.with_sides
-    same = equal_rows(np.vstack([with_sides(posterior.cells), with_sides(cells)]))
+    n_rows, same = len(posterior.cells), posterior.cells.followed_by(cells).equal_rows()
     return np.append(posterior.leaf_of_row, -1)[same.first[same.group[n_rows:]].clip(max=n_rows)]
 
 
@@ -86,7 +86,7 @@ def held_out_scores(
 def _score_folds(
     posterior: Posterior, draw: int, largest_clade: float, is_unused: Array | bool, monitor: Monitor
 ) -> Array:
-    cells, scores = np.asarray(posterior.cells), np.empty(len(posterior.cells))
+    cells, scores = posterior.cells, np.empty(len(posterior.cells))
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
     for rows, members in held_out(
         posterior, [draw], posterior.leaf_of_row, largest_clade, is_unused

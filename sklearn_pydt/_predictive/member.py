@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
 from .._sizes import MAX_COUPLED
@@ -46,7 +46,7 @@ class Member:
         )
 
     def weigh(
-        self, warped: Boxes, levels: Array, request: Request, index: int, n_members: int
+        self, warped: Intervals, levels: Array, request: Request, index: int, n_members: int
     ) -> tuple[Array, Particles]:
         """Return warped rows' log densities and their particles, as one of several members."""
         (n_rows, n_columns), n = warped.lower.shape, request.n_particles
@@ -63,13 +63,22 @@ class Member:
         sum_mixture(self.terms, queries, (np.arange(n) + offsets) / max(n, 1), log_density, picks)
 
         # Coordinates beyond so many reuse them.
-        uniforms = _uniforms(min(n_columns, MAX_COUPLED), n, n_members)[index]
+        uniforms = latin_hypercube(min(n_columns, MAX_COUPLED), n, n_members)[index]
         weights, draws = np.empty((n_rows, n)), np.empty((request.is_wanted.sum(), n))
         moments = np.empty((len(draws) * request.wants_moments, 2, n))
         particles = Particles(uniforms, request.shifts, picks, weights, draws, moments)
         if n:
             propagate(self.gaussians, warped, request.is_wanted, particles, log_density)
         return log_density + log_unit, particles
+
+    @cached_property
+    def finest_deviations(self) -> Array:
+        """Each coordinate's deviation given the others, at the narrowest tenth of the places."""
+        places, gaussians = self.mixture.places, self.gaussians
+        by_width = np.argsort(places.log_variance)
+        place = by_width[np.searchsorted(np.exp(places.log_weight[by_width]).cumsum(), 0.1)]
+        roots = np.r_[np.sqrt(gaussians.precision[places.shape[place]].diagonal()), gaussians.rest]
+        return np.exp(places.log_variance[place] / 2) / roots
 
     def places(self, picks: Array) -> Array:
         """Return the place of each picked component."""
@@ -92,7 +101,7 @@ class Member:
 
 
 @lru_cache(8)
-def _uniforms(n_columns: int, n_particles: int, n_members: int) -> Array:
+def latin_hypercube(n_columns: int, n_particles: int, n_members: int) -> Array:
     """Return a fixed (members, columns, particles) Latin hypercube, within members and over all."""
     keys = np.random.RandomState(0).random_sample((2, n_members, n_columns, n_particles))
     within = keys[1].argsort(axis=0)[..., :1]

@@ -1,11 +1,11 @@
-"""The probability of a row's coupled boxes, and draws of its missing cells, by particles.
+"""The probability of a row's coupled intervals, and draws of its missing cells, by particles.
 
 A particle starts as one component, picked from the posterior given the exact cells. It then takes
-the boxes one by one, as in the GHK simulator: its weight is multiplied by the interval's
+the intervals one by one, as in the GHK simulator: its weight is multiplied by the interval's
 probability given the values so far, and a value is drawn inside. Particles are resampled when their
 weights grow uneven.
 
-What happens before a coordinate does not depend on that coordinate's box. So with fixed uniforms,
+What happens before a coordinate does not depend on its interval. So with fixed uniforms,
 the probabilities of all the combinations of levels sum to exactly one.
 """
 
@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._jit import Array, kernel, unsigned
 from .._normal import interval_mass, interval_quantile, normal_quantile
 from .mixture import Places
 
 # What a coordinate is to a row, in the order in which they are taken.
-EXACT, BOXED, WANTED, IGNORED = range(4)
+EXACT, BOUNDED, WANTED, IGNORED = range(4)
 LEAST_EFFECTIVE_SHARE = 0.5  # of the particles; below it they are resampled
 
 
@@ -48,13 +48,17 @@ class Particles(NamedTuple):
 
 @kernel
 def propagate(
-    gaussians: Gaussians, boxes: Boxes, is_wanted: Array, particles: Particles, log_density: Array
+    gaussians: Gaussians,
+    intervals: Intervals,
+    is_wanted: Array,
+    particles: Particles,
+    log_density: Array,
 ) -> None:
-    """Add the log probability of each row's coupled boxes, and draw the wanted coordinates.
+    """Add the log probability of each row's coupled intervals, and draw the wanted coordinates.
 
-    O(P D) for each box or wanted cell.
+    O(P D) for each interval or wanted cell.
     """
-    (lower, upper), (uniforms, shifts, picks, weights, draws, moments) = boxes, particles
+    (lower, upper), (uniforms, shifts, picks, weights, draws, moments) = intervals, particles
     parent, location, places, deviations, precision, rest = gaussians
     (n_rows, n_columns), (n_shapes, n_coupled, _), n = lower.shape, precision.shape, picks.shape[1]
     role, order = np.full(n_coupled, -1), np.empty(n_coupled, np.int64)
@@ -124,7 +128,7 @@ def propagate(
                 weight[p] /= total
                 squares += weight[p] ** 2
             # Resampling would part the particles from the draws that they have written.
-            if role[j] == BOXED and squares * n * LEAST_EFFECTIVE_SHARE > 1:
+            if role[j] == BOUNDED and squares * n * LEAST_EFFECTIVE_SHARE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
                 _inherit(work, len(work), ancestor, spare)
                 _inherit(picks[row:], 1, ancestor, spare)
@@ -186,7 +190,7 @@ def _assign_roles(lower: Array, upper: Array, is_wanted: Array, row: int, role: 
     for j in range(len(role)):
         new = IGNORED
         if lower[row, j] > -math.inf or upper[row, j] < math.inf:
-            new = EXACT if lower[row, j] == upper[row, j] else BOXED
+            new = EXACT if lower[row, j] == upper[row, j] else BOUNDED
         new = WANTED if is_wanted[row, j] else new
         changed |= new != role[j]
         role[j] = new

@@ -10,12 +10,13 @@ from joblib import effective_n_jobs
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
+from .._columns.cells import Cells
 from .._columns.columns import Columns
-from .._columns.kind import Boxes
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED, N_MODEL_DRAWS
-from .member import Member, Request
+from .evidence import Evidence, Exact
+from .member import Member, Request, latin_hypercube
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
@@ -24,7 +25,7 @@ ROUGH_PARTICLES = 128  # in each tree, for votes and for questions that take man
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
 
 # Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.
-Answer = Callable[["Predictive", Array, Array, Monitor], Array]
+Answer = Callable[["Predictive", Cells, Array, Monitor], Array]
 
 
 def particles_a_tree(n_trees: int, columns: Columns) -> int:
@@ -40,18 +41,21 @@ class Predictive:
         self.columns, self.members = columns, members
         self.n_particles = n_particles or particles_a_tree(len(members), columns)
 
-    def log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
+    def log_density(self, cells: Cells, n_jobs: int | None = None) -> Array:
         """Return the log predictive density of each row's seen cells, in the user's units."""
         return self._scores(_log_density, cells, n_jobs)
 
-    def mean_log_density(self, cells: Array, n_jobs: int | None = None) -> Array:
-        """Return the mean of the trees' log densities, which is low if any tree finds a row odd."""
+    def mean_log_density(self, cells: Cells, n_jobs: int | None = None) -> Array:
+        """Return the mean of the trees' log densities, which is low if any tree finds a row odd.
+
+        Rounded numbers count as exact, so that a value is as odd as it is far.
+        """
         return self._scores(_mean_log_density, cells, n_jobs)
 
-    def _scores(self, answer: Answer, cells: Array, n_jobs: int | None) -> Array:
+    def _scores(self, answer: Answer, cells: Cells, n_jobs: int | None) -> Array:
         """Score the rows, and sum over the choices that each partly seen one-hot block leaves."""
 
-        def score(cells: Array) -> Array:
+        def score(cells: Cells) -> Array:
             return self.in_batches(answer, cells, n_jobs) + self.columns.log_factor(cells)
 
         scores, gains = score(cells), np.zeros(len(cells))
@@ -60,11 +64,11 @@ class Predictive:
             gains[rows] += np.logaddexp.reduceat(score(completed), first) - scores[rows]
         return scores + gains
 
-    def hosts(self, cells: Array, n_jobs: int | None) -> Array:
+    def hosts(self, cells: Cells, n_jobs: int | None) -> Array:
         """Return for each row a training row in the middle of its voters, along the first tree."""
         return self.in_batches(_host, cells, n_jobs)
 
-    def vote(self, cells: Array, labels: Array, n_jobs: int | None = None) -> Array:
+    def vote(self, cells: Cells, labels: Array, n_jobs: int | None = None) -> Array:
         """Return the probability that each row joins training rows of each label."""
         return self.in_batches(partial(_vote, labels, labels.max() + 1), cells, n_jobs)
 
@@ -94,31 +98,39 @@ class Predictive:
             rests.append((rest * slope[len(block) :]) ** -2)
         return block_diag(np.mean(blocks, axis=0), np.diag(np.mean(rests, axis=0)))
 
-    def has_coupled_boxes(self, boxes: Boxes) -> Array:
-        """Mark the rows whose density needs particles."""
+    def evidence(self, cells: Cells, exact: Exact = "off the grid") -> Evidence:
+        """Return what some cells say."""
+        return Evidence.of(self.columns, self.members[0], cells, exact)
+
+    def needs_particles(self, evidence: Evidence) -> Array:
+        """Mark the rows that have an interval among the coupled coordinates."""
         n_coupled = len(self.members[0].mixture.covariance.block)
-        return (boxes.is_latent() & ~boxes.is_unbounded())[:, :n_coupled].sum(axis=1) > 0
+        return (evidence.is_wide() & ~evidence.intervals.is_unbounded())[:, :n_coupled].sum(1) > 0
 
     def weigh(
-        self, boxes: Boxes, levels: Array, request: Request, monitor: Monitor
+        self, evidence: Evidence, request: Request, monitor: Monitor
     ) -> Iterator[tuple[Array, Particles]]:
-        """Yield each tree's log density of the boxes, and its particles."""
-        warp = None
+        """Yield each tree's log density of the evidence, and its particles."""
+        warp, n_members, has_narrow = None, len(self.members), evidence.is_narrow.any()
+        shares = latin_hypercube(self.columns.n_coordinates, 1, n_members)[..., 0]
         for index, member in enumerate(self.members):
             monitor.check_cancelled()
-            if member.warp is not warp:
-                warp = member.warp
-                warped, log_jacobian = warp.boxes_and_jacobian(boxes, member.numbers)
-            log_density, particles = member.weigh(warped, levels, request, index, len(self.members))
-            yield log_density + log_jacobian, particles
+            if has_narrow or member.warp is not warp:
+                warp, intervals = member.warp, evidence.at(shares[index])
+                warped, log_jacobian = warp.intervals_and_jacobian(intervals, member.numbers)
+            log_density, particles = member.weigh(
+                warped, evidence.levels, request, index, n_members
+            )
+            yield log_density + log_jacobian - evidence.log_volume, particles
 
     def in_batches(
-        self, answer: Answer, cells: Array, n_jobs: int | None, draws_a_row: int = 0
+        self, answer: Answer, cells: Cells, n_jobs: int | None, draws_a_row: int = 0
     ) -> Array:
         """Answer the rows in batches, shared among jobs."""
         # Rows that lack the same numbers share a pass, and like rows open the same blocks.
-        first = cells[:, np.min(self.columns.kinds[0].feature)]
-        order = np.lexsort((first, *np.packbits(self.columns.inexact_numbers(cells), axis=1).T))
+        first = cells.values[:, np.min(self.columns.kinds[0].feature)]
+        is_inexact = self.evidence(cells).is_wide()[:, self.columns.numbers]
+        order = np.lexsort((first, *np.packbits(is_inexact, axis=1).T))
         # The batches do not depend on n_jobs, so neither does any rounding.
         mixture = self.members[0].mixture
         work = min(len(mixture.parent), 2**17) + 8 * self.n_particles
@@ -136,42 +148,40 @@ class Predictive:
 
 
 def _answer_share(
-    predictive: Predictive, answer: Answer, cells: Array, rows: Array, stride: int, monitor: Monitor
+    predictive: Predictive, answer: Answer, cells: Cells, rows: Array, stride: int, monitor: Monitor
 ) -> Array:
     batches = [slice(first, first + stride) for first in range(0, len(cells), stride)]
     return np.concatenate([answer(predictive, cells[b], rows[b], monitor) for b in batches])
 
 
-def plain_request(boxes: Boxes, n_particles: int) -> Request:
+def plain_request(evidence: Evidence, n_particles: int) -> Request:
     """Ask for deterministic particles, and no draws."""
-    n_rows, n_columns = boxes.lower.shape
+    n_rows, n_columns = evidence.intervals.lower.shape
     return Request(
         n_particles, np.zeros((n_rows, n_columns), bool), np.zeros((n_rows, n_columns + 1))
     )
 
 
-def _by_tree(predictive: Predictive, cells: Array, monitor: Monitor) -> Array:
-    """Return the (rows, trees) log densities of the rows' boxes."""
-    boxes = predictive.columns.boxes(cells)
-    request = plain_request(
-        boxes, predictive.n_particles * bool(predictive.has_coupled_boxes(boxes).any())
-    )
-    found = predictive.weigh(boxes, predictive.columns.levels(cells), request, monitor)
+def _by_tree(predictive: Predictive, cells: Cells, exact: Exact, monitor: Monitor) -> Array:
+    """Return the (rows, trees) log densities of the rows' intervals."""
+    evidence = predictive.evidence(cells, exact)
+    n_particles = predictive.n_particles * bool(predictive.needs_particles(evidence).any())
+    found = predictive.weigh(evidence, plain_request(evidence, n_particles), monitor)
     return np.column_stack([log_density for log_density, _ in found])
 
 
-def _log_density(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
-    return logsumexp(_by_tree(predictive, cells, monitor), axis=1, b=1 / len(predictive.members))
+def _log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
+    return logsumexp(_by_tree(predictive, cells, "none", monitor), 1, 1 / len(predictive.members))
 
 
-def _mean_log_density(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
-    return _by_tree(predictive, cells, monitor).mean(axis=1)
+def _mean_log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
+    return _by_tree(predictive, cells, "all", monitor).mean(axis=1)
 
 
-def _host(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Array:
-    boxes, member = predictive.columns.boxes(cells), predictive.members[0]
-    levels, request = predictive.columns.levels(cells), plain_request(boxes, ROUGH_PARTICLES)
-    _, particles = next(predictive.weigh(boxes, levels, request, monitor))
+def _host(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
+    evidence, member = predictive.evidence(cells), predictive.members[0]
+    request = plain_request(evidence, ROUGH_PARTICLES)
+    _, particles = next(predictive.weigh(evidence, request, monitor))
     # Wide places lie near the root, and their voters say little.
     width = member.mixture.places.log_variance[member.places(particles.picks)]
     weights = (particles.weights + 1e-9) * (width <= np.median(width, axis=1, keepdims=True))
@@ -182,23 +192,21 @@ def _host(predictive: Predictive, cells: Array, _: Any, monitor: Monitor) -> Arr
 
 
 def _vote(
-    labels: Array, n_labels: int, predictive: Predictive, cells: Array, _: Any, monitor: Monitor
+    labels: Array, n_labels: int, predictive: Predictive, cells: Cells, _: Any, monitor: Monitor
 ) -> Array:
     """Weigh each tree's votes by its density at the row, as the posterior over trees does."""
-    boxes = predictive.columns.boxes(cells)
+    evidence = predictive.evidence(cells)
     votes = np.empty((len(cells), n_labels))
-    has_boxes = predictive.has_coupled_boxes(boxes)
+    has_intervals = predictive.needs_particles(evidence)
     for rows, n in (
-        (~has_boxes, ROUGH_PARTICLES),
-        (has_boxes, max(ROUGH_PARTICLES, predictive.n_particles)),
+        (~has_intervals, ROUGH_PARTICLES),
+        (has_intervals, max(ROUGH_PARTICLES, predictive.n_particles)),
     ):
         if not rows.any():
             continue
-        part = boxes.take(rows)
+        part = evidence.take(rows)
         log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
-        found = predictive.weigh(
-            part, predictive.columns.levels(cells[rows]), plain_request(part, n), monitor
-        )
+        found = predictive.weigh(part, plain_request(part, n), monitor)
         for member, (log_density, particles) in zip(predictive.members, found, strict=True):
             voters = member.mixture.leaf_rows[member.voters(particles.picks)]
             slot = labels[voters] + n_labels * np.arange(len(mean))[:, None]

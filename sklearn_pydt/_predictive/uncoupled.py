@@ -8,17 +8,17 @@ import math
 
 import numpy as np
 
-from .._columns.kind import Boxes
+from .._columns.cells import Intervals
 from .._jit import Array, kernel
 from .._normal import interval_mass
 from .._sizes import CELLS_A_CALL
 from .mixture import Mixture
 
 
-def log_uncoupled(mixture: Mixture, boxes: Boxes) -> Array:
+def log_uncoupled(mixture: Mixture, intervals: Intervals) -> Array:
     """Return the (rows, scales, places) log densities. There must be one shape."""
     (block, rest), places = mixture.covariance, mixture.places
-    own = Boxes(*(bound[:, len(block) :] * rest for bound in boxes))
+    own = Intervals(*(bound[:, len(block) :] * rest for bound in intervals))
     location, is_exact = mixture.location[:, len(block) :] * rest, ~own.is_latent()
     log_variance = mixture.scales[0][:, None] + places.log_variance
     total = np.zeros((len(is_exact), *log_variance.shape))

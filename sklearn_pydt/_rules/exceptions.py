@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._columns.atoms import CHANCE
+from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._jit import Array
+from .._sizes import SIGNIFICANCE
 from .finding import find_rules
 from .lookups import Lookup
 from .pairs import Pairs
@@ -16,9 +17,9 @@ from .rule import Rule, complete
 MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
 
 
-def near_rules(columns: Columns, cells: Array) -> list[tuple[Rule, float]]:
+def near_rules(columns: Columns, cells: Cells) -> list[tuple[Rule, float]]:
     """Return the rules of small samples that few rows break, each with the log of how few."""
-    known, best = columns.known(cells), dict[tuple, tuple[Rule, float]]()
+    known, best = cells.known(), dict[tuple, tuple[Rule, float]]()
     for rule in _candidates(columns, cells):
         own, key = complete(known[:, rule.features]), (type(rule), frozenset(rule.features))
         rule = _by_majority(rule, own) if isinstance(rule, Lookup) else rule
@@ -30,10 +31,10 @@ def near_rules(columns: Columns, cells: Array) -> list[tuple[Rule, float]]:
 
 
 def breaches(
-    rules: list[tuple[Rule, float]], columns: Columns, cells: Array
+    rules: list[tuple[Rule, float]], columns: Columns, cells: Cells
 ) -> tuple[Array, Array]:
     """Return the evidence against each cell, and what a broken rule gives for it, or NaN."""
-    known, kinds = columns.known(cells), columns.kind_of_features()
+    known, kinds = cells.known(), columns.kind_of_features()
     against, solved = np.zeros(known.shape), np.full(known.shape, np.nan)
     for rule, evidence in rules:
         rows = np.flatnonzero(rule.is_broken(known[:, rule.features]))
@@ -44,12 +45,12 @@ def breaches(
     return against, solved
 
 
-def _candidates(columns: Columns, cells: Array) -> Iterator[Rule]:
+def _candidates(columns: Columns, cells: Cells) -> Iterator[Rule]:
     """Yield the samples' rules, but for forbidden pairs: the exceptions to those are just rare."""
     # One sample in seven has none of so many exceptions. Smaller ones would prove fewer rules.
     rng, size = np.random.default_rng(0), min(round(2 / MOST_BROKEN), math.ceil(len(cells) / 3))
-    for _ in range(math.ceil(math.log(CHANCE) / math.log(6 / 7))):  # so that one is clean
-        rules = find_rules(columns, rng.choice(cells, size, replace=False)).rules
+    for _ in range(math.ceil(math.log(SIGNIFICANCE) / math.log(6 / 7))):  # so that one is clean
+        rules = find_rules(columns, cells[rng.choice(len(cells), size, replace=False)]).rules
         yield from (rule for rule in rules if not isinstance(rule, Pairs))
 
 

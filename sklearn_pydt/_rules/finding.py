@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from .._columns.atoms import CHANCE
+from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS, N_GLANCED
+from .._sizes import ENOUGH_ROWS, N_GLANCED, SIGNIFICANCE
 from .formulas import find_formulas
 from .keeping import Rules
 from .lookups import find_lookups
@@ -19,13 +19,13 @@ from .rule import Rule, Variables
 MAX_COLUMNS = 300  # the search costs their square
 
 
-def find_rules(columns: Columns, cells: Array) -> Rules:
-    """Return the rules of some rows. A table of independent columns has any with `CHANCE`."""
+def find_rules(columns: Columns, table: Cells) -> Rules:
+    """Return the rules of some rows. A table of independent columns has any with `SIGNIFICANCE`."""
     variables, d = Variables(columns), len(columns.labels)
     if not 1 < d <= MAX_COLUMNS:
         return Rules(columns)
-    bounds = cells  # where a censored cell is its bound, which can still break an order
-    cells = np.asfortranarray(np.c_[columns.known(cells), ~np.isnan(cells[:, :d])])
+    bounds = table.values  # where a censored cell is its bound, which can still break an order
+    cells = np.asfortranarray(np.c_[table.known(), ~np.isnan(table.values)])
     some = (
         cells
         if len(cells) <= ENOUGH_ROWS
@@ -34,7 +34,9 @@ def find_rules(columns: Columns, cells: Array) -> Rules:
     varying = np.flatnonzero(np.fmin.reduce(some) < np.fmax.reduce(some)).tolist()
     real, states = [j for j in varying if j < d], states_of(some, varying, variables)
     n_states = sum(len(values) + 1 for values in states.values())
-    log_alarm = math.log(CHANCE / (n_states**2 / 2 + 3 * d**2))  # Bonferroni's, over all the kinds
+    log_alarm = math.log(
+        SIGNIFICANCE / (n_states**2 / 2 + 3 * d**2)
+    )  # Bonferroni's, over all the kinds
 
     def holds(rule: Rule, rows: Array = cells) -> bool:
         return not rule.is_broken(rows[:, rule.features]).any()

@@ -24,7 +24,8 @@ class Order(Rule):
 
     def options(self, cells: Array, j: int, kind: Kind) -> Array:
         bound, side = (cells[:, 1:], -1) if j == self.features[0] else (cells[:, :1], 1)
-        return kind.allowed(bound + side * kind.spacing * STEPS)
+        nearest = bound + side * kind.spacing * STEPS
+        return np.c_[kind.allowed(nearest), kind.rounded(nearest)]
 
     def sentences(self, variables: Variables) -> list[str]:
         low, high = map(variables.name, self.features)

@@ -8,10 +8,11 @@ import numpy as np
 
 from .._columns.columns import Columns
 from .._columns.kind import Kind
+from .._columns.level_models import Probit
 from .._columns.levels import Binary
 from .._jit import Array
 
-_PRESENCE = Binary(None, ["missing", "given"], [1, 1], [0, 1], [], 0.0)
+_PRESENCE = Binary(None, ["missing", "given"], [1, 1], Probit([0.0]), 0.0)
 
 
 class Variables:

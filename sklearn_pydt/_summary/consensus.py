@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._groups import Groups, equal_rows, spaced
+from .._groups import Groups, spaced
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._tree.arrays import join_neighbours, parents_of_linkage
@@ -13,7 +13,6 @@ from .._tree.tree import Tree
 from .coordinates import coordinates
 from .distances import Line, dissimilarities
 from .expansion import expanded
-from .format_2 import released_shape
 from .landmarks import N_LANDMARKS, landmarks_of, nearest_landmarks
 from .metrics import squared_distances
 from .splitting import Landmarks, hierarchy
@@ -34,8 +33,6 @@ def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
     """Return the consensus, or a given shape, with times and support. Under EM, the best tree."""
     if posterior.greedy:
         return without_support(posterior.trees[0])
-    if shape is None and posterior.is_of_format_2:
-        shape = released_shape(posterior)
     return annotate(shape or consensus(posterior).shape, posterior.trees)
 
 
@@ -44,7 +41,7 @@ def consensus(posterior: Posterior, draws: Array | None = None) -> Consensus:
 
     Only landmarks are split. Every other leaf then joins one, as the trees have it.
     """
-    equal = equal_rows(np.asarray(posterior.cells))
+    equal = posterior.cells.equal_rows()
     distinct = equal.group[posterior.row_of_leaf]  # of each leaf
     first_leaf = np.asarray(posterior.leaf_of_row)[equal.first]  # of each distinct row
     if np.ptp(distinct) == 0:

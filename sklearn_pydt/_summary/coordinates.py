@@ -1,7 +1,10 @@
 """Where the leaves lie under the learned metric."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from .._columns.cells import Cells
 from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.metric import SIBLING_DEVIATION, level_lengths, level_points, sibling_points
@@ -11,28 +14,28 @@ from .._posterior.posterior import Posterior
 def coordinates(posterior: Posterior, draw: int, leaves: Array) -> Array:
     """Return some leaves' places under one draw's metric, at its tree's median time.
 
-    Missing cells, boxes and rounded numbers take the draw's latent values, and inherited levels
+    Missing cells and intervals take the draw's latent values, and inherited levels
     scatter as siblings do. So the steps between possible values do not pass for gaps.
     """
     noise, middle = noise_and_time(posterior, draw)
     whitened = posterior.covariance(draw).whiten(opened_values(posterior, draw, leaves))
     rng = np.random.default_rng(draw)
-    lengths = level_lengths(posterior.log_rates[draw], posterior.columns.shares, middle)
+    lengths = level_lengths(posterior.log_rates[draw], posterior.columns.frequencies, middle)
     levels = level_points(posterior.leaf_levels[leaves], lengths, rng)
     return np.c_[sibling_points(whitened, noise, middle), rng.normal(levels, SIBLING_DEVIATION)]
 
 
-def fixed_coordinates(posterior: Posterior, cells: Array) -> Array:
+def fixed_coordinates(posterior: Posterior, cells: Cells) -> Array:
     """Return any rows' places under the last draw's metric, from their cells alone.
 
-    A box stands at its middle, but within one unit of an edge. Inherited levels are left out, and
-    a row with a missing number gets NaN.
+    An interval stands at its middle, but within one unit of an edge. Inherited levels are left
+    out, and a row with a missing number gets NaN.
     """
     draw, numbers, warp = posterior.n_draws - 1, posterior.columns.numbers, posterior.warps[-1]
-    boxes = without_dips(warp).boxes(posterior.columns.boxes(cells), numbers)
-    lower, upper = np.where(boxes.is_unbounded(), 0.0, boxes)
+    intervals = without_dips(warp).intervals(posterior.columns.intervals(cells), numbers)
+    lower, upper = np.where(intervals.is_unbounded(), 0.0, intervals)
     values = np.where(lower == -np.inf, upper - 1, lower + np.minimum(upper - lower, 2) / 2)
-    values[boxes.is_unbounded()[:, numbers].any(axis=1)] = np.nan
+    values[intervals.is_unbounded()[:, numbers].any(axis=1)] = np.nan
     whitened = posterior.covariance(draw).whiten(values)
     return sibling_points(whitened, *noise_and_time(posterior, draw))
 
@@ -67,4 +70,4 @@ def without_dips(warp: Warp) -> Warp:
     the gap between two clusters. Warps that undo skew or heavy tails have no dip.
     """
     rising, falling = (np.maximum.accumulate(x) for x in (warp.slopes, warp.slopes[::-1]))
-    return warp._replace(slopes=np.minimum(rising, falling[::-1]))
+    return replace(warp, slopes=np.minimum(rising, falling[::-1]))

@@ -19,13 +19,15 @@ def squared_distances(posterior: Posterior, draws: Array, leaves: Array) -> Iter
     would differ from seed to seed.
     """
     columns = posterior.columns
-    boxes = columns.boxes(posterior.cells[posterior.row_of_leaf[leaves]])
-    # A missing number keeps its own value. Other open boxes, such as forks not reached, are alike.
+    intervals = columns.intervals(posterior.cells[posterior.row_of_leaf[leaves]])
+    # A missing number keeps its own value. Other open intervals, such as missing levels, are alike.
     is_number = np.isin(np.arange(columns.n_coordinates), columns.numbers)
-    pools = _pools(np.where(boxes.is_unbounded(), np.where(is_number, np.nan, np.inf), boxes.lower))
+    pools = _pools(
+        np.where(intervals.is_unbounded(), np.where(is_number, np.nan, np.inf), intervals.lower)
+    )
     metrics = [noise_and_time(posterior, draw) for draw in draws]
     lengths = [
-        level_lengths(posterior.log_rates[draw], columns.shares, middle)
+        level_lengths(posterior.log_rates[draw], columns.frequencies, middle)
         for draw, (_, middle) in zip(draws, metrics, strict=True)
     ]
     by_level = _level_distances(posterior.leaf_levels[leaves], np.square(lengths).mean(axis=0))

@@ -55,9 +55,7 @@ class Seen(NamedTuple):
 
 def _columns(posterior: Posterior, labels: Array) -> Iterator[Seen]:
     for j, kind in enumerate(posterior.columns.kind_of_features()):
-        whole = Seen(
-            kind, np.asarray(posterior.cells[:, j]), np.asarray(posterior.row_weight), labels
-        )
+        whole = Seen(kind, posterior.cells.values[:, j], np.asarray(posterior.row_weight), labels)
         yield whole.take(~np.isnan(whole.cells) & (whole.weights > 0))
 
 

@@ -104,10 +104,12 @@ class Clock(NamedTuple):
         offsets = [instant.astimezone(self.zone).utcoffset() for instant in instants]
         return np.array(offsets, "m8[s]").astype(float)[index]
 
-    def cells(self, seconds: Array) -> Array:
-        """Undo `seconds`, for an array. NaN stays."""
+    def cells(self, seconds: Array, known: dict[float, Any]) -> Array:
+        """Undo `seconds`, for an array. NaN stays, and `known` seconds have their own cells."""
         distinct, index = np.unique(seconds, return_inverse=True)
-        cells = (x if x != x else self._cell(x) for x in distinct.tolist())
+        cells = (
+            x if x != x else known[x] if x in known else self._cell(x) for x in distinct.tolist()
+        )
         return np.fromiter(cells, object)[index]
 
     def _cell(self, seconds: float) -> Any:

@@ -1,17 +1,15 @@
-"""A numeric column's map: its atoms, its limits, and censored cells."""
+"""A numeric column's observation model: its intervals, its point masses, and censored cells."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import quick
-from scipy.stats import norm, truncnorm
+from scipy.stats import ks_2samp, norm, truncnorm
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
-from sklearn_pydt._columns.learning import Treatment, _number
-from sklearn_pydt._predictive.predictive import Predictive
-from sklearn_pydt._sizes import CELLS_IN_MEMORY
-from sklearn_pydt._table.reading import Column
+from sklearn_pydt._columns.piecewise import Piecewise
+from sklearn_pydt._predictive import evidence
 
 PRICES = [0.99, 1.49, 4.99, 5.0, 12.5, 19.99, 250.0]
 COLUMNS = {
@@ -28,47 +26,67 @@ COLUMNS = {
 
 
 def learned(cells):
-    return _number(0, Column(0, "number", cells), Treatment(True, True, False))
+    return PYDTDensity()._problem(cells[:, None], None).columns.kinds[0]
+
+
+def spread(kind, cells, rng):
+    """A point in each cell's interval."""
+    return kind.intervals(cells).points(rng.uniform(0.01, 0.99, (len(cells), 1)))
 
 
 @pytest.mark.parametrize("name", COLUMNS)
-def test_a_map_rises_and_gives_each_cell_back(name, rng):
+def test_a_transform_rises_and_gives_each_cell_back(name, rng):
     cells = COLUMNS[name](rng, 800)
     kind = learned(cells)
     assert (np.diff(kind.draw(np.linspace(-9, 9, 20_001)[:, None], rng)) >= 0).all()
     assert_allclose(kind.draw(kind.coordinates(cells)[:, None], rng), cells, rtol=1e-9, atol=1e-9)
-    atoms = np.repeat(kind.atoms[0], 9)
-    spread = kind.coordinates(atoms, rng.uniform(0.01, 0.99, len(atoms)))
-    assert_array_equal(kind.draw(spread[:, None], rng), atoms)
+    cells = cells if kind.is_rounded else np.repeat(kind.point_masses[0], 9)
+    assert_array_equal(kind.draw(spread(kind, cells, rng), rng), cells)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
-def test_the_jacobian_is_the_slope_of_the_map(name, rng):
-    kind = learned(COLUMNS[name](rng, 800))
-    kind.limits, kind.piles = (-np.inf, np.inf), []
-    coordinates = rng.normal(size=300)
-    cells, further = kind.values(coordinates), kind.values(coordinates + 1e-6)
-    errors = kind.log_factor(cells) - np.log(1e-6 / (further - cells))
-    assert np.quantile(np.abs(errors), 0.98) < 0.01  # a step may straddle a corner
+def test_the_jacobian_is_the_slope_of_the_transform(name, rng):
+    cells = COLUMNS[name](rng, 800)
+    kind = learned(cells)
+    cells = cells[np.isfinite(np.subtract(*kind.intervals(cells))[:, 0])]
+    nudge = 1e-9 * np.maximum(np.abs(cells), 0.01)
+    slopes = (kind.coordinates(cells + nudge) - kind.coordinates(cells)) / nudge
+    assert np.quantile(np.abs(kind.log_factor(cells) - np.log(slopes)), 0.98) < 0.01
 
 
-def test_a_smooth_column_has_hardly_any_atoms(rng):
+def test_a_counts_intervals_tile_the_line_and_further_values_lie_on_its_tails(rng):
+    kind = learned(1.0 * rng.binomial(6, 0.5, 800))
+    lower, upper = np.hstack(kind.intervals(np.arange(-3.0, 10))).T
+    assert_allclose(upper[3:9], lower[4:10])
+    assert (lower < upper).tolist() == [False] * 3 + [True] * 7 + [False] * 3
+    assert_allclose(np.diff(lower[-3:]), 1 / kind.scale)
+    assert upper[9] < lower[10]
+
+
+def test_piecewise_functions_compose_and_invert(rng):
+    inner, outer = (Piecewise(*np.sort(rng.normal(size=(2, 7)))) for _ in range(2))
+    values = rng.normal(0, 3, 500)
+    assert_allclose(inner.then(outer)(values), outer(inner(values)), atol=1e-12)
+    assert_allclose(inner.inverse()(inner(values)), values, atol=1e-12)
+    assert_allclose(inner.slopes(values), (inner(values + 1e-7) - inner(values)) / 1e-7, rtol=1e-4)
+
+
+def test_a_smooth_column_has_hardly_any_point_masses(rng):
     for n, decimals in ((150, 1), (3000, 1), (3000, 2), (3000, 9)):
         cells = rng.normal(size=n).round(decimals)
-        atoms = np.reshape(learned(cells).atoms, (3, -1))[0]
-        assert np.isin(cells, atoms).mean() < 0.08
+        assert np.isin(cells, learned(cells).point_masses[:1]).mean() < 0.08
 
 
 @pytest.mark.parametrize("name", ["gains and losses", "no grid"])
-def test_an_atom_is_stretched_to_no_more_than_a_normals_peak(name, rng):
+def test_a_point_mass_gets_the_room_of_a_normals_peak(name, rng):
     cells = COLUMNS[name](rng, 4000)
-    coordinates = learned(cells).coordinates(cells, rng.random(4000))
-    assert np.histogram(coordinates, np.arange(-9, 9, 0.2), density=True)[0].max() < 0.55
-    assert coordinates.std() == pytest.approx(1, abs=0.15)
+    latent = spread(learned(cells), cells, rng)
+    assert np.histogram(latent, np.arange(-9, 9, 0.2), density=True)[0].max() < 0.55
+    assert 0.8 < latent.std() < 1.5
 
 
 @pytest.mark.parametrize("wild", [1e3, 1e12, 1e40])
-def test_a_wild_value_drags_no_other_through_the_stretch(wild, rng):
+def test_a_wild_value_drags_no_other_through_the_transform(wild, rng):
     cells = np.r_[np.zeros(300), rng.gamma(2, 1, 200), wild]
     coordinates = learned(cells).coordinates(cells)
     assert np.abs(coordinates[:-1]).max() < 12
@@ -87,7 +105,52 @@ def test_samples_keep_the_share_of_every_common_value(name, estimator, rng):
     assert np.isin(drawn, values).mean() > 0.97 - 1.5 * np.isin(cells, values[counts < 5]).mean()
 
 
-def test_a_density_with_an_atom_in_the_middle_integrates_to_one(rng):
+INTEGRATED = {
+    "untied": lambda r, n: r.normal(size=n),
+    "finely rounded": lambda r, n: r.normal(size=n).round(2),
+    "coarsely rounded": lambda r, n: r.normal(size=n).round(),
+    "a count": lambda r, n: 1.0 * r.poisson(0.15, n),
+    "an indicator": lambda r, n: 1.0 * (r.random(n) < 0.3),
+    "capped twice": lambda r, n: r.normal(size=n).clip(-0.2, 1).round(1),
+    "a list": lambda r, n: r.choice([0.1, 0.2, 0.5, 1, 2, 5], n),
+    "tied off a grid": lambda r, n: r.choice(r.normal(size=n // 2), n),
+    "a code": lambda r, n: np.where(r.random(n) < 0.3, 25, r.normal(size=n).round(1)),
+    "heaped": lambda r, n: r.normal(r.normal(size=n).round(), 0.02),
+}
+
+
+@pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
+@pytest.mark.parametrize("name", INTEGRATED)
+def test_a_conditional_density_integrates_to_one(name, estimator, rng):
+    cells = INTEGRATED[name](rng, 300)
+    model = quick(estimator, np.c_[cells, cells.clip(max=3) + rng.normal(size=300)], n_trees=2)
+    grid = np.arange(-12, 30, 0.005) + 0.0025
+    joint = model.score_samples(np.c_[grid, np.full(len(grid), 0.5)])
+    assert 0.005 * np.exp(joint - model.score([[np.nan, 0.5]])).sum() == pytest.approx(1, abs=0.01)
+
+
+def test_narrow_intervals_score_as_their_probabilities_do(rng, monkeypatch):
+    X = (rng.normal(size=(350, 3)) @ rng.normal(size=(3, 3)) * 3).round()
+    model = quick(PYDTDensity, X[:300], max_iter=20, n_trees=8)
+    predictive, scores = model._fitted.predictive, model.score_samples(X[300:])
+    assert predictive.evidence(model._read(X)[1]).is_narrow.mean() > 0.3
+    monkeypatch.setattr(evidence, "NARROW", 0)
+    monkeypatch.setattr(predictive, "n_particles", 4096)
+    assert not predictive.evidence(model._read(X)[1]).is_narrow.any()
+    assert np.abs(model.score_samples(X[300:]) - scores).mean() < 0.05
+
+
+def test_a_rounded_column_that_a_level_fixes_scores_as_the_level_alone(rng):
+    item = rng.integers(5, size=600)
+    frame = pd.DataFrame(
+        {"item": np.array(list("abcde"))[item], "size": [1, 2, 3, 4, 5] @ np.eye(5)[:, item]}
+    )
+    frame["x"] = rng.normal(size=600)
+    model = PYDTDensity(random_state=0).fit(frame[:500])
+    assert model.score(frame[500:]) > model.score(frame[500:].assign(size=np.nan)) - 0.1
+
+
+def test_a_density_with_a_point_mass_in_the_middle_integrates_to_one(rng):
     model = quick(PYDTDensity, (rng.normal(size=(300, 1)) * (rng.random((300, 1)) < 0.6)).round(1))
     grid = np.arange(-30, 30, 0.002) + 0.001
     density = np.exp(model.score_samples(grid[:, None]))
@@ -96,7 +159,7 @@ def test_a_density_with_an_atom_in_the_middle_integrates_to_one(rng):
 
 
 @pytest.mark.parametrize("decimals", [2, 15])
-def test_a_piles_score_does_not_grow_with_the_rows(decimals, rng):
+def test_the_score_of_a_zero_does_not_grow_with_the_rows(decimals, rng):
     scores = []
     for n in (200, 3000):
         amount = rng.gamma(2, 50, n).round(decimals) * (np.arange(n) % 2)
@@ -204,7 +267,7 @@ def test_a_bound_at_a_natural_limit_opens_it(bound, decimals, rng):
 
 
 @pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
-def test_an_atom_at_a_bound_and_the_censored_cells_keep_their_shares(estimator, rng):
+def test_a_point_mass_at_a_bound_and_the_censored_cells_keep_their_shares(estimator, rng):
     values = rng.lognormal(0, 0.85, 600)
     is_low, is_at = values < 0.5, (values >= 0.5) & (values < 0.74)
     cells = np.select([is_low, is_at], ["<0.5", "0.5"], values.round(2).astype(str))
@@ -214,13 +277,18 @@ def test_an_atom_at_a_bound_and_the_censored_cells_keep_their_shares(estimator, 
     assert np.mean(drawn == 0.5) == pytest.approx(is_at.mean(), abs=0.05)
 
 
-def test_a_wide_table_keeps_its_atoms_from_a_sample_of_bounded_size(rng, monkeypatch):
-    sizes, sample = [], Predictive.sample
-    monkeypatch.setattr(
-        Predictive, "sample", lambda *given: sizes.append(given[1]) or sample(*given)
-    )
+def test_a_wide_table_keeps_its_point_masses(rng):
     X = rng.normal(size=(40, 3000))
     X[:16, 0] = 0.0
     model = quick(PYDTClustering, X, n_init=1, n_trees=1)
-    assert 0 < sum(sizes) * X.shape[1] <= CELLS_IN_MEMORY
     assert np.mean(model.sample(1000, 0)[:, 0] == 0) == pytest.approx(0.4, abs=0.06)
+
+
+def test_a_heap_gets_room_and_tight_clusters_and_smooth_columns_do_not(rng):
+    clusters = rng.normal(size=(5, 3))[rng.integers(5, size=500)] + rng.normal(0, 0.02, (500, 3))
+    heaps = np.c_[INTEGRATED["heaped"](rng, 900), rng.normal(size=900), rng.random(900)]
+    for X, expected in ((clusters, []), (heaps, [0])):
+        kinds = PYDTDensity()._problem(X, None).columns.kinds
+        assert [kind.feature for kind in kinds if np.size(kind.knots)] == expected
+    latent = kinds[0].coordinates(heaps[:, 0])
+    assert ks_2samp(latent, rng.normal(kinds[0].standardise(heaps[:, 0]), 0.3)).statistic < 0.06

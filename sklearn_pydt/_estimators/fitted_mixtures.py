@@ -1,0 +1,108 @@
+"""What release 0.1 saved in place of a posterior: each tree's mixture, and no training rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from .._columns.cells import Cells
+from .._columns.columns import Columns
+from .._columns.piecewise import Piecewise
+from .._columns.warp import Warp
+from .._jit import Array
+from .._posterior.covariance import Covariance
+from .._predictive.member import Member
+from .._predictive.mixture import BLOCK, Mixture, Places
+from .._predictive.predictive import Predictive
+from .._rules.keeping import Rules
+from .._tree.tree import Tree
+from .fitted import Cache, Fitted
+
+
+def load_fitted(saved: dict[str, Any]) -> Fitted:
+    """Undo `Fitted.saved`."""
+    return FittedMixtures(saved) if "mixtures" in saved else Fitted.load(saved)
+
+
+class FittedMixtures(Fitted):
+    """A read-only model, whose saved form has its "columns", "mixtures", "trees" and "summary"."""
+
+    def __init__(self, saved: dict[str, Any]) -> None:
+        Cache.__init__(self)
+        self._saved, self.columns, self.template = saved, Columns.load(saved["columns"]), None
+        self.rules = Rules(self.columns)
+
+    def saved(self) -> dict[str, Any]:
+        return self._saved
+
+    def check_has_rows(self) -> None:
+        # This error is also an AttributeError, as `hasattr` expects of a property.
+        raise NotFittedError(
+            "This model was saved by sklearn_pydt 0.1, which kept no training rows. Refit it, "
+            "without warm_start."
+        )
+
+    @property
+    def predictive(self) -> Predictive:
+        mixtures, columns = self._saved["mixtures"], self.columns
+        return self.cached(
+            "all", lambda: Predictive(columns, [_member(each, columns) for each in mixtures])
+        )
+
+    @property
+    def trees(self) -> list[Tree]:
+        return self._saved["trees"]
+
+    @property
+    def summary(self) -> Tree:
+        return self._saved["summary"]
+
+    def memberships(
+        self, cells: Cells, linkage: Array, labels: Array, n_voters: int, n_jobs: int | None
+    ) -> Array:
+        return self.predictive.vote(cells, labels, n_jobs)
+
+
+@dataclass(frozen=True)
+class _PiecewiseWarp(Warp):
+    """A warp that starts with a piecewise linear function of some columns."""
+
+    pieces: dict[int, Piecewise]
+
+    def forward(self, values: Array) -> tuple[Array, Array]:
+        moved, slopes = values.copy(), np.ones(values.shape)
+        for j, piecewise in self.pieces.items():
+            moved[..., j], slopes[..., j] = (
+                piecewise(values[..., j]),
+                piecewise.slopes(values[..., j]),
+            )
+        warped, outer_slopes = super().forward(moved)
+        return warped, slopes * outer_slopes
+
+    def invert_rows(self, warped: Array, columns: Array) -> None:
+        super().invert_rows(warped, columns)
+        for j, piecewise in self.pieces.items():
+            warped[columns == j] = piecewise.inverse()(warped[columns == j])
+
+
+def _member(saved: dict[str, Any], columns: Columns) -> Member:
+    covariance = Covariance(np.array(saved["block"]), np.array(saved["rest"]))
+    names = "node", "fraction", "log_weight", "log_variance"
+    fields = [np.array(saved["components"][name]) for name in names]
+    places = Places._make([*fields, np.zeros(len(fields[0]), np.int16)]).in_blocks()[0]
+    no_levels = len(places.node) // BLOCK, 0, 2, BLOCK
+    mixture = Mixture(
+        np.array(saved["parent"]),
+        covariance.colour(np.array(saved["mean"])),
+        np.array(saved["leaf_rows"]),
+        covariance,
+        [covariance],
+        places,
+        np.zeros((2, 1)),
+        np.empty(no_levels, np.int32),
+        np.empty(no_levels, np.float32),
+    )
+    knots, slopes, pieces, tail_limit = saved["warp"]
+    warp = _PiecewiseWarp(knots, slopes, tail_limit, {j: Piecewise(*x) for j, x in pieces.items()})
+    return Member(mixture, warp, columns.numbers, np.ones(1))

@@ -113,7 +113,7 @@ INTEGRATED = {
     "an indicator": lambda r, n: 1.0 * (r.random(n) < 0.3),
     "capped twice": lambda r, n: r.normal(size=n).clip(-0.2, 1).round(1),
     "a list": lambda r, n: r.choice([0.1, 0.2, 0.5, 1, 2, 5], n),
-    "tied off a grid": lambda r, n: r.choice(r.normal(size=n // 2), n),
+    "tied off a grid": lambda r, n: r.normal(size=n // 3).repeat(3),
     "a code": lambda r, n: np.where(r.random(n) < 0.3, 25, r.normal(size=n).round(1)),
     "heaped": lambda r, n: r.normal(r.normal(size=n).round(), 0.02),
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
     SHARES,
@@ -195,9 +196,7 @@ class JointModel:
             chain.rebuild()
             chain.redraw_levels()
             sweep(chain)
-            assert (
-                (intervals.lower <= chain.leaves + 1e-9) & (chain.leaves <= intervals.upper + 1e-9)
-            ).all()
+            assert_allclose(chain.leaves, chain.leaves.clip(*intervals), atol=1e-9)
             unknowns = Unknowns(tree_of(chain), *(getattr(chain, f) for f in Unknowns._fields[1:]))
             sampled.append(self.statistics(unknowns, chain.leaves, levels))
             independent = self.draw_unknowns()

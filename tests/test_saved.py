@@ -216,7 +216,8 @@ def test_a_saved_model_samples_and_goes_on_learning(estimator):
     assert is_valid(pd.DataFrame(model.sample(200, 0), columns=X.columns).infer_objects()).all()
     model.partial_fit(X)
     assert model.tree_.n_leaves == 300
-    assert_array_equal(model.trace_["log_joint"], traced)  # as its chains resumed
+    # A clustering of format 3 had no point masses, so it is fitted afresh to get them.
+    assert np.array_equal(model.trace_["log_joint"], traced) == (estimator is PYDTDensity)
 
 
 def test_a_format_1_model_gives_new_answers_or_says_to_refit():

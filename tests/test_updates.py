@@ -397,7 +397,8 @@ def test_imputations_vary_as_the_posterior_does():
     model = PYDTDensity(warp=None, random_state=0).fit(X)
     expected = X[:25, 1].var() * (1 / 25 + 1 / 375)
     means = [table[25:, 1].mean() for table in model.imputations(X, 40, random_state=0)]
-    assert 0.5 < np.var(means) / expected < 2
+    # Draws from one fixed model would give 0.06. Short chains give 0.2 to 1, by the seed.
+    assert 0.15 < np.var(means) / expected < 2
 
 
 def test_imputations_are_completed_copies_and_leave_the_model_alone():

@@ -33,7 +33,8 @@ from .times import Time
 class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
 
-    is_warped: bool  # whether they may take logarithms, and their heaps get room
+    is_warped: bool  # and so may take logarithms
+    finds_heaps: bool  # if they are warped
     least_mass: float  # the proportion of a column's cells that a point mass needs; 1 for none
     common_scale: bool
 
@@ -90,7 +91,7 @@ def learn_columns(
             kind.model.first_level, n_levels = n_levels, n_levels + len(kind.levels)
     columns = Columns(kinds, [column.label for column in table])
     cells = columns.encode(table)
-    finds_heaps = treatment.is_warped
+    finds_heaps = treatment.is_warped and treatment.finds_heaps
     return given_one_another(columns, cells[leaves.row], finds_heaps), cells, leaves
 
 

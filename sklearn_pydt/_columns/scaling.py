@@ -21,9 +21,9 @@ def rounding_error(value: float) -> float:
 def log_unit_of(seen: Array, is_censored_below: bool) -> float:
     """Return where a column turns from linear to logarithmic, or 0 if it never does.
 
-    It does if it spans many decades, or if a normal tail would not fit between 0 and its bounds.
+    It does if it spans many decades, or if a normal tail would not fit below its detection limit.
     """
-    if is_censored_below and 0 < seen[0] < np.subtract(*np.quantile(seen, [0.84, 0.16])) / 2:
+    if is_censored_below and 0 < seen[0] < 2 * centre_and_scale(seen)[1]:
         return float(seen[0]) / 100
     size = np.abs(seen[seen != 0])
     deciles = np.log10(np.quantile(size, np.arange(1, 10) / 10, method="lower"))

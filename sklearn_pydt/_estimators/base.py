@@ -68,6 +68,7 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
+    _finds_heaps = True
     _least_mass = 0.0
 
     def __init__(
@@ -292,7 +293,7 @@ class BasePYDT(BaseEstimator):
         self, table: list[Column], weights: Array, declared: Declared, earlier: Leaves = NO_LEAVES
     ) -> Problem:
         is_spherical = self.covariance_type == "spherical"
-        treatment = Treatment(self._is_warped(), self._least_mass, is_spherical)
+        treatment = Treatment(self._is_warped(), self._finds_heaps, self._least_mass, is_spherical)
         columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
         return Problem(columns, cells, weights, leaves)
 

@@ -65,7 +65,9 @@ def _judge(
         for kind in group:
             hidden = hidden.replaced(np.s_[:, kind.feature], np.nan)
             asked[:, kind.feature] = True
-        for kind, _, draws in draws_by_kind(predictive, hidden, asked, monitor, moments=True):
+        # The few particles of such a pass could all miss a row's intervals.
+        found_by_kind = draws_by_kind(predictive, hidden, asked, monitor, moments=True, exact="all")
+        for kind, _, draws in found_by_kind:
             found[:, 1, kind.feature] = usual = kind.median(draws)
             for i, own in ((0, cells.values[:, kind.feature]), (2, usual)):
                 log_chances = _log_chances(predictive, kind, draws, own)

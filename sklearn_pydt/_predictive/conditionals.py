@@ -16,6 +16,7 @@ from .._columns.numbers import Number
 from .._jit import Array
 from .._parallel import Monitor
 from .._table.writing import Room
+from .evidence import Exact
 from .member import Request
 from .predictive import Predictive
 
@@ -160,9 +161,10 @@ def draws_by_kind(
     *,
     shifts: Array | None = None,
     moments: bool = False,
+    exact: Exact = "off the grid",
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
-    swarm = _swarm(predictive, cells, asked, monitor, shifts, moments)
+    swarm = _swarm(predictive, cells, asked, monitor, shifts, moments, exact)
     is_wanted, weights, latent, _, picks = swarm
     # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
@@ -198,9 +200,10 @@ def _swarm(
     monitor: Monitor,
     shifts: Array | None,
     wants_moments: bool,
+    exact: Exact,
 ) -> Swarm:
     """Draw the asked cells. Without random shifts, the draws are always the same."""
-    columns, evidence = predictive.columns, predictive.evidence(cells)
+    columns, evidence = predictive.columns, predictive.evidence(cells, exact)
     is_wanted = columns.coordinates_asked(asked, evidence.intervals)
     if shifts is None:
         shifts = np.zeros((len(cells), columns.n_coordinates + 1))

@@ -8,6 +8,7 @@ N_GLANCED = 100  # rows or quantiles that rule most candidates out, or show what
 ENOUGH_ROWS = 10_000  # of a table, to measure a share to 0.005; more would only cost time
 N_MODEL_DRAWS = 2**15  # that measure the model's margins, or have 30 for each pair of bins
 MAX_COUPLED = 200  # coordinates of a Sigma that is full by default; it costs their square a row
+MAX_WARPED = 100  # numeric columns; the warps' search costs their cube
 MAX_BATCH = 512  # rows that are answered at a time
 CELLS_IN_MEMORY = 2**23  # of such a batch
 CELLS_A_CALL = 2**18  # of one piece of work, which stays in the cache and is soon done

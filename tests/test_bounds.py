@@ -4,6 +4,8 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from reference import quick
 from scipy.special import expit
@@ -54,9 +56,9 @@ def test_a_regressor_goes_past_an_accidental_limit_too(rng):
 @pytest.mark.parametrize("counts", [[1, 1, 1, 1], [1, 2, 4, 9]], ids=["even", "growing"])
 def test_a_trend_goes_on_past_the_last_of_a_few_years(counts, rng):
     year = rng.choice(range(2020, 2024), 400, p=np.divide(counts, sum(counts)))
-    model = PYDTDensity(random_state=0).fit(np.c_[year, rng.normal(50 * (year - 2023), 10)])
-    found = model.impute([[year, np.nan] for year in (2023, 2024, 2025)])[:, 1]
-    assert found == pytest.approx([0, 50, 100], abs=30)
+    X, new = np.c_[year, rng.normal(50 * (year - 2023), 10)], np.c_[2023:2026, [np.nan] * 3]
+    found = [PYDTDensity(random_state=seed).fit(X).impute(new)[:, 1] for seed in range(3)]
+    assert np.median(found, axis=0) == pytest.approx([0, 50, 100], rel=0.5, abs=5)
 
 
 def test_a_cell_between_two_seen_values_is_taken_at_its_word(rng):
@@ -69,6 +71,8 @@ def test_a_cell_between_two_seen_values_is_taken_at_its_word(rng):
 PRESSED = {  # y given a standard normal x and its noise; then a new x, and the bounds
     "often zero": (lambda x, e: (4 * x + e).clip(0).round(1), -6, (0, 0.5)),
     "capped": (lambda x, e: (60 + 9 * x + e).clip(max=65).round(1), 6, (64, 65)),
+    "a capped score": (lambda x, e: (30 + 8 * x + 2 * e).round().clip(max=40), 5, (38, 40)),
+    "a count": (lambda x, e: (4 + 2 * x + e / 2).round().clip(0), -5, (0, 1)),
     "a skewed amount": (lambda x, e: np.exp(x + 0.2 * e), -8, (1e-12, 0.3)),
     "a percentage": (lambda x, e: 100 * expit(2 * x + 0.5 * e), 8, (90, 100)),
     "an indicator": (lambda x, e: 1.0 * (2 * x + e > 0), 8, (0.5, 1)),
@@ -168,6 +172,50 @@ def test_a_frequent_code_leaves_the_other_numbers_sharp(code, rng):
     x, y = drawn[drawn[:, 1] != code].T
     assert len(x) / 3000 == pytest.approx(0.7, abs=0.05)
     assert np.mean(np.abs(y - 50 - 5 * x) < 2) > 0.9
+
+
+@pytest.mark.parametrize(("proportion", "counts"), [(0.3, True), (0.7, True), (0.01, False)])
+def test_a_far_value_counts_in_a_mean_unless_it_is_rare(proportion, counts, rng):
+    x, is_zero = rng.normal(size=300), np.arange(300) < 300 * proportion
+    X = np.c_[x, np.where(is_zero, 0, rng.normal(50_000 + 10 * x, 2).round())]
+    mean = PYDTDensity(random_state=0).fit(X).impute(np.c_[x, x * np.nan])[:, 1].mean()
+    assert mean == (
+        pytest.approx(X[:, 1].mean(), abs=2500) if counts else pytest.approx(5e4, abs=5)
+    )
+
+
+@pytest.mark.parametrize(("most", "code"), [(1, 9), (1, -999), (5, 99), (5, -999)])
+def test_the_values_beside_a_code_keep_their_own_limits(most, code, rng):
+    y = np.where(rng.random(300) < 0.1, code, rng.integers(most + 1, size=300))
+    model = PYDTDensity(random_state=0).fit(np.c_[rng.normal(size=300), y])
+    drawn = model.sample(3000, 0)[:, 1]
+    assert set(drawn) == set(y)
+    assert np.mean(drawn == code) == pytest.approx(np.mean(y == code), abs=0.03)
+
+
+def test_a_batch_may_bring_a_second_code(rng):
+    X = np.c_[rng.normal(size=260), rng.normal(50, 5, 260).round()]
+    X[:30, 1], X[230:, 1] = -999, -888
+    drawn = quick(PYDTDensity, X[:200], max_iter=30).partial_fit(X[200:]).sample(3000, 0)[:, 1]
+    assert np.mean(drawn == -888) == pytest.approx(30 / 260, abs=0.05)
+
+
+@pytest.mark.parametrize("n_dates", [1, 2])
+@pytest.mark.parametrize("name", ["datetime.max", "Timestamp.min"])
+def test_an_open_end_beside_a_date_or_two(name, n_dates, rng):
+    frame = contracts(rng, 100)
+    frame["end"] = frame["end"][np.arange(100) % n_dates].to_numpy()
+    frame = with_open_ends(frame, *OPEN_ENDS[name], 50)
+    drawn = quick(PYDTDensity, frame, max_iter=30).sample(500, 0, as_frame=True)
+    assert drawn["end"].isin(frame["end"]).mean() > 0.9
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("code", [pd.Timestamp.min, pd.Timestamp.max])
+def test_other_frames_keep_an_open_ends_nanoseconds(code, convert, rng):
+    frame = convert(with_open_ends(contracts(rng, 100), code, "M8[ns]", 30))
+    drawn = quick(PYDTDensity, frame).sample(500, 0, as_frame=True).to_pandas()
+    assert (drawn["end"] == code).mean() == pytest.approx(0.3, abs=0.1)
 
 
 @pytest.mark.parametrize("n_coded", [2, 8])

@@ -87,7 +87,7 @@ def test_a_town_in_the_wrong_region(rng):
     frame["x"] = rng.normal(size=400)
     frame.loc[[12, 25], "region"] = "r3"
     found = suspects(frame, 8)
-    assert set(found.row[:2]) == {12, 25}
+    assert set(found.row[:4]) == {12, 25}  # either of a row's two cells may be the wrong one
     found = found.query("feature == 'region' and row in (12, 25)")
     assert dict(zip(found.row, found.suggestion, strict=True)) == {12: "r0", 25: "r1"}
 

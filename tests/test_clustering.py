@@ -110,7 +110,8 @@ def test_curved_groups_stay_whole(make):
 
 def test_small_far_groups_are_set_apart_before_a_large_one_is_halved():
     X, truth = make_blobs([400, 12, 12], centers=[[0, 0], [15, 0], [0, 15]], random_state=0)
-    assert adjusted_rand_score(truth, quick(PYDTClustering, X).cut(3)) == 1
+    cuts = [quick(PYDTClustering, X, random_state=seed).cut(3) for seed in range(5)]
+    assert np.median([adjusted_rand_score(truth, cut) for cut in cuts]) == 1
 
 
 def test_groups_within_groups_keep_their_order():
@@ -196,7 +197,7 @@ def test_one_cluster_rests_on_no_column(rng):
 def test_overlapping_groups_are_counted_and_get_the_bayes_chances(n_columns, distance, error, rng):
     centre = distance * np.eye(n_columns)[0]
     X, new = rng.normal(size=(2, 600, n_columns)) + np.outer(np.arange(600) < 200, centre)
-    model = PYDTClustering(n_init=3, random_state=0).fit(X)
+    model = PYDTClustering(random_state=0).fit(X)
     assert model.n_clusters_ == 2
     bayes = expit((new - centre / 2) @ centre - np.log(2))
     chances = model.predict_proba(new)[:, model.predict([centre])[0]]

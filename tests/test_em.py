@@ -29,7 +29,7 @@ def test_every_attribute_comes_from_the_best_restart(iris):
     (tree,) = model.trees_
     assert np.array_equal(tree.parent, model.tree_.parent)
     assert np.array_equal(tree.time, model.tree_.time)
-    assert model._fitted.posterior.n_draws == 1
+    assert len(np.unique(model._fitted.posterior.parent, axis=0)) == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

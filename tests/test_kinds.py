@@ -1,4 +1,4 @@
-"""Each kind of column: its intervals, its share of the density, and the cells that it gives back."""
+"""Each kind of column: its intervals, its part of the density, and the cells it gives back."""
 
 import numpy as np
 import pandas as pd

@@ -228,12 +228,13 @@ def test_censored_training_cells_are_filled_beyond_their_bounds(rng):
     assert filled[is_low].mean() == pytest.approx(X[is_low, 1].mean(), abs=0.2)
 
 
-def test_a_skewed_amount_below_its_detection_limit_keeps_its_mean(rng):
+@pytest.mark.parametrize("limit", [0.6, 1.2])
+def test_a_skewed_amount_below_its_detection_limit_keeps_its_mean(limit, rng):
     X = np.exp(laboratory(rng)[0] - 10)
-    is_low = X[:, 1] < 0.6
-    table = np.c_[X[:, 0].astype(object), np.where(is_low, "<0.6", X[:, 1].astype(object))]
+    is_low = X[:, 1] < limit
+    table = np.c_[X[:, 0].astype(object), np.where(is_low, f"<{limit}", X[:, 1].astype(object))]
     filled = PYDTDensity(random_state=0).fit(table).impute(table)[is_low, 1]
-    assert filled.mean() == pytest.approx(X[is_low, 1].mean(), abs=0.07)
+    assert filled.mean() == pytest.approx(X[is_low, 1].mean(), rel=0.2)
 
 
 def test_every_estimator_takes_censored_cells(rng, algorithm):

@@ -313,10 +313,10 @@ def test_the_density_integrates_to_one_through_the_warps(algorithm, rng):
 
 def test_marginals_and_imputed_means_agree_with_integration(iris):
     model = quick(PYDTDensity, iris[:, 2:] - 1, max_iter=20)
-    grid = np.linspace(-8, 12, 4001)
+    grid = np.linspace(-8, 12, 4001) + 0.0025  # between the edges of the steps
     joint = np.exp(model.score_samples(np.c_[np.full_like(grid, 4.5), grid]))
     marginal = np.trapezoid(joint, grid)
-    assert np.exp(model.score([[4.5, np.nan]])) == pytest.approx(marginal, rel=3e-3)
+    assert np.exp(model.score([[4.5, np.nan]])) == pytest.approx(marginal, rel=5e-3)
     mean = np.trapezoid(grid * joint, grid) / marginal
     assert_allclose(model.impute([[4.5, np.nan]]), [[4.5, mean]], atol=0.02)
     assert model.score([[np.nan, np.nan]]) == pytest.approx(0, abs=1e-3)

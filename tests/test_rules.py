@@ -152,7 +152,7 @@ def test_the_chance_of_a_pair_is_fishers(rng):
     frame = pd.DataFrame({"a": a.astype(bool), "b": b.astype(bool), "x": rng.normal(size=60)})
     columns, cells = read(frame)
     variables, log_chance = Variables(columns), math.log(fisher_exact(counts, "less").pvalue)
-    states = states_of(cells, [0, 1], variables)
+    states = states_of(cells := cells.values, [0, 1], variables)
     for margin, n_rules in ((1e-6, 1), (-1e-6, 0)):
         assert len(list(find_pairs(cells, states, variables, log_chance + margin))) == n_rules
 

@@ -186,6 +186,18 @@ def test_a_released_predictor_answers_much_as_it_did(name):
     assert_alike(answers_of_orders(model, X), expected)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_released_predictor_takes_a_warm_start():
+    model = load("PYDTRegressor-release-0.3")[0]
+    columns, cells, d = model._fitted.columns, model._fitted.posterior.cells, model.n_features_in_
+    table = np.column_stack(columns.decode(cells.values))
+    is_censored = cells.sides != 0
+    table[is_censored] = [f"<{x}" for x in table[is_censored]]
+    table[:, 4] = [x if x != x else bool(x) for x in table[:, 4]]
+    model.set_params(warm_start=True, max_iter=8).fit(table[:, :d], table[:, d])
+    assert np.isfinite(model.predict(table[:, :d])).all()
+
+
 @pytest.mark.parametrize("name", OF_ORDERS)
 def test_a_model_of_a_business_frame_keeps_its_answers_and_rules(name):
     model, columns, expected, rules = load(name)

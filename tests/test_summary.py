@@ -75,7 +75,7 @@ def test_landmarks_follow_the_weight():
 
 def test_only_dips_in_a_warps_slope_are_filled():
     slopes = np.array([[5, 1, 2, 3], [1, 2, 3, 4], [1, 3, 2, 1]]).T
-    filled = without_dips(Warp.straight(3)._replace(slopes=slopes)).slopes
+    filled = without_dips(Warp(np.arange(4.0), slopes, np.inf)).slopes
     assert filled.T.tolist() == [[5, 3, 3, 3], [1, 2, 3, 4], [1, 3, 2, 1]]
 
 

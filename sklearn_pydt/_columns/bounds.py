@@ -9,34 +9,34 @@ from .._jit import Array
 from .._sizes import FEWEST_ROWS
 from .grid import FINEST
 from .numbers import SIDES, Number
+from .ties import stands_out
 
 LEAST_CROSSING = 3.0  # rows; with so many expected, none crosses in one table of twenty
+BOUND_RATIO = 2  # to the next values' counts; rounding alone gives an end no more than 1
 
 
 def with_bounds(kind: Number, cells: Array, sides: Array, deviation: float) -> Number:
-    """Return a kind with the limits and bounds of its training cells.
+    """Return a kind with the limits and bounds of its training cells, far codes aside.
 
     A limit is 0 for an amount, 1 or 100 for a proportion, or an end that a few cells have. It is a
-    bound if it is a Tobit point mass. So is one of the first three if several rows would have
-    crossed it, were each measured again with its residual `deviation` given its other cells.
+    bound if its count stands out. So is one of the first three if several rows would have crossed
+    it, were each measured again with its residual `deviation` given its other cells.
     """
-    exact = cells[(sides == 0) & ~np.isnan(cells)]
-    ends = np.array([np.nanmin(cells), np.nanmax(cells)])
-    is_censored = np.isin(SIDES, sides)
+    ends, is_censored = np.array(kind.ends), np.isin(SIDES, sides)
+    exact = cells[(sides == 0) & (cells == cells.clip(*ends))]
+    values, counts = np.unique(exact, return_counts=True)
     limits, bounds = list(kind.bounds), list(kind.bounds)
-    for end, candidate in enumerate(
-        _candidates(kind, np.nextafter(ends, ends + is_censored * SIDES))
-    ):
+    candidates = _candidates(kind, np.nextafter(ends, ends + is_censored * SIDES))
+    for end, (side, candidate) in enumerate(zip(SIDES, candidates, strict=True)):
         if candidate is not None:
             limits[end] = candidate if is_censored[end] else inside(kind, candidate, ends[end])
-            distances = SIDES[end] * (limits[end] - exact) + kind.spacing / 2
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                if ndtr(-distances / deviation).sum() >= LEAST_CROSSING:
-                    bounds[end] = limits[end]
-        if np.count_nonzero(exact == ends[end]) >= FEWEST_ROWS and not is_censored[end]:
-            limits[end] = float(ends[end])
-        if kind.tobit[end]:
-            limits[end] = bounds[end] = kind.point_masses[0][-end]
+                is_pressed = ndtr(side * (exact - candidate) / deviation).sum() >= LEAST_CROSSING
+            bounds[end] = limits[end] if is_pressed else bounds[end]
+        if not is_censored[end] and len(values) and counts[-end] >= FEWEST_ROWS:
+            limits[end] = float(values[-end])
+            if stands_out(counts[::-side], BOUND_RATIO):
+                bounds[end] = limits[end]
     return replace(kind, limits=(limits[0], limits[1]), bounds=(bounds[0], bounds[1]))
 
 

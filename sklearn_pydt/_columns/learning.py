@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Array
-from .._sizes import LEAST_EXPECTED
+from .._sizes import LEAST_EXPECTED, MAX_WARPED
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
 from .._table.roles import Use, is_empty, uses_of
@@ -91,7 +91,9 @@ def learn_columns(
             kind.model.first_level, n_levels = n_levels, n_levels + len(kind.levels)
     columns = Columns(kinds, [column.label for column in table])
     cells = columns.encode(table)
-    finds_heaps = treatment.is_warped and treatment.finds_heaps
+    finds_heaps = (
+        treatment.is_warped and treatment.finds_heaps and len(columns.numbers) <= MAX_WARPED
+    )
     return given_one_another(columns, cells[leaves.row], finds_heaps), cells, leaves
 
 

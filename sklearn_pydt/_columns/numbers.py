@@ -41,8 +41,9 @@ class Number(Kind):
     tobit: tuple[bool, bool] = (False, False)  # whether the first or last is a half-line
     knots: list[list[float]] = field(default_factory=list)  # standardised, and latent
     ends: tuple[float, float] = UNBOUNDED  # the least and greatest cells, but for far codes
-    limits: tuple[float, float] = UNBOUNDED  # that samples keep to
+    limits: tuple[float, float] = UNBOUNDED  # that samples keep to, but for far codes
     bounds: tuple[float, float] = UNBOUNDED  # those that the rows press against
+    has_frequent_code: bool = False  # which then counts in means, as a true value far off must
     is_text: bool = False
 
     def spanning(self, least: float, most: float) -> Self:
@@ -50,20 +51,21 @@ class Number(Kind):
         return replace(self, ends=(least, most))
 
     def continuing(self, earlier: Self) -> Self | None:
-        """The earlier transform serves to twice its reach, on its grid, with its Tobit ends."""
+        """The earlier transform serves to twice its reach, on its grid, with its end masses."""
         before, now = (earlier.standardise(np.array(k.ends)) * SIDES for k in (earlier, self))
         is_tobit = np.array(earlier.tobit)
         if (
             (now > 2 * before.clip(1)).any()
-            or (is_tobit & np.not_equal(self.limits, earlier.limits)).any()
+            or (is_tobit & (self._extremes != earlier._extremes)).any()
+            or not np.isin(self._codes, earlier._codes).all()
             or (~is_tobit & self.tobit).any()
             or not math.isclose(self.spacing, earlier.spacing, rel_tol=FINEST)
             or (np.size(self.point_masses) and not earlier.step)
             or (self.log_unit and not earlier.log_unit)
         ):
             return None
-        bounds = tuple(np.where(is_tobit, earlier.bounds, self.bounds).tolist())
-        return replace(earlier, grid=self.grid, ends=self.ends, limits=self.limits, bounds=bounds)
+        kind = replace(earlier, grid=self.grid, limits=self.limits, bounds=self.bounds)
+        return replace(kind, ends=self.ends)
 
     @property
     def n_coordinates(self) -> int:
@@ -92,6 +94,16 @@ class Number(Kind):
     def _masses(self) -> Array:
         """The (3, K + 2) point masses, between two that hold no cell."""
         return np.c_[[-np.inf] * 3, np.reshape(self.point_masses, (3, -1)), [np.inf] * 3]
+
+    @cached_property
+    def _codes(self) -> Array:
+        """The point masses that lie beyond the `ends`."""
+        values = self._masses[0, 1:-1]
+        return values[values != values.clip(*self.ends)]
+
+    @property
+    def _extremes(self) -> Array:
+        return np.sort(np.r_[self.ends, self._codes])[[0, -1]]
 
     @cached_property
     def _tobit_edges(self) -> Array:
@@ -188,22 +200,29 @@ class Number(Kind):
             values = np.where(np.isinf(rounded), values, rounded)
         return values
 
+    def clipped(self, cells: Array, limits: Array | tuple) -> Array:
+        """Keep cells within limits, which far codes are not held to."""
+        inside = cells.clip(*limits)
+        return np.where(np.isin(cells, self._codes), cells, inside) if len(self._codes) else inside
+
     def rounded(self, values: Array) -> Array:
-        return self.on_grid(values.clip(*self.bounds)).clip(*self.bounds)
+        cells = self.on_grid(values.clip(*self.bounds)).clip(*self.bounds)
+        return np.where(np.isin(values, self._codes), values, cells) if len(self._codes) else cells
 
     def allowed(self, values: Array) -> Array:
-        return self.rounded(values).clip(*self.limits)
+        return self.clipped(self.rounded(values), self.limits)
 
     def cells_at(self, latent: Array) -> Array:
         """Return the cell whose interval holds each latent value, within the bounds."""
-        standard = self.transform.inverse()(latent)
+        outermost = np.where(self.tobit, self._masses[[1, 2], [1, -2]], SIDES * np.inf)
+        standard = self.transform.inverse()(latent).clip(*outermost)
         values, (entry, is_mass) = self._masses[0], self._next_mass(standard)
         # Rounding must not carry a value past a point mass.
         cells = self.rounded(self._unstandardised(standard)).clip(values[entry - 1], values[entry])
         return np.where(is_mass, values[entry], cells)
 
     def draw(self, latent: Array, rng: np.random.Generator) -> Array:
-        return self.cells_at(latent[:, 0]).clip(*self.limits)
+        return self.clipped(self.cells_at(latent[:, 0]), self.limits)
 
     def limits_for(self, draws: Draws) -> Array:
         """Return (2, rows) limits for the answers about some rows.
@@ -211,12 +230,14 @@ class Number(Kind):
         A limit that is no bound trims only a tail: it yields where a row's probability beyond it
         exceeds that of the limit itself by over `TRIM`.
         """
-        limits, latent = np.array(self.limits), draws.latent[..., 0]
+        limits, latent, weights = np.array(self.limits), draws.latent[..., 0], draws.weights
         found = np.repeat(np.array(self.bounds)[:, None], len(latent), axis=1)
+        if len(self._codes):
+            weights = weights * ~np.isin(self.cells_at(latent), self._codes)
         for end in np.flatnonzero(limits != self.bounds):
-            edges = self.transform(self.steps(limits[[end]]))[..., None] * SIDES[end]
+            edges = self.transform(self.steps(limits[[end]])) * SIDES[end]
             from_inner, beyond = (
-                (draws.weights * (latent * SIDES[end] > edge)).sum(axis=1)
+                (weights * (latent * SIDES[end] > edge)).sum(axis=1)
                 for edge in (edges.min(), edges.max())
             )
             found[end, beyond <= from_inner - beyond + TRIM] = limits[end]
@@ -225,27 +246,30 @@ class Number(Kind):
     def mean(self, draws: Draws, room: Room) -> Array:
         if self.is_text and room == "other":  # it may be a code
             return self.median(draws)
-        latent = draws.latent[..., 0]
+        latent, unshortened = draws.latent[..., 0], self.transform.inverse()
         middle = np.median(latent[:, :: 1 + latent.shape[1] // 128], axis=1, keepdims=True)
-        standard, centre = (self.transform.inverse()(each) for each in (latent, middle))
-        is_wild = np.abs(standard - centre) > TAIL_LIMIT  # or one typing error would swamp the mean
+        distances = latent - middle
+        if len(self._codes) and not self.has_frequent_code:
+            distances = unshortened(latent) - unshortened(middle)
+        is_wild = np.abs(distances) > TAIL_LIMIT  # or one typing error would swamp the mean
         outcomes = self.cells_at(np.where(is_wild, middle, latent))
         if self.log_unit:  # undoing a logarithm gives a heavy tail an infinite mean
-            outcomes = outcomes.clip(*self._ends_around(centre))
-        outcomes = outcomes.clip(*self.limits_for(draws)[..., None])
-        mean = np.einsum("ij,ij->i", outcomes, draws.weights).clip(*self.bounds)
+            outcomes = self.clipped(outcomes, self._ends_around(unshortened(middle)))
+        outcomes = self.clipped(outcomes, self.limits_for(draws)[..., None])
+        mean = np.einsum("ij,ij->i", outcomes, draws.weights)
+        mean = mean.clip(outcomes.min(axis=1), outcomes.max(axis=1))  # against rounding errors
         return np.rint(mean) if room == "integer" else mean
 
     def _ends_around(self, medians: Array) -> tuple[Array, Array]:
-        """Return the column's ends, each moved out by as much as a standardised median is."""
+        """Return the range of 0 and the cells, moved out by as much as standardised medians are."""
         low, high = self.standardise(np.array(self.ends))
         low, high = low + np.minimum(medians, 0), high + np.maximum(medians, 0)
-        return self._unstandardised(low), self._unstandardised(high)
+        return self._unstandardised(low).clip(max=0), self._unstandardised(high).clip(min=0)
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         latent, weights = draws.latent[..., 0], draws.weights
         found = np.quantile(latent, q, axis=1, weights=weights, method="inverted_cdf")
-        return self.cells_at(found).clip(*self.limits_for(draws))
+        return self.clipped(self.cells_at(found), self.limits_for(draws))
 
 
 @dataclass

@@ -5,29 +5,31 @@ from scipy.spatial.distance import cdist
 
 from .._groups import spaced
 from .._jit import Array
-from .._sizes import N_GLANCED
+from .._sizes import MAX_COUPLED, N_GLANCED
 from .kind import Kind
 from .levels import Category
 from .numbers import Number
 
 N_ROWS = 2000  # measure a deviation to a few percent
-N_INDICATORS = 30  # of a column's commonest levels
-MOST_REGRESSORS = 1000  # the regression costs their cube
+N_INDICATORS = 600  # of the commonest levels, shared among the columns; they cost their cube
 MEDIAN_ABSOLUTE = 0.6745  # of a standard normal
 
 
 class Regressors:
-    """Each number, winsorised and standardised, and indicators of levels. A missing cell is 0."""
+    """Each number, winsorised and standardised, and indicators of levels. A missing cell is 0.
+
+    A very wide table has none.
+    """
 
     def __init__(self, kinds: list[Kind], known: Array) -> None:
         self.known = known = known[np.random.default_rng(0).permutation(len(known))[:N_ROWS]]
         parts, self.units = {}, {}
-        for kind in kinds:
+        for kind in kinds if len(kinds) <= MAX_COUPLED else ():
             cells, feature = known[:, kind.feature], int(np.min(kind.feature))
             if isinstance(kind, Category):
                 codes = kind.codes(cells)
-                counts = np.bincount(codes[codes >= 0])
-                parts[feature] = 1.0 * (codes[:, None] == np.argsort(-counts)[:N_INDICATORS])
+                by_count = np.argsort(-np.bincount(codes[codes >= 0]))
+                parts[feature] = 1.0 * (codes[:, None] == by_count[: N_INDICATORS // len(kinds)])
             elif isinstance(kind, Number) and not np.isnan(cells).all():
                 cells = np.where((cells < kind.ends[0]) | (cells > kind.ends[1]), np.nan, cells)
                 low, high = np.nanquantile(np.r_[cells, kind.ends], [0.01, 0.99], method="nearest")
@@ -42,13 +44,11 @@ class Regressors:
     def residual_deviations(self) -> dict[int, float]:
         """Regress each number on the other columns and their squares; return robust deviations.
 
-        They are in the column's own units. A table that is too wide gets none.
+        They are in the columns' own units.
         """
         is_number = np.isin(self.owner, list(self.units))
         design = np.c_[self.matrix, self.matrix[:, is_number] ** 2]
         owner, (n, p) = np.r_[self.owner, self.owner[is_number]], design.shape
-        if p > MOST_REGRESSORS:
-            return {}
         design -= design.mean(axis=0)
         precision = np.linalg.inv(design.T @ design + 1e-3 * np.eye(p))
         products, found = design @ precision, {}
@@ -62,10 +62,8 @@ class Regressors:
     def neighbour_deviation(self, kind: Number) -> float:
         """Return a number's standardised deviation among rows that are nearest in the others."""
         own = kind.standardise(self.known[:, kind.feature])
-        others, own = (
-            self.matrix[~np.isnan(own)][:, self.owner != kind.feature],
-            own[~np.isnan(own)],
-        )
+        is_seen = ~np.isnan(own)
+        others, own = self.matrix[np.ix_(is_seen, self.owner != kind.feature)], own[is_seen]
         if len(own) < 2 or not others.size:
             return np.inf
         probes = spaced(len(own), N_GLANCED)

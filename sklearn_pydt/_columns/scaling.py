@@ -51,6 +51,8 @@ def is_remote(values: Array) -> Array:
     """Mark the values that lie far outside the distinct ones, however often they are repeated."""
     distinct = np.unique(values)
     low, high = distinct[[len(distinct) // 4, ~(len(distinct) // 4)]]
+    if len(distinct) == 3:  # the quartiles are then the ends
+        low, high = distinct[np.diff(distinct).argmin() :][:2]
     reach = FENCE * (high - low)
     if reach <= FENCE * rounding_error(low):
         return np.zeros(len(values), bool)

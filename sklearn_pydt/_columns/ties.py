@@ -22,6 +22,8 @@ DETAIL = 0.1  # what is finer is left to the transform, and what is coarser to t
 N_PASSES = 8  # each takes the point masses that were found out of their neighbours' counts
 TOBIT_RATIO = 4  # to the next values' counts; with less, a year of fast growth would pass for a cap
 GAP = 2.0  # to a code that every cell has. More leaves room for a tail, and for stray draws
+FREQUENT = 0.05  # of the cells; rarer far values are likelier to be errors
+KEPT = 1 - 1e-6  # of that gap is the other values' tail; the rest holds all that lies between
 
 
 def with_ties(kind: Number, cells: Array, sides: Array, least_mass: float) -> Number:
@@ -49,7 +51,8 @@ def with_ties(kind: Number, cells: Array, sides: Array, least_mass: float) -> Nu
 
     is_indicator = values.tolist() == [0, 1] and kind.measure == "number"
     tobit = [
-        side not in sides and (bool(codes[end]) or is_indicator or _is_piled(counts[::-side]))
+        side not in sides
+        and (bool(codes[end]) or is_indicator or stands_out(counts[::-side], TOBIT_RATIO))
         for side, end in ((-1, 0), (1, -1))
     ]
     is_mass, is_tobit = (excess > least_mass * len(exact)) | codes, np.zeros(len(values), bool)
@@ -60,6 +63,7 @@ def with_ties(kind: Number, cells: Array, sides: Array, least_mass: float) -> Nu
         kind,
         point_masses=np.vstack([values, steps])[:, is_mass].tolist(),
         tobit=(tobit[0], tobit[1]),
+        has_frequent_code=bool(counts[codes].sum() >= FREQUENT * len(exact)),
         ends=(float(ordinary.min()), float(ordinary.max())),
     )
     transform = _shortening(kind.steps(values), counts / len(exact), codes)
@@ -105,16 +109,13 @@ def _excess_counts(values: Array, steps: Array, counts: Array) -> Array:
     return excess
 
 
-def _is_piled(counts: Array) -> bool:
-    """Return whether the first value is significantly more than `TOBIT_RATIO` times as common."""
-    return bool(pdtrc(counts[0] - 1, TOBIT_RATIO * counts[1:3].max()) < SIGNIFICANCE)
+def stands_out(counts: Array, ratio: float) -> bool:
+    """Return whether the first count is significantly over a multiple of each of the next two."""
+    return bool(pdtrc(counts[0] - 1, ratio * counts[1:3].max(initial=1)) < SIGNIFICANCE)
 
 
 def _shortening(steps: Array, proportions: Array, codes: Array) -> Piecewise:
-    """Return the function that brings far codes near, the nearer the more cells they have.
-
-    The other values' tail keeps its slope for nearly all of the way.
-    """
+    """Return the function that brings far codes near, the nearer the more cells they have."""
     knots = [(0.0, 0.0)]
     for side in (-1, 1):
         inner, outer = side * steps[::side, ::side]
@@ -124,6 +125,6 @@ def _shortening(steps: Array, proportions: Array, codes: Array) -> Piecewise:
             gap = inner[k] - outer[k - 1]
             kept = min(gap, GAP / math.sqrt(proportions[::side][k]))
             end, position = outer[k], start + kept + min(outer[k] - inner[k], 1.0)
-            knots.append((side * (outer[k - 1] + 0.999 * kept), side * (start + 0.999 * kept)))
+            knots.append((side * (outer[k - 1] + KEPT * kept), side * (start + KEPT * kept)))
             knots += [(side * inner[k], side * (start + kept)), (side * end, side * position)]
     return Piecewise.through(*np.transpose(sorted(knots))) if codes.any() else IDENTITY

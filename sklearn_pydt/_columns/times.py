@@ -36,11 +36,12 @@ class Time(Number):
 
         An open end, such as 9999-12-31, has no say in the clock, the grid or the calendar.
         """
-        open_ends, is_usual = {}, ~is_remote(seen)
-        if not is_usual.all():
+        open_ends, is_usual, ends = {}, ~is_remote(seen), seen[[0, -1]]
+        if far := np.union1d(seen[~is_usual], ends[ends != ends.clip(*SPAN)]).tolist():
             by_seconds = {clock.seconds(cell): cell for cell in given.seen_levels()}
-            open_ends = {x: by_seconds.pop(x) for x in np.unique(seen[~is_usual]).tolist()}
-            clock = (Clock.of(list(by_seconds.values())) or clock)._replace(zone=clock.zone)
+            open_ends = {x: by_seconds[x] for x in far}
+            usual = [by_seconds[x] for x in np.unique(seen[is_usual]).tolist()]
+            clock = (Clock.of(usual) or clock)._replace(zone=clock.zone)
         wall = np.sort(clock.to_wall(seen[is_usual]))
         ticks = np.rint((wall - wall[0]) * 10**clock.decimals).astype(np.int64)
         origin, spacing = float(wall[0]), int(np.gcd.reduce(ticks)) / 10**clock.decimals

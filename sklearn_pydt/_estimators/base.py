@@ -35,7 +35,7 @@ from .._prior import check_parameters
 from .._random import Seed, generator
 from .._rules.finding import find_rules
 from .._rules.keeping import Rules
-from .._sizes import MAX_COUPLED
+from .._sizes import MAX_COUPLED, MAX_WARPED
 from .._table.reading import Column, read_table
 from .._table.selection import Declared
 from .._table.templates import saved_template
@@ -45,9 +45,7 @@ from .fitted import Fitted
 from .fitted_mixtures import load_fitted
 from .inferring import Chains, Outcome, infer, kept_chains
 
-# Limits in coordinates. A full Sigma costs their square a row, and the warps' search their cube.
-MAX_FULL = 2000
-MAX_WARPED = 100
+MAX_FULL = 2000  # coordinates; a full Sigma costs their square a row
 ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
 LATENT_PASSES = (
     3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
@@ -184,7 +182,8 @@ class BasePYDT(BaseEstimator):
         if not (self.warm_start and hasattr(self, "_fitted")):
             return self._run(problem, template, generator(self.random_state), goes_on=False)
         earlier = self._fitted.posterior
-        if not problem.has_rows_of(earlier):
+        # Any columns after the target are computed.
+        if not problem.has_rows_of(earlier, self.n_features_in_ + 1):
             raise ValueError(
                 "warm_start=True resumes the chains on the same rows, weights and columns, and "
                 "these differ. To add rows, use partial_fit. To start again, set warm_start=False."

@@ -18,8 +18,8 @@ covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
     its own variance, and "spherical" has one variance in the table's own units, and so takes no
     warp. "auto" couples all of up to 200 coordinates, or else up to 200 numbers, or else none.
 warp : {"auto"} or None, default="auto"
-    "auto" learns a smooth increasing map of each numeric column, if there are at most 100. None
-    learns none and takes no logarithms; ties are still :ref:`spread out <map>`.
+    "auto" learns a smooth increasing warp of each numeric column, if there are at most 100. None
+    learns none and takes no logarithms; point masses still :ref:`get room <transform>`.
 binary_features : "all", array-like of int, str or bool, callable or None, default=None
     Columns of 0 and 1, besides the booleans: their indices, their names, a mask, or a callable
     that returns one of those from X. Neighbouring ones that form a one-hot block are one category.

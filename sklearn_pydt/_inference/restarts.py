@@ -42,16 +42,16 @@ class Problem(NamedTuple):
         """As `Observations.shape`."""
         return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.inherited)
 
-    def has_rows_of(self, posterior: Posterior) -> bool:
-        """Return whether a posterior is of this table, but for rounding errors."""
+    def has_rows_of(self, posterior: Posterior, n_columns: int) -> bool:
+        """Return whether a posterior has this table's first columns, but for rounding errors."""
         if self.columns.outline() != posterior.columns.outline():
             return False
         if not np.array_equal(self.weights, posterior.row_weight):
             return False
         now, before = self.cells[self.weights > 0], posterior.cells[self.weights > 0]
         error = 1e-12 * np.nan_to_num(np.abs(now.values)).max(axis=0)
-        is_close = np.allclose(now.values, before.values, 0, error, equal_nan=True)
-        return is_close and np.array_equal(now.sides, before.sides)
+        is_close = np.isclose(now.values, before.values, 0, error, equal_nan=True)
+        return bool(is_close[:, :n_columns].all()) and np.array_equal(now.sides, before.sides)
 
     def observations(self) -> Observations:
         """Return what is known of the leaves."""

@@ -149,7 +149,9 @@ def _draw(
         chosen = (draws.weights.cumsum(axis=1)[:, :-1] < uniform[own]).sum(axis=1)
         latent[own, spans[id(kind)]] = values = draws.latent[np.arange(len(own)), chosen]
         if isinstance(kind, Number):
-            numbers[own, kind.feature] = kind.cells_at(values[:, 0]).clip(*kind.limits_for(draws))
+            numbers[own, kind.feature] = kind.clipped(
+                kind.cells_at(values[:, 0]), kind.limits_for(draws)
+            )
     return np.c_[numbers, latent]
 
 

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
-from .._columns.cells import Cells
+from .._columns.cells import Cells, Intervals
 from .._columns.columns import Columns
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
@@ -154,9 +154,9 @@ def _answer_share(
     return np.concatenate([answer(predictive, cells[b], rows[b], monitor) for b in batches])
 
 
-def plain_request(evidence: Evidence, n_particles: int) -> Request:
+def plain_request(intervals: Intervals, n_particles: int) -> Request:
     """Ask for deterministic particles, and no draws."""
-    n_rows, n_columns = evidence.intervals.lower.shape
+    n_rows, n_columns = intervals.lower.shape
     return Request(
         n_particles, np.zeros((n_rows, n_columns), bool), np.zeros((n_rows, n_columns + 1))
     )
@@ -166,7 +166,7 @@ def _by_tree(predictive: Predictive, cells: Cells, exact: Exact, monitor: Monito
     """Return the (rows, trees) log densities of the rows' intervals."""
     evidence = predictive.evidence(cells, exact)
     n_particles = predictive.n_particles * bool(predictive.needs_particles(evidence).any())
-    found = predictive.weigh(evidence, plain_request(evidence, n_particles), monitor)
+    found = predictive.weigh(evidence, plain_request(evidence.intervals, n_particles), monitor)
     return np.column_stack([log_density for log_density, _ in found])
 
 
@@ -180,7 +180,7 @@ def _mean_log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Mon
 
 def _host(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
     evidence, member = predictive.evidence(cells), predictive.members[0]
-    request = plain_request(evidence, ROUGH_PARTICLES)
+    request = plain_request(evidence.intervals, ROUGH_PARTICLES)
     _, particles = next(predictive.weigh(evidence, request, monitor))
     # Wide places lie near the root, and their voters say little.
     width = member.mixture.places.log_variance[member.places(particles.picks)]
@@ -206,7 +206,7 @@ def _vote(
             continue
         part = evidence.take(rows)
         log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
-        found = predictive.weigh(part, plain_request(part, n), monitor)
+        found = predictive.weigh(part, plain_request(part.intervals, n), monitor)
         for member, (log_density, particles) in zip(predictive.members, found, strict=True):
             voters = member.mixture.leaf_rows[member.voters(particles.picks)]
             slot = labels[voters] + n_labels * np.arange(len(mean))[:, None]

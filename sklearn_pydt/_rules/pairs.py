@@ -54,7 +54,7 @@ def _listed(variables: Variables, j: int, cells: Array) -> str:
 
 
 def states_of(cells: Array, candidates: list[int], variables: Variables) -> dict[int, Array]:
-    """Return the values that are states of each variable that has any: its levels, or its piles."""
+    """Return the values that are states of each variable that has any: its levels, or its ties."""
     found = {}
     for j in candidates:
         values, counts = np.unique(cells[~np.isnan(cells[:, j]), j], return_counts=True)

@@ -181,6 +181,14 @@ def series_like(cells: list[Any], like: Any) -> nw.Series:
     module = library.to_native_namespace()
     if library.is_pyarrow():
         built = _arrow_column(cells, like, module)
+    elif library.is_polars() and dtype == nw.Datetime and dtype.time_unit == "ns":
+        # Cells come in microseconds, to which the first and last nanosecond were rounded down.
+        micros, last = (
+            module.Series(cells, dtype=module.Datetime("us", dtype.time_zone)).dt.epoch("us"),
+            np.iinfo(np.int64).max,
+        )
+        nanos = (micros * 1000).zip_with(micros.abs() < last // 1000, micros.sign() * last)
+        built = nanos.cast(native.dtype)
     elif library.is_polars():
         is_new = dtype == nw.Enum and not set(cells) <= set(like.cat.get_categories())
         built = module.Series(cells, strict=False).cast(module.String if is_new else native.dtype)
@@ -201,6 +209,8 @@ def series_like(cells: list[Any], like: Any) -> nw.Series:
 
 def _arrow_column(cells: list[Any], like: nw.Series, arrow: Any) -> Any:
     arrow_type = like.to_native().type
+    if like.dtype == nw.Datetime:  # an inferred type would have no nanoseconds
+        return arrow.chunked_array([arrow.array(cells, arrow_type)])
     if like.dtype != nw.Categorical:
         return arrow.chunked_array([arrow.array(cells).cast(arrow_type, safe=False)])
     levels = list(dict.fromkeys([*like.cat.get_categories(), *cells]))

@@ -129,6 +129,14 @@ def test_a_conditional_density_integrates_to_one(name, estimator, rng):
     assert 0.005 * np.exp(joint - model.score([[np.nan, 0.5]])).sum() == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize("n", [2, 3, 6])
+def test_a_tiny_tables_density_stays_near_its_rows(n, rng):
+    X, grid = rng.normal(size=(n, 1)), np.sinh(np.linspace(-6, 6, 20_001))
+    for seed in range(4):
+        density = np.exp(PYDTDensity(random_state=seed).fit(X).score_samples(grid[:, None]))
+        assert np.trapezoid(density, grid) == pytest.approx(1, abs=5e-3)
+
+
 def test_narrow_intervals_score_as_their_probabilities_do(rng, monkeypatch):
     X = (rng.normal(size=(350, 3)) @ rng.normal(size=(3, 3)) * 3).round()
     model = quick(PYDTDensity, X[:300], max_iter=20, n_trees=8)

@@ -90,7 +90,7 @@ def test_a_stretch_scales_normal_draws_and_a_score_undoes_a_quantile(rng):
     assert_allclose(normal_scores(ndtri(q), kind, draws, rows), ndtri(q), atol=0.01)
 
 
-def test_quantiles_keep_a_pile_of_zeros_and_the_cents():
+def test_quantiles_keep_a_point_mass_of_zeros_and_the_cents():
     X = shop(missing=0.1).drop(columns="spent")
     model = PYDTRegressor(**QUICK).fit(X, shop().spent)
     found = model.predict_quantiles(X, [0.05, 0.5, 0.95])

@@ -33,8 +33,8 @@ def test_a_spline_is_the_integral_of_its_slopes(rng):
 def test_the_gradient_equals_finite_differences(n_unwarped, noise, rng):
     chain = random_chain(40, 3, 1.0, 0.0, seed=0, n_unwarped=n_unwarped, noise=noise)
     lower, upper = chain.leaves.copy(), chain.leaves.copy()
-    is_piled = lower[:, 0] < -0.5
-    lower[is_piled, 0], upper[is_piled, 0] = -np.inf, -0.5
+    is_censored = lower[:, 0] < -0.5
+    lower[is_censored, 0], upper[is_censored, 0] = -np.inf, -0.5
     lower[::7, 1], upper[::7, 1] = -np.inf, np.inf
     lower[:, 2], upper[:, 2] = np.floor(lower[:, 2]), np.ceil(upper[:, 2])
     chain.set_intervals(Intervals(lower, upper))

@@ -136,32 +136,30 @@ def _log_likelihood(chain: Chain, unwarped: Array, warp: Warp) -> float:
 def _basis(standard: Array) -> Array:
     """Return the terms at the knots, with a mean of zero over each column.
 
-    Beyond a column's range they are flat, at their mean over its outer part. The slope at the very
+    Beyond a column's range they are flat, at their mean over its outer cells. The slope at the very
     end rests on a few cells, and would send a far row's answers astray.
     """
     ordered = np.sort(standard.clip(KNOTS[0], KNOTS[-1]), axis=0)
     n_seen = np.count_nonzero(~np.isnan(ordered), axis=0)
-    ranks = np.rint(np.outer([0, 0.05, OUTER, 1 - OUTER, 0.95, 1], n_seen - 1)).astype(np.intp)
-    quantiles = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
-    low, near_low, outer_low, outer_high, near_high, high = quantiles
+    ranks = np.rint(np.outer([0, 0.05, 0.95, 1], n_seen - 1)).astype(np.intp)
+    low, near_low, near_high, high = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
+    inside = np.clip(KNOTS[:, None], low, high)
+    # With a coefficient of -1, such a term takes the log of the distance from just past one end.
+    from_low = np.log(inside - low + np.maximum(near_low - low, 0.01))
+    from_high = np.log(high - inside + np.maximum(high - near_high, 0.01))
     start, stop = np.arcsinh([np.minimum(low, -0.5), np.maximum(high, 0.5)])
-
-    def terms_at(x: Array) -> Array:
-        # With a coefficient of -1, such a term takes the log of the distance from just past an end.
-        from_low = np.log(x - low + np.maximum(near_low - low, 0.01))
-        from_high = np.log(high - x + np.maximum(high - near_high, 0.01))
-        angle = np.pi * (np.arcsinh(x) - start) / (stop - start)
-        return np.dstack(
-            [from_low, from_high, np.cos(angle[..., None] * (1 + np.arange(N_COSINES)))]
-        )
-
-    terms, part = terms_at(np.clip(KNOTS[:, None], low, high)), OUTER * (high - low)
-    for end, inner, is_beyond in (
-        (low, np.minimum(outer_low, low + part), np.r_[KNOTS[1:], np.inf][:, None] < low),
-        (high, np.maximum(outer_high, high - part), np.r_[-np.inf, KNOTS[:-1]][:, None] > high),
-    ):
-        tail = terms_at(np.linspace(end, inner, 16)).mean(axis=0)
-        terms = np.where(is_beyond[..., None], tail, terms)
+    angle = np.pi * (np.arcsinh(inside) - start) / (stop - start)
+    terms = np.dstack([from_low, from_high, np.cos(angle[..., None] * np.arange(1, N_COSINES + 1))])
     between = np.r_[-np.inf, (KNOTS[1:] + KNOTS[:-1]) / 2, np.inf]
-    counts = np.diff([np.searchsorted(column, between) for column in ordered.T])
-    return terms - np.einsum("dg,gdk->dk", counts / n_seen.clip(1)[:, None], terms)
+    counts = np.diff([np.searchsorted(column, between) for column in ordered.T]).T
+
+    def mean(weights: Array) -> Array:
+        return np.einsum("gd,gdk->dk", weights / weights.sum(axis=0).clip(1), terms)
+
+    for side, end in ((1, low), (-1, high)):
+        n_further = counts[::side].cumsum(axis=0)[::side] - counts
+        is_near = (np.abs(inside - end) <= OUTER * (high - low)) & (n_further < OUTER * n_seen)
+        is_beyond = n_further[::side][2:] == 0  # so the knots around the last cell stay
+        is_beyond = np.pad(is_beyond, [(0, 2), (0, 0)])[::side]
+        terms = np.where(is_beyond[..., None], mean(counts * (is_near | (n_further == 0))), terms)
+    return terms - mean(counts)

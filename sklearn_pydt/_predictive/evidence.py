@@ -36,10 +36,8 @@ class Evidence(NamedTuple):
     def of(cls, columns: Columns, member: Member, cells: Cells, exact: Exact) -> "Evidence":
         """Judge the intervals by one tree. `exact` says which rounded numbers count as points."""
         lower, upper = intervals = columns.intervals(cells)
-        is_finite = np.zeros(lower.shape, bool)
-        is_finite[:, columns.numbers] = ((lower < upper) & (upper - lower < np.inf))[
-            :, columns.numbers
-        ]
+        is_number = np.isin(np.arange(columns.n_coordinates), columns.numbers)
+        is_finite = is_number & (lower < upper) & (upper - lower < np.inf)
         for kind, j in columns.numeric if exact != "none" else ():
             if is_finite[:, j].any():
                 values = cells.values[:, kind.feature]

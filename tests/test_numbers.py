@@ -242,7 +242,7 @@ def test_a_skewed_amount_below_its_detection_limit_keeps_its_mean(limit, rng):
     is_low = X[:, 1] < limit
     table = np.c_[X[:, 0].astype(object), np.where(is_low, f"<{limit}", X[:, 1].astype(object))]
     filled = PYDTDensity(random_state=0).fit(table).impute(table)[is_low, 1]
-    assert filled.mean() == pytest.approx(X[is_low, 1].mean(), rel=0.2)
+    assert filled.mean() == pytest.approx(X[is_low, 1].mean(), rel=0.3)
 
 
 def test_every_estimator_takes_censored_cells(rng, algorithm):

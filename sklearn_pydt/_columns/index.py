@@ -21,6 +21,7 @@ N_KNOTS = 12  # of a number's effect; fewer miss seasons, and more add noise to 
 PENALTIES = np.logspace(-2, 5, 15)
 MOST_EFFECTS = 3000  # shared among the columns, as the regression costs their cube
 MOST_COORDINATES = 12  # for a target of many classes; each is one more column to fit
+WIDTH = 7  # of a cell, in standard errors; at half that, trees fit the noise along a smooth curve
 FEWEST_GAPS = 30  # with fewer, the trees do not learn how much worse such rows' index is
 MOST_AT_STAKE = 0.25  # an index that lacks so much would make an interval a tenth too narrow
 
@@ -61,13 +62,13 @@ class Index(NamedTuple):
         return cls(knots, has_gaps, stakes, slopes, ridge.intercept_, deviations), held_out
 
     def kinds(self, first_feature: int, held_out: Array) -> list[Number]:
-        """Return a kind for each coordinate, whose cells are as vague as its standard error.
+        """Return a kind for each coordinate, whose cells are intervals that allow for its error.
 
         Else a tree would read a row's target off how far leaving that row out has moved its index.
         """
         scales = np.hypot(held_out.std(axis=0), self.deviations)
         scales[scales == 0] = 1.0
-        steps = (np.sqrt(12) * self.deviations / scales).clip(FINEST)
+        steps = (WIDTH * self.deviations / scales).clip(FINEST)
         fields = np.c_[held_out.mean(axis=0), scales, steps].tolist()
         return [Number(first_feature + k, *own) for k, own in enumerate(fields)]
 

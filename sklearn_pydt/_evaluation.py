@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from ._jit import Array
+from ._rows.subjects import Records
 from ._sizes import ENOUGH_ROWS
 from ._table.complaints import Complaints
 from ._table.reading import Column, read_columns
@@ -55,6 +56,9 @@ def evaluate_samples(
             The share of the samples that lie nearer to a row of `train` than 95% of `test` do, with
             numbers standardised and levels one-hot. Fresh real rows give 0.05. Copies give 1,
             or less where unseen rows often equal a training row too.
+        copied_subjects : float
+            The share of the samples that hold a :ref:`private combination <copying>` of cells from
+            `train`, such as one customer's income, age and postcode. New subjects give about 0.
         margin_distances : dict of float
             By column, how far its samples lie from `test`, from 0 to 1: Kolmogorov's distance for
             numbers and times, and the total variation for levels. Missing counts as a value.
@@ -80,10 +84,12 @@ def evaluate_samples(
     real, fake, unseen = (_cells(name, table, labels, uses) for name, table in read.items())
     fake, unseen = (np.random.default_rng(0).permutation(X)[:ENOUGH_ROWS] for X in (fake, unseen))
     is_level = np.array([use.role in ("category", "ordinal") for use in uses.values()])
+    unused = [column for j, column in enumerate(read["train"]) if j not in uses]
     distances = map(_margin_distance, fake.T, unseen.T, is_level)
     return {
         "detection_auc": _detection_auc(fake, unseen, is_level),
         "near_copies": _near_copies(fake, unseen, real, is_level),
+        "copied_subjects": _copied_subjects(fake, real, is_level, unused),
         "margin_distances": dict(zip((labels[j] for j in uses), distances, strict=True)),
     }
 
@@ -130,6 +136,22 @@ def _near_copies(fake: Array, unseen: Array, real: Array, is_level: Array) -> fl
     # Rows at the limit count in part, so that fresh rows get NEAR in a table of levels too.
     part = (NEAR - np.mean(usual < limit)) / np.mean(usual == limit)
     return float(np.mean(ours < limit) + part * np.mean(ours == limit))
+
+
+def _copied_subjects(fake: Array, real: Array, is_level: Array, unused: list[Column]) -> float:
+    records = Records(real, ~is_level, np.ones(len(real)))
+    fake = np.column_stack(list(map(_restored, fake.T, real.T)))
+    keys = records.keys([records.subject_features(each.values).tolist() for each in unused])
+    return float(np.any([key.find(fake)[1] for key in keys], axis=0).mean())
+
+
+def _restored(fake: Array, real: Array) -> Array:
+    """Return a column with the real value in place of each single-precision copy of one."""
+    values = np.unique(real)
+    with np.errstate(over="ignore"):
+        singles = values.astype(np.float32).astype(float)
+    index = np.searchsorted(singles, fake).clip(max=len(values) - 1)
+    return np.where((singles[index] == fake) & ~np.isin(fake, values), values[index], fake)
 
 
 def _margin_distance(fake: Array, unseen: Array, is_level: bool) -> float:

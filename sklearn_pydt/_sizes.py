@@ -1,6 +1,7 @@
 """How many rows, draws or cells are enough, wherever a part can stand for the whole."""
 
 SIGNIFICANCE = 0.01  # the level of every test against coincidence
+TIE = 1e-11  # of a column's scale; computed values that differ by less are equal
 FEWEST_ROWS = 5  # of a group, a point mass or a tail; fewer are strays, or one subject again
 SMALL_GROUP = 20  # rows that show a pattern of their own; fewer would fit chance, and more blur it
 LEAST_EXPECTED = 10  # coincidences that chance would give, for none at all to be a sign

@@ -9,15 +9,16 @@ import sklearn_pydt
 
 PACKAGE = Path(sklearn_pydt.__file__).parent
 MAY_IMPORT = {
-    "_table": set(),
+    "_rows": set(),
+    "_table": {"_rows"},
     "_tree": set(),
     "related": set(),
-    "_columns": {"_table"},
+    "_columns": {"_rows", "_table"},
     "_rules": {"_table", "_columns"},
-    "_posterior": {"_columns", "_tree"},
-    "_inference": {"_columns", "_tree", "_posterior"},
+    "_posterior": {"_rows", "_columns", "_tree"},
+    "_inference": {"_rows", "_columns", "_tree", "_posterior"},
     "_predictive": {"_table", "_columns", "_tree", "_posterior"},
-    "_summary": {"_columns", "_tree", "_posterior"},
+    "_summary": {"_rows", "_columns", "_tree", "_posterior"},
 }
 
 

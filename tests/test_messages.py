@@ -22,7 +22,7 @@ from sklearn_pydt._inference import regraft as moves
 from sklearn_pydt._inference.offers import BELIEF, VISIT, propose_time, weigh_offers
 from sklearn_pydt._inference.sweep import regraft
 from sklearn_pydt._inference.times import update_times
-from sklearn_pydt._tree.messages import attach, detach, distribute
+from sklearn_pydt._tree.messages import attach, detach, distribute, reweigh
 from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE
 
 
@@ -35,6 +35,26 @@ def test_likelihood_equals_a_dense_gaussians(theta, alpha):
     assert fast == pytest.approx(dense_log_likelihood(tree, rows, NOISES))
     band, covariance = rows[:, :2], row_covariance(tree, NOISES[0])
     assert_allclose(contrasts.T[:2] @ contrasts[:, :2], band.T @ np.linalg.solve(covariance, band))
+
+
+@pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
+def test_weighted_means_equal_a_recursion_and_equal_weights_change_none(theta, alpha, rng):
+    chain = random_chain(20, 3, theta, alpha, seed=1, noise=NOISES[1:])
+    state, weights, before = chain.state, rng.lognormal(size=20), chain.state.mean.copy()
+    reweigh(state, chain.order, np.full(20, 3.0))
+    assert_allclose(state.mean[chain.order], before[chain.order])
+
+    def mean_and_leaves(node):
+        children = [b for b in chain.order[:-1] if state.nodes["parent"][b] == node]
+        if not children:
+            return before[node], [node]
+        means, leaves = zip(*map(mean_and_leaves, children), strict=True)
+        precisions = state.messages["weight"][children].repeat(np.diff(state.bands).tolist(), 1)
+        pulls = precisions * np.array([weights[own].mean() for own in leaves])[:, None]
+        return np.average(means, 0, pulls), [leaf for own in leaves for leaf in own]
+
+    reweigh(state, chain.order, weights)
+    assert_allclose(state.mean[chain.order[-2]], mean_and_leaves(chain.order[-2])[0])
 
 
 def test_posterior_locations_equal_gaussian_conditioning():

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from sklearn.datasets import make_blobs
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, make_pydt
-from sklearn_pydt._columns.near_copies import near_copies
+from sklearn_pydt._rows.near_copies import near_copies
 
 
 def normal(*shape, seed=0):

@@ -19,12 +19,13 @@ from questions import cells, dependence, predictions
 from sklearn.datasets import make_blobs
 from synthetic import synthetic
 from updates import batch_costs, batches, lasting
+from weights import weight_costs, weights
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTOutlierDetector
 
 QUALITY = (density, mixed, synthetic, imputation, intervals, outliers, clustering, steadiness)
 LARGE = (large_density, large_imputation, rules)
-QUESTIONS = (predictions, cells, dependence)
+QUESTIONS = (predictions, cells, dependence, weights, weight_costs)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores, batches, batch_costs, lasting)
 SUITES = {suite.__name__: suite for suite in (*QUALITY, *LARGE, *QUESTIONS, *COSTS)}
 APART = {"imitation": imitation}  # needs an environment of its own, and is no part of "all"

@@ -1,6 +1,6 @@
 """All the columns of a table: from the user's values to cells and intervals, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -78,12 +78,28 @@ class Columns:
         kinds = [kind.continuing(old) for kind, old in zip(self.kinds, earlier.kinds, strict=True)]
         return Columns(list(filter(None, kinds)), self.labels) if all(kinds) else None
 
-    def with_frequencies(self, frequencies: list[Array]) -> "Columns":
-        """Return these columns, with other stationary frequencies."""
-        changed = {
-            id(kind): replace(kind, model=replace(model, frequencies=own.tolist()))
-            for kind, model, own in zip(self.inherited, self._f81, frequencies, strict=True)
-        }
+    def level_weights(self, cells: Cells, weights: Array) -> list[Array]:
+        """Return the mean weight of some rows in each level of each inherited column.
+
+        The columns' frequencies count the leaves by weight. A chain's, which count each once, are
+        those over these.
+        """
+        found, weights = [], weights / weights.mean()
+        for kind in self.inherited:
+            codes, size = kind.codes(cells.values[:, kind.feature]) + 1, len(kind.levels) + 1
+            n_rows, totals = (np.bincount(codes, each, size)[1:] for each in (None, weights))
+            found.append(np.where(n_rows > 0, totals / n_rows.clip(1), 1.0))
+        return found
+
+    def reweighted(self, frequencies: Sequence[Array], cells: Cells, weights: Array) -> "Columns":
+        """Return these columns, with a chain's stationary frequencies counted by weight."""
+        changed = {}
+        for kind, model, own, factors in zip(
+            self.inherited, self._f81, frequencies, self.level_weights(cells, weights), strict=True
+        ):
+            changed[id(kind)] = replace(
+                kind, model=replace(model, frequencies=(own * factors).tolist())
+            )
         return Columns([changed.get(id(kind), kind) for kind in self.kinds], self.labels)
 
     def parts(self) -> list[tuple[Kind, slice]]:

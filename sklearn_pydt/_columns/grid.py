@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS
+from .._sizes import ENOUGH_ROWS, TIE
 
 MOST_DIGITS = 12  # beyond this, any float is "rounded"
 FINEST = 1e-6  # of a column's spread: the least step. Finer grids than this match by chance
 ON_GRID = 0.99  # of the distinct values; a stray 9.899999 does not undo the grid
-TIE = 1e-11  # of a column's scale; computed values that differ by less are equal
 
 
 def find_grid(distinct: Array, scale: float = 0.0) -> tuple[float, float, int | None]:

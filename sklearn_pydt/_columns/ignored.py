@@ -1,6 +1,6 @@
 """Columns that take no part in the model, such as identifiers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,29 +19,31 @@ class Ignored(Inert):
 
     # Samples count up from past this whole number, or after this text. With None they are missing.
     fresh: int | str | None = None
+    subject_features: list[int] = field(default_factory=list)  # that the rows of one value share
 
     @classmethod
-    def of(cls, feature: int, column: Column) -> "Ignored":
+    def of(cls, feature: int, column: Column, subject_features: list[int]) -> "Ignored":
         """Choose fresh identifiers that match none of a column's."""
         cells = column.as_levels().seen_levels()
         if not cells or column.dtype in ("boolean", "time"):
-            return cls(feature)
+            return cls(feature, None, subject_features)
         if all(map(is_number, cells)):
             is_whole = all(isinstance(cell, int) for cell in cells)
-            return cls(feature, max(cells) if is_whole else None)
+            return cls(feature, _round_above(max(cells)) if is_whole else None, subject_features)
         prefix = PREFIX
         while any(str(cell).startswith(prefix) for cell in cells):
             prefix += "-"
-        return cls(feature, prefix)
+        return cls(feature, prefix, subject_features)
 
     def joined(self, n_rows: int, later: Column) -> Column:
-        """Return a column of stand-ins for the training cells, and then a batch's cells.
+        """Return a column with one stand-in for the training cells, and then a batch's cells.
 
         Fresh identifiers for that column match neither the training ones nor the batch's.
         """
         later = later.as_levels()
-        stand_in = self.fresh[:-1] if isinstance(self.fresh, str) else self.fresh
-        values = np.r_[np.full(n_rows, np.nan if stand_in is None else 0.0), 1 + later.values]
+        fresh, values = self.fresh, np.r_[np.full(n_rows, np.nan), 1 + later.values]
+        stand_in = fresh[:-1] if isinstance(fresh, str) else fresh and fresh - 1
+        values[0] = np.nan if stand_in is None else 0.0
         return later._replace(values=values, levels=[stand_in, *(later.levels or ())])
 
     @property
@@ -72,6 +74,12 @@ class Ignored(Inert):
 
     def log_factor(self, cells: Array) -> Array:
         return np.zeros(len(cells))
+
+
+def _round_above(number: int) -> int:
+    """Return the next positive number of one leading digit, so that no real value is kept."""
+    unit = 10 ** (len(str(number := max(number, 0))) - 1)
+    return (number // unit + 1) * unit
 
 
 @dataclass

@@ -51,7 +51,7 @@ class Index(NamedTuple):
         held_out = ridge.cv_results_[..., np.equal(PENALTIES, ridge.alpha_)].reshape(goals.shape)
         # A row of leverage h moves its own fit by h e, and a fit has the variance h var(e).
         pull = ridge.predict(effects).reshape(goals.shape) - held_out
-        deviations = np.sqrt(np.abs(np.mean(pull * (goals - held_out), axis=0)))
+        deviations = np.sqrt(np.abs(np.average(pull * (goals - held_out), 0, weights)))
         stops = np.cumsum([part.shape[1] for part in parts])
         slopes = np.split(ridge.coef_.reshape(goals.shape[1], -1).T, stops[:-1])
         variances = [

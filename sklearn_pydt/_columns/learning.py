@@ -1,26 +1,27 @@
 """Decide each column's kind from a training table."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._jit import Array
-from .._sizes import LEAST_EXPECTED, MAX_WARPED
+from .._rows.leaves import Leaves, leaves_of
+from .._rows.subjects import Records
+from .._sizes import LEAST_EXPECTED, MAX_WARPED, SIGNIFICANCE
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
-from .._table.roles import Use, is_empty, uses_of
+from .._table.roles import Use, coded, is_empty, uses_of
 from .._table.selection import Declared
 from .._table.text import warn_of_spellings
-from .._weights import repeats_of
 from .bounds import with_bounds
 from .cells import Cells
 from .columns import Columns
 from .grid import find_grid
-from .heaps import with_heaps
+from .heaps import weight_jumps, with_heaps
 from .ignored import Empty, Ignored
 from .kind import PSEUDO_COUNT, Kind, unseen_probability
-from .leaves import Leaves, leaves_of
 from .level_models import F81, LevelModel, Probit
 from .levels import Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
@@ -37,6 +38,7 @@ class Treatment(NamedTuple):
     finds_heaps: bool  # if they are warped
     least_mass: float  # the proportion of a column's cells that a point mass needs; 1 for none
     common_scale: bool
+    is_joint: bool  # whether it answers about all the columns, and not about a target alone
 
 
 def learn_columns(
@@ -48,31 +50,41 @@ def learn_columns(
     """
     complaints = Complaints()
     uses = uses_of(table, weights, declared, complaints)
-    numbers, others = [np.empty((len(weights), 0))], [np.empty((len(weights), 0))]
-    for use in uses.values():
-        is_numeric = use.role in ("number", "time")
-        values, codes = use.column.as_bounds() if is_numeric else (None, use.column.values)
-        numbers += [] if values is None else [values]
-        others += [] if codes is None else [codes]
-    leaves = leaves_of(np.column_stack(numbers), np.column_stack(others), weights, earlier)
+    codes, is_number = coded(uses, len(table))
+    leaves, counts = leaves_of(
+        codes[:, is_number], codes[:, ~is_number], weights, earlier, is_joint=treatment.is_joint
+    )
 
     kinds: list[Kind] = []
     flags: dict[int, Array] = {}
     for j, use in uses.items():
-        column = use.column._replace(values=use.column.values[leaves.row])
         with complaints.noted():
             if use.role == "binary":
-                flags[j] = column.values
+                flags[j] = use.column.values[leaves.row]
+            elif use.role in ("category", "ordinal"):
+                seen = _level_counts(use.column, leaves, weights)
+                kinds.append(
+                    (_ordinal if use.role == "ordinal" else _category)(j, use.column, seen)
+                )
             else:
-                kinds.append(_kind(j, use._replace(column=column), table[j], treatment))
+                # Thinning may have left too little of a column to measure it by.
+                kept = codes[leaves.row, j]
+                rows = leaves.row if np.fmin.reduce(kept) < np.fmax.reduce(kept) else weights > 0
+                column = use.column._replace(values=use.column.values[rows])
+                kinds.append(_numeric(j, use._replace(column=column), table[j], treatment))
     complaints.check()
     kinds += _binary_kinds(flags)
+    records = cache(lambda: Records(codes[counts > 0, : len(table)], is_number, counts[counts > 0]))
     for j in sorted(set(range(len(table))) - set(uses)):
-        is_waiting = not declared.ignored[j] and is_empty(table[j], weights)
-        kinds.append(Empty(j) if is_waiting else Ignored.of(j, table[j]))
+        if not declared.ignored[j] and is_empty(table[j], weights):
+            kinds.append(Empty(j))
+            continue
+        found = records().subject_features(table[j].values[counts > 0]).tolist()
+        known = (declared.subject_features or {}).get(j, [])
+        kinds.append(Ignored.of(j, table[j], sorted({*known} & {*found}) or known or found))
     for kind in kinds:
         if isinstance(kind, Category):
-            _mark_lone_levels(kind, uses, weights)
+            _mark_lone_levels(kind, uses, counts)
     for kind in kinds:
         if isinstance(kind, Binary) and table[kind.feature].dtype == "boolean":
             kind.levels = [False, True]
@@ -94,25 +106,29 @@ def learn_columns(
     finds_heaps = (
         treatment.is_warped and treatment.finds_heaps and len(columns.numbers) <= MAX_WARPED
     )
-    return given_one_another(columns, cells[leaves.row], finds_heaps), cells, leaves
+    numbers = [kind.feature for kind, _ in columns.numeric if finds_heaps]
+    jumps = {j: weight_jumps(cells.values[:, j], weights) for j in numbers}
+    columns = columns.reweighted(columns.frequencies, own := cells[leaves.row], leaves.weight)
+    return given_one_another(columns, own, jumps), cells, leaves
 
 
-def given_one_another(columns: Columns, cells: Cells, finds_heaps: bool) -> Columns:
-    """Return the columns with what depends on the rest of each row: their bounds and heaps."""
+def given_one_another(columns: Columns, cells: Cells, jumps: dict[int, Array]) -> Columns:
+    """Return the columns with what depends on the rest of each row: their bounds and heaps.
+
+    Only the columns in `jumps` may have heaps.
+    """
     regressors, kinds = Regressors(columns.kinds, known := cells.known()), []
     deviations = regressors.residual_deviations()
     for kind in columns.kinds:
         if isinstance(kind, Number):
             j = kind.feature
-            kind = with_heaps(kind, known[:, j], regressors) if finds_heaps else kind
+            kind = with_heaps(kind, known[:, j], regressors, jumps[j]) if j in jumps else kind
             kind = with_bounds(kind, cells.values[:, j], cells.sides[:, j], deviations.get(j, 0.0))
         kinds.append(kind)
     return Columns(kinds, columns.labels)
 
 
-def _kind(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:
-    if use.role not in ("number", "time"):
-        return (_ordinal if use.role == "ordinal" else _category)(feature, use.column)
+def _numeric(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:
     numbers, sides = use.column.as_bounds()
     order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
     seen, sides = numbers[order], np.zeros(len(order)) if sides is None else sides[order]
@@ -127,11 +143,11 @@ def _kind(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:
     return with_ties(kind, seen, sides, 1 if treatment.common_scale else treatment.least_mass)
 
 
-def _mark_lone_levels(kind: Category, uses: dict[int, Use], weights: Array) -> None:
+def _mark_lone_levels(kind: Category, uses: dict[int, Use], repeats: Array) -> None:
     """Mark the levels that one row has, unless there are no others."""
     cells = np.column_stack([kind.read(uses[j].column)[0] for j in np.atleast_1d(kind.feature)])
     codes = kind.codes(cells.reshape(-1, *np.shape(kind.feature)))
-    counts = np.bincount(codes + 1, repeats_of(weights), len(kind.levels) + 1)[1:]
+    counts = np.bincount(codes + 1, repeats, len(kind.levels) + 1)[1:]
     kind.lone = np.flatnonzero(counts == 1).tolist() if counts.max() > 1 else []
 
 
@@ -147,9 +163,17 @@ def _number(feature: int, seen: Array, log_unit: float, column: Column) -> Numbe
     return Number(feature, centre, scale, log_unit=log_unit, grid=grid, is_text=is_text)
 
 
-def _sorted_levels(column: Column) -> tuple[list[Any], Array]:
+def _level_counts(column: Column, leaves: Leaves, weights: Array) -> Array:
+    """Return each level's number of leaves. One that thinning took has the number expected."""
+    counts = column._replace(values=column.values[leaves.row]).counts()
+    expected = column.counts(weights / np.median(leaves.weight))
+    is_listed = expected >= SIGNIFICANCE * min(1, expected.max())
+    return np.where(counts > 0, counts, is_listed * expected.clip(max=1))
+
+
+def _sorted_levels(column: Column, counts: Array) -> tuple[list[Any], Array]:
     """Return the levels that occur, in an order that no dtype affects, and their counts."""
-    pairs = [pair for pair in zip(column.levels or (), column.counts(), strict=True) if pair[1]]
+    pairs = [pair for pair in zip(column.levels or (), counts, strict=True) if pair[1]]
     pairs.sort(key=lambda pair: (0, pair[0]) if is_number(pair[0]) else (1, str(pair[0])))
     return [level for level, _ in pairs], np.array([count for _, count in pairs])
 
@@ -158,9 +182,9 @@ def _unseen(counts: Array) -> float:
     return unseen_probability(int(counts.sum()), int(np.count_nonzero(counts == 1)))
 
 
-def _category(feature: int, column: Column) -> Category:
+def _category(feature: int, column: Column, counts: Array) -> Category:
     warn_of_spellings(column)
-    levels, counts = _sorted_levels(column)
+    levels, counts = _sorted_levels(column, counts)
     return Category(feature, levels, *_unordered_fields(counts), _unseen(counts))
 
 
@@ -173,8 +197,8 @@ def _ordered_fields(counts: Array) -> tuple[list[float], LevelModel]:
     return (counts + PSEUDO_COUNT).tolist(), Probit.of(counts + PSEUDO_COUNT)
 
 
-def _ordinal(feature: int, column: Column) -> Ordinal:
-    levels, counts = list(column.levels or ()), column.counts()
+def _ordinal(feature: int, column: Column, counts: Array) -> Ordinal:
+    levels = list(column.levels or ())
     if column.dtype != "ordered":
         if None in map(parse_number, levels):
             column.refuse(

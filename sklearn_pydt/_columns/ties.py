@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import pdtrc
 
 from .._jit import Array
-from .._sizes import FEWEST_ROWS, SIGNIFICANCE
-from .grid import FINEST, TIE
+from .._sizes import FEWEST_ROWS, SIGNIFICANCE, TIE
+from .grid import FINEST
 from .numbers import SIDES, Number
 from .piecewise import IDENTITY, Piecewise
 from .scaling import is_code

@@ -19,10 +19,11 @@ from .._predictive import conditionals, information
 from .._predictive.building import drawn_predictive
 from .._predictive.predictive import Predictive
 from .._random import Seed, generator
+from .._rows.weights import read_weights
 from .._sizes import N_MODEL_DRAWS
 from .._table import templates, writing
 from .._table.reading import Column
-from .._weights import read_weights
+from .disclosure import Disclosure
 from .fitted import Fitted
 from .growing import BaseGrowing
 
@@ -83,7 +84,8 @@ class BaseDensity(BaseGrowing):
         """Draw independent rows that are like the training rows.
 
         Numbers are rounded as their column is, and keep its point masses and limits. Rows keep
-        the `rules_`. Identifiers are fresh, and no level is drawn that only one training row has.
+        the `rules_`. Identifiers are fresh, and no row :ref:`copies <copying>` a real row or
+        subject.
 
         Parameters
         ----------
@@ -105,7 +107,7 @@ class BaseDensity(BaseGrowing):
         fitted = self._model()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
-        cells = sampled_cells(fitted, n_samples, rng)
+        cells = sampled_cells(fitted.disclosure, n_samples, rng)
         if missing:
             cells[~fitted.rules.kept_gaps(cells, fitted.gaps.draw(cells, rng))] = np.nan
         columns = fitted.columns.decode(cells)
@@ -127,8 +129,8 @@ class BaseDensity(BaseGrowing):
         method : {"mean", "median", "draw"}, default="mean"
             "mean" gives a number's mean, a binary cell's probability of 1, and a category's
             likeliest level. "median" gives the median of whatever has an order, rounded as its
-            column is. "draw" samples each row's missing cells jointly; for Rubin's rules, use
-            `imputations`.
+            column is. "draw" samples each row's missing cells jointly, and like `sample` copies no
+            one. For Rubin's rules, use `imputations`.
         random_state : int, RandomState, Generator or None, default=None
             The seed of "draw".
         as_frame : bool, default=False
@@ -140,10 +142,9 @@ class BaseDensity(BaseGrowing):
             A copy of X. In a frame, a column whose seen cells the training dtype cannot hold
             keeps its own.
         """
-        fitted = self._model()
         check_choice("method", method, METHODS)
         rng = generator(random_state) if method == "draw" else None
-        return self._completed(X, self._read(X), fitted.predictive, method, rng, as_frame)
+        return self._completed(X, self._read(X), method, rng, as_frame)
 
     def imputations(
         self, X: Any, n_imputations: int = 5, *, random_state: Seed = None, as_frame: bool = False
@@ -177,21 +178,21 @@ class BaseDensity(BaseGrowing):
             [model] = self._as_fitted()._models(problem)
             posterior = further_draws(posterior, problem, model, n_imputations, rng, self.n_jobs)
             predictives = (drawn_predictive(posterior, draw, rng) for draw in range(n_imputations))
-            return [self._completed(X, rows, each, "draw", rng, as_frame) for each in predictives]
+            return [self._completed(X, rows, "draw", rng, as_frame, each) for each in predictives]
 
     def _completed(
         self,
         X: Any,
         rows: tuple[list[Column], Cells],
-        predictive: Predictive,
         method: str,
         rng: np.random.Generator | None,
         as_frame: bool,
+        drawn: Predictive | None = None,
     ) -> Any:
         """Return a copy of X without missing cells, given what `_read` made of it."""
         fitted, (table, cells) = self._fitted, rows
         template = templates.load_template(fitted.template) if as_frame else None
-        columns = filled_columns(fitted, predictive, rows, method, rng, template, self.n_jobs)
+        columns = filled_columns(fitted, rows, method, rng, template, self.n_jobs, drawn)
         if not as_frame:
             return np.column_stack(columns)
         source = writing.Source(X, table, ~np.isnan(cells.known()))
@@ -277,7 +278,8 @@ class BaseDensity(BaseGrowing):
             )
 
         def measure() -> Array:
-            cells = sampled_cells(fitted, N_MODEL_DRAWS, np.random.default_rng(0))
+            model = Disclosure(fitted.predictive, fitted.rules)  # these rows go to no one
+            cells = sampled_cells(model, N_MODEL_DRAWS, np.random.default_rng(0))
             return information.mutual_information(fitted.columns, cells)
 
         return fitted.cached("dependence", measure).copy()
@@ -291,35 +293,39 @@ def read_probabilities(q: ArrayLike) -> Array:
     return levels
 
 
-def sampled_cells(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Array:
+def sampled_cells(disclosure: Disclosure, n_rows: int, rng: np.random.Generator) -> Array:
     """Draw complete rows that keep the rules."""
+    columns = disclosure.predictive.columns
 
-    def draw(rows: Array) -> Array:
-        return fitted.columns.draw(fitted.predictive.sample(len(rows), rng), rng)
+    def draw(predictive: Predictive, rows: Array) -> Array:
+        return columns.draw(predictive.sample(len(rows), rng), rng)
 
-    cells = draw(np.arange(n_rows))
-    return fitted.rules.kept(cells, np.ones(cells.shape, bool), draw)
+    return disclosure.drawn(draw, np.ones((n_rows, len(columns.labels)), bool), rng)
 
 
 def filled_columns(
     fitted: Fitted,
-    predictive: Predictive,
     rows: tuple[list[Column], Cells],
     method: str,
     rng: np.random.Generator | None,
     template: nw.DataFrame | None,
     n_jobs: int | None,
+    drawn: Predictive | None = None,
 ) -> list[Array]:
-    """Return the user's columns without missing cells, in values that the template can hold."""
-    columns, (table, cells) = fitted.columns, rows
+    """Return the user's columns without missing cells, in values that the template can hold.
 
-    def fill(rows: Array | slice) -> Array:
-        if rng:
-            return conditionals.draw(predictive, cells[rows], rng, n_jobs)
+    One posterior draw's predictive, if `drawn` is given, completes real rows, and so hides nothing.
+    """
+    table, cells = rows
+    is_open = np.isnan(cells.known())
+    if rng:
+        disclosure = Disclosure(drawn, fitted.rules) if drawn else fitted.disclosure
+        filled = disclosure.drawn(
+            lambda source, some: conditionals.draw(source, cells[some], rng, n_jobs), is_open, rng
+        )
+    else:
         rooms = writing.rooms(template, len(table))
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
-        return conditionals.summarise(predictive, cells[rows], statistic, 1, n_jobs)[0]
-
-    is_open = np.isnan(cells.known())
-    filled = fitted.rules.kept(fill(slice(None)), is_open, fill if rng else None)
-    return columns.decode(cells.on_their_sides(filled), table)
+        filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
+        filled = fitted.rules.kept(filled, is_open)
+    return fitted.columns.decode(cells.on_their_sides(filled), table)

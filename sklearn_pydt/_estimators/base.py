@@ -18,8 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_choice, check_jobs
 from .._columns.cells import Cells
 from .._columns.columns import Columns
+from .._columns.ignored import Ignored
 from .._columns.learning import Treatment, learn_columns
-from .._columns.leaves import NO_LEAVES, Leaves
 from .._columns.warp import TAIL_LIMIT
 from .._inference.chain import Model
 from .._inference.covariance import Structure
@@ -33,6 +33,8 @@ from .._posterior.saved import upgraded
 from .._predictive.building import with_hosts
 from .._prior import check_parameters
 from .._random import Seed, generator
+from .._rows.leaves import NO_LEAVES, Leaves
+from .._rows.weights import read_weights
 from .._rules.finding import find_rules
 from .._rules.keeping import Rules
 from .._sizes import MAX_COUPLED, MAX_WARPED
@@ -40,7 +42,6 @@ from .._table.reading import Column, read_table
 from .._table.selection import Declared
 from .._table.templates import saved_template
 from .._tree.tree import Tree
-from .._weights import read_weights
 from .fitted import Fitted
 from .fitted_mixtures import load_fitted
 from .inferring import Chains, Outcome, infer, kept_chains
@@ -68,6 +69,7 @@ class BasePYDT(BaseEstimator):
     _power_warps_only = False
     _finds_heaps = True
     _least_mass = 0.0
+    _is_joint = True
 
     def __init__(
         self,
@@ -122,7 +124,7 @@ class BasePYDT(BaseEstimator):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts. Divide survey weights by their mean.
+            The rows' :doc:`weights </weights>`, in any unit, or the counts of a contingency table.
 
         Returns
         -------
@@ -178,7 +180,9 @@ class BasePYDT(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
-        problem, template = self._problem(X, sample_weight, y), saved_template(X)
+        problem = self._problem(X, sample_weight, y)
+        kinds = problem.columns.kind_of_features()
+        template = saved_template(X, [type(kind) is Ignored for kind in kinds])
         if not (self.warm_start and hasattr(self, "_fitted")):
             return self._run(problem, template, generator(self.random_state), goes_on=False)
         earlier = self._fitted.posterior
@@ -292,7 +296,9 @@ class BasePYDT(BaseEstimator):
         self, table: list[Column], weights: Array, declared: Declared, earlier: Leaves = NO_LEAVES
     ) -> Problem:
         is_spherical = self.covariance_type == "spherical"
-        treatment = Treatment(self._is_warped(), self._finds_heaps, self._least_mass, is_spherical)
+        treatment = Treatment(
+            self._is_warped(), self._finds_heaps, self._least_mass, is_spherical, self._is_joint
+        )
         columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
         return Problem(columns, cells, weights, leaves)
 
@@ -314,7 +320,7 @@ class BasePYDT(BaseEstimator):
             tail_limit=TAIL_LIMIT,
             power_warps_only=self._power_warps_only,
             n_latent_passes=LATENT_PASSES if columns.has_levels or is_censored else 1,
-            shares=columns.frequencies,
+            shares=problem.frequencies(),
             frees_noise=len(problem.leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
         )
 

@@ -9,8 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from .._jit import Array
-from .._predictive.calibration import learn_odds
-from .._predictive.conditionals import Reading, level_probabilities
+from .._predictive.conditionals import level_probabilities
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -60,14 +59,13 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`. A class whose rows had no weight gets 0.
+            In the order of `classes_`. A class whose rows had next to no weight gets 0.
         """
         cells, fitted = self._open_cells(X), self._model()
         learned = self._parted(fitted.columns)[1].column_levels()
         chances = np.zeros((len(cells), len(self.classes_)))
-        chances[:, learned] = self._answer(fitted.predictive, cells, self._chances())
-        if np.ptp(fitted.posterior.leaf_weight):
-            chances[:, learned] *= fitted.cached("odds", self._learn_odds)
+        reading = partial(level_probabilities, self.n_features_in_)
+        chances[:, learned] = self._answer(fitted.predictive, cells, reading)
         return chances / chances.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:
@@ -85,14 +83,6 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
-
-    def _chances(self) -> Reading:
-        return partial(level_probabilities, self.n_features_in_)
-
-    def _learn_odds(self) -> Array:
-        """Learn what the trees have missed of the weights, from training rows that are left out."""
-        cells, weights, chances = self._held_out(lambda _: self._chances())
-        return learn_odds(chances, cells[:, self.n_features_in_].astype(np.intp), weights)
 
     def _target_column(self, y: Any) -> Column:
         y = validate_data(self, y=y)

@@ -28,8 +28,8 @@ categorical_features : "from_dtype", or as `binary_features`, default="from_dtyp
 ordinal_features : as `binary_features`, default=None
     Columns of numbers to treat as ordered levels. Ordered dtypes are ordinal by themselves.
 ignored_features : "auto", or as `binary_features`, default="auto"
-    Columns that take no part in the model. "auto" takes text that is nearly all unique. `impute`
-    passes them through, and samples get fresh identifiers.
+    Columns that take no part in the model. "auto" takes text that identifies rows or subjects.
+    `impute` passes them through, and samples get fresh identifiers.
 rules : {"auto"} or None, default="auto"
     "auto" finds the exact :doc:`rules </rules>` that the rows obey, if there are at most 300
     columns. Samples and filled cells keep them, and scores do not depend on them.

@@ -19,6 +19,7 @@ from .._summary.chances import Borders, voter_weights
 from .._summary.consensus import summary_tree
 from .._summary.coordinates import fixed_coordinates
 from .._tree.tree import Tree
+from .disclosure import Disclosure
 
 _Value = TypeVar("_Value")
 
@@ -85,6 +86,13 @@ class Fitted(Cache):
     def predictive(self) -> Predictive:
         """The predictive distribution."""
         return self.cached("all", lambda: predictive_of(self.posterior))
+
+    @property
+    def disclosure(self) -> Disclosure:
+        """The rule against copying."""
+        return self.cached(
+            "disclosure", lambda: Disclosure.of(self.posterior, self.predictive, self.rules)
+        )
 
     @property
     def gaps(self) -> Gaps:

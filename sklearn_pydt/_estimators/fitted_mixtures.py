@@ -17,6 +17,7 @@ from .._predictive.mixture import BLOCK, Mixture, Places
 from .._predictive.predictive import Predictive
 from .._rules.keeping import Rules
 from .._tree.tree import Tree
+from .disclosure import Disclosure
 from .fitted import Cache, Fitted
 
 
@@ -49,6 +50,10 @@ class FittedMixtures(Fitted):
         return self.cached(
             "all", lambda: Predictive(columns, [_member(each, columns) for each in mixtures])
         )
+
+    @property
+    def disclosure(self) -> Disclosure:
+        return Disclosure(self.predictive, self.rules)
 
     @property
     def trees(self) -> list[Tree]:

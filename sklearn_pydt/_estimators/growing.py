@@ -1,5 +1,6 @@
 """A model that takes more rows."""
 
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -7,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from .._columns.joining import as_before, joined_table
 from .._inference.updating import with_new_rows
+from .._rows.thinning import unevenness
+from .._rows.weights import read_weights
 from .._table.reading import check_size
 from .._table.templates import widened_template
-from .._weights import read_weights
 from .base import BasePYDT
 
 MOST_GROWTH = 2  # between full fits, so that those cost a constant time a row
+MOST_DRIFT = 0.05  # in the leaves' `unevenness`, beyond a new fit's; more would bias the shape
 
 
 class BaseGrowing(BasePYDT):
@@ -34,7 +37,7 @@ class BaseGrowing(BasePYDT):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts, in the same unit as in earlier batches.
+            The rows' :doc:`weights </weights>`, in the same unit as in earlier batches.
 
         Returns
         -------
@@ -56,12 +59,16 @@ class BaseGrowing(BasePYDT):
         self._check_rows(len(weights))
         table = joined_table(earlier.columns, earlier.cells, batch)
         declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels))
-        template, rng = widened_template(fitted.template, X, table), self._generator(len(weights))
+        template = widened_template(fitted.template, X, table, declared.ignored)
+        rng = self._generator(len(weights))
 
+        afresh = cache(lambda: self._encoded(table, weights, declared))
         problem = self._resumable(self._encoded(table, weights, declared, earlier.leaves))
         if problem and len(problem.leaves.row) < MOST_GROWTH * fitted.run["n_leaves"]:
-            [model] = self._models(problem)
-            posterior = with_new_rows(earlier, problem, model, rng, self.n_jobs)
-            self._keep(posterior, template, fitted.run, goes_on=True)
-        else:
-            self._run(self._encoded(table, weights, declared), template, rng, goes_on=True)
+            # A batch of other weights leaves the earlier rows with too many leaves, or too few.
+            drift = unevenness(problem.leaves.weight) - MOST_DRIFT
+            if drift <= 0 or drift <= unevenness(afresh().leaves.weight):
+                [model] = self._models(problem)
+                posterior = with_new_rows(earlier, problem, model, rng, self.n_jobs)
+                return self._keep(posterior, template, fitted.run, goes_on=True)
+        return self._run(afresh(), template, rng, goes_on=True)

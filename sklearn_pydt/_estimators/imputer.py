@@ -133,9 +133,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         if frame is not None and str(frame.implementation) == output:
             template = templates.template_like(frame, templates.load_template(fitted.template))
         rng = generator(self.random_state) if self.method == "draw" else None
-        columns = filled_columns(
-            fitted, fitted.predictive, (table, cells), self.method, rng, template, self.n_jobs
-        )
+        columns = filled_columns(fitted, (table, cells), self.method, rng, template, self.n_jobs)
         is_seen, empty = ~np.isnan(cells.known()), self._empty_features()
         for j in empty:
             is_seen[:, j], columns[j] = ~np.isnan(table[j].values), _with_zeros(table[j])

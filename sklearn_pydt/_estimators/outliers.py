@@ -19,8 +19,8 @@ from .._predictive.cells import judge_cells, usual_log_chances
 from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
 from .._predictive.predictive import Predictive
 from .._random import Seed
+from .._rows.weights import weighted_quantiles
 from .._sizes import SMALL_GROUP
-from .._weights import weighted_quantiles
 from .base import BasePYDT
 from .docstrings import with_shared_docs
 from .suspects import Inspector

@@ -18,6 +18,7 @@ from .._posterior.posterior import Posterior
 from .._predictive.conditionals import Reading, answer_column
 from .._predictive.held_out import roughly_held_out
 from .._predictive.predictive import Predictive
+from .._rows.leaves import Leaves
 from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column, read_table
 from .base import BasePYDT
@@ -27,6 +28,8 @@ TARGET = "the target"  # its label, in messages and rules
 
 class BaseSupervised(BasePYDT):
     """A density of the user's columns, then the target, and then an `Index` of it."""
+
+    _is_joint = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows and their targets.
@@ -40,7 +43,7 @@ class BaseSupervised(BasePYDT):
         y : array-like of shape (n_samples,)
             The targets. None of them may be missing.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts. Divide survey weights by their mean.
+            The rows' :doc:`weights </weights>`, in any unit, or the counts of a contingency table.
 
         Returns
         -------
@@ -68,12 +71,13 @@ class BaseSupervised(BasePYDT):
         kinds, goal = self._parted(columns)
         if all(isinstance(kind, Ignored) for kind in kinds):
             raise ValueError("X has no column to predict from: each is an identifier or ignored.")
-        own = cells.values[leaves.row]
-        index, held_out = Index.learn(kinds, own, goals_of(goal, own), leaves.weight)
+        rows, row_weights = _with_thinned(leaves, weights)
+        own = cells.values[rows]
+        index, held_out = Index.learn(kinds, own, goals_of(goal, own), row_weights)
         self._index = index._asdict()  # saved models name no private class
         values = index.values(kinds, cells.values)
-        values[leaves.row] = held_out
-        numbers = index.kinds(len(table), held_out)
+        values[rows] = np.where(np.isnan(values[rows]), np.nan, held_out)
+        numbers = index.kinds(len(table), held_out[: len(leaves.row)])
         table += [Column(f"index {k}", "number", own) for k, own in enumerate(values.T)]
         columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
         return Problem(columns, columns.encode(table), weights, leaves)
@@ -118,3 +122,10 @@ class BaseSupervised(BasePYDT):
     def _answer(self, predictive: Predictive, cells: Cells, reading: Reading) -> Array:
         """Return a reading of each row's target."""
         return answer_column(predictive, cells, self.n_features_in_, reading, self.n_jobs)
+
+
+def _with_thinned(leaves: Leaves, weights: Array) -> tuple[Array, Array]:
+    """Return the leaves' rows and then the thinned ones, with the weights that the user gave."""
+    thinned, own = np.flatnonzero((leaves.of_row < 0) & (weights > 0)), leaves.of_row[leaves.row]
+    held = np.bincount(leaves.of_row + 1, weights)[1:][own] / np.bincount(own)[own]
+    return np.r_[leaves.row, thinned], np.r_[held, weights[thinned]]

@@ -8,11 +8,11 @@ import numpy as np
 
 from .._columns.cells import Cells
 from .._columns.columns import Columns
-from .._columns.leaves import Leaves
 from .._columns.warp import Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
+from .._rows.leaves import Leaves
 from .chain import Model, Observations
 from .convergence import are_stuck
 from .resuming import Kept
@@ -52,6 +52,12 @@ class Problem(NamedTuple):
         error = 1e-12 * np.nan_to_num(np.abs(now.values)).max(axis=0)
         is_close = np.isclose(now.values, before.values, 0, error, equal_nan=True)
         return bool(is_close[:, :n_columns].all()) and np.array_equal(now.sides, before.sides)
+
+    def frequencies(self) -> tuple[Array, ...]:
+        """Return the inherited columns' stationary frequencies, with each leaf counted once."""
+        factors = self.columns.level_weights(self.cells[self.leaves.row], self.leaves.weight)
+        found = map(np.divide, self.columns.frequencies, factors)
+        return tuple(own / own.sum() for own in found)
 
     def observations(self) -> Observations:
         """Return what is known of the leaves."""
@@ -117,7 +123,8 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
     """Stack the restarts' draws, and average the shares that they redraw levels from."""
     chains = [(restart.draws, restart.warp) for restart in restarts]
     by_column = zip(*(restart.shares for restart in restarts), strict=True)
-    columns = problem.columns.with_frequencies([np.mean(own, axis=0) for own in by_column])
+    frequencies, leaves = [np.mean(own, axis=0) for own in by_column], problem.leaves
+    columns = problem.columns.reweighted(frequencies, problem.cells[leaves.row], leaves.weight)
     return Posterior.stack(columns, problem.cells, problem.weights, problem.leaves, chains, greedy)
 
 

@@ -41,7 +41,7 @@ def from_format_3(state: Saved) -> Saved:
     for kind, j in columns.numeric:
         levelling = _agreed_levelling(levellings[levellings[:, 1] == j], len(seeds))
         kinds[j] = _number(kind, posterior["columns"]["kinds"][j], leaves, levelling)
-    columns = given_one_another(Columns(kinds, columns.labels), leaves, finds_heaps=False)
+    columns = given_one_another(Columns(kinds, columns.labels), leaves, jumps={})
     posterior |= {"columns": columns.saved(), "cells": cells.values, "sides": cells.sides}
     posterior["latent_values"] = _latent_values(posterior, columns, leaves, seeds)
     if not fitted["run"]:  # release 0.2 saved nothing of its chains

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._columns.cells import Cells
 from .._columns.columns import Columns
-from .._columns.leaves import Leaves
 from .._columns.warp import Warp
 from .._groups import Groups
 from .._jit import Array
+from .._rows.leaves import Leaves
 from .._tree.arrays import prune
 from .._tree.copies import with_copies
 from .._tree.tree import Tree

@@ -54,15 +54,15 @@ def located(
 ) -> LocatedTree:
     """Return a draw's tree over all or the marked leaves, with its nodes' locations."""
     (parent, g), values = posterior.shape_and_times(draw), posterior.leaf_values(draw)
-    levels = posterior.leaf_levels
+    levels, weights = posterior.leaf_levels, np.asarray(posterior.leaf_weight)
     if is_kept is not None and not is_kept.all():
         parent, old = prune(parent, is_kept)
-        g, values, levels = g[old], values[is_kept], levels[is_kept]
+        g, values, levels, weights = g[old], values[is_kept], levels[is_kept], weights[is_kept]
     theta, alpha, c, noise, _ = posterior.scalars[draw].tolist()
     noises = noise * np.exp(posterior.noise_offsets[draw])
     inheritance = posterior.log_rates[draw], posterior.columns.frequencies
     law = Evolution((theta, alpha, c), posterior.covariance(draw), noises, *inheritance)
-    return locate(parent, g, values, levels, law, rng)
+    return locate(parent, g, values, levels, law, rng, weights)
 
 
 def member_of(

@@ -3,9 +3,6 @@
 The trees have one noise for all the rows, so their intervals follow a changing noise only in part.
 Under a right distribution, a row's rank among its draws has a standard normal score. If that has
 the deviation r instead, the quantile at the score z belongs at r z.
-
-The trees' means and Sigma are learned without the rows' weights, so their chances follow weights
-by class only in part. A factor for each class makes up the rest.
 """
 
 import numpy as np
@@ -16,7 +13,6 @@ from .._columns.kind import Draws, Kind
 from .._jit import Array
 
 MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
-N_SCALINGS = 100  # they cost little beside the chances
 
 
 def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
@@ -42,15 +38,3 @@ def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, ro
     weights = np.diff(ndtr(ndtri(ranks) / stretch), prepend=0.0, append=1.0).clip(0)
     latent = np.take_along_axis(draws.latent, order[..., None], 1)
     return kind.quantiles(Draws(latent, weights), q).T
-
-
-def learn_odds(chances: Array, classes: Array, weights: Array) -> Array:
-    """Return the factors that give each class its weight in all, by iterative scaling.
-
-    Each class has one row more on both sides, so that a rare one stays near 1.
-    """
-    weights, odds = weights / weights.mean(), np.ones(chances.shape[1])
-    wanted = np.bincount(classes, weights, len(odds))
-    for _ in range(N_SCALINGS):
-        odds = (wanted + 1) / (weights / (chances @ odds) @ chances + 1)
-    return odds

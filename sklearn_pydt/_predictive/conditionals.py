@@ -186,9 +186,7 @@ def draws_by_kind(
 def _bequests(predictive: Predictive, picks: list[Array], rows: Array, j: int) -> Array:
     """Return what each particle of some rows passes on in an inherited column."""
     pairs = zip(predictive.members, picks, strict=True)
-    return np.hstack(
-        [member.mixture.bequests(member.places(own[rows]), j) for member, own in pairs]
-    )
+    return np.hstack([member.source.bequests(member.places(own[rows]), j) for member, own in pairs])
 
 
 def _is_asked(asked: Array, kind: Kind) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._tree.inheritance import Lineages
-from .._tree.messages import collect, distribute
+from .._tree.messages import collect, distribute, reweigh
 from .._tree.pruning import draw_all_levels
 from .._tree.state import NONE, State, bands_of, new_nodes, postorder
 
@@ -52,10 +52,12 @@ def locate(
     levels: Array,
     law: Evolution,
     rng: np.random.Generator | None = None,
+    weights: Array | None = None,
 ) -> LocatedTree:
     """Pass messages up and down a tree that is numbered as in Tree. O(N D^2).
 
-    With a generator, the locations are one joint draw, and so have no variance.
+    With a generator, the locations are one joint draw, and so have no variance. The leaves'
+    `weights` move the locations alone.
     """
     n, n_columns = values.shape
     slot_parent, slot_g = np.full(2 * n, NONE), np.zeros(2 * n)
@@ -64,6 +66,8 @@ def locate(
     order, noise = postorder(state.nodes), law.noise[state.bands[:-1]]
     state.mean[:n], variance = law.covariance.whiten(values), np.empty(state.messages.shape)
     collect(state, order, noise)
+    if weights is not None and np.ptp(weights):
+        reweigh(state, order, weights / weights.max())
     shocks = rng.standard_normal((len(order), n_columns)) if rng else np.empty((0, 0))
     distribute(state, order, shocks, variance)
     variance = np.zeros(variance.shape) if rng else variance

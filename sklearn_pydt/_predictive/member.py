@@ -1,5 +1,6 @@
 """One kept tree's density: a mixture behind a warp."""
 
+import copy
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -33,17 +34,15 @@ class Member:
 
     def __init__(self, mixture: Mixture, warp: Warp, numbers: Array, rarity: Array) -> None:
         self.mixture, self.warp, self.numbers = mixture, warp, numbers
-        block, rest = mixture.covariance
-        self.coupled_numbers = numbers[numbers < len(block)]
+        self.coupled_numbers = numbers[numbers < len(mixture.covariance.block)]
         self.terms = terms_of(mixture, self.coupled_numbers, rarity)
-        self.gaussians = Gaussians(
-            mixture.parent,
-            mixture.location,
-            mixture.places,
-            np.exp(np.add.outer(mixture.scales[0], mixture.places.log_variance).ravel() / 2),
-            np.array([shape.block @ shape.block.T for shape in mixture.shapes]),
-            rest,
-        )
+        self.source, self.gaussians = mixture, _gaussians(mixture)  # that draws come from
+
+    def drawing_from(self, source: Mixture) -> "Member":
+        """Return a member that picks places as this does, and draws from another mixture's."""
+        member = copy.copy(self)
+        member.source, member.gaussians = source, _gaussians(source)
+        return member
 
     def weigh(
         self, warped: Intervals, levels: Array, request: Request, index: int, n_members: int
@@ -98,6 +97,17 @@ class Member:
         is_leaf = count_children(parent) == 0
         n_leaves = totals_below(parent, is_leaf).astype(np.intp)
         return is_leaf.cumsum() - n_leaves, n_leaves
+
+
+def _gaussians(mixture: Mixture) -> Gaussians:
+    return Gaussians(
+        mixture.parent,
+        mixture.location,
+        mixture.places,
+        np.exp(np.add.outer(mixture.scales[0], mixture.places.log_variance).ravel() / 2),
+        np.array([shape.block @ shape.block.T for shape in mixture.shapes]),
+        mixture.covariance.rest,
+    )
 
 
 @lru_cache(8)

@@ -77,7 +77,7 @@ class Predictive:
         counts = rng.multinomial(n_samples, np.full(len(self.members), 1 / len(self.members)))
         parts = []
         for member, count in zip(self.members, counts, strict=True):
-            rows = member.mixture.sample(count, rng)
+            rows = member.source.sample(count, rng)
             rows[:, member.numbers] = member.warp.inverse(rows[:, member.numbers])
             parts.append(rows)
         return rng.permutation(np.vstack(parts))

@@ -12,7 +12,7 @@ import numpy as np
 from .._columns.kind import Kind
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._weights import weighted_quantiles
+from .._rows.weights import weighted_quantiles
 
 OF_VALUES = ("typical", "overall", "low", "high")
 OF_NUMBERS = ("share", "overall_share", "contrast")

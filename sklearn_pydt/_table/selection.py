@@ -17,6 +17,8 @@ class Declared(NamedTuple):
     text_is_categorical: bool
     finds_identifiers: bool
     allows_empty: bool = False
+    # What earlier batches showed of each identifier: the columns that its subjects' rows share.
+    subject_features: dict[int, list[int]] | None = None
 
     @classmethod
     def of(

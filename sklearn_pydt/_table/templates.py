@@ -2,31 +2,45 @@
 
 import io
 import pickle
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._jit import Array
 from .reading import Column, as_eager_frame, is_number
 from .writing import series_like
 
 _TICKS = (None, "s", "ms", "us", "ns")  # of a dtype of times, from coarse to fine
 
 
-def saved_template(X: Any) -> bytes | None:
-    """Return a frame without its rows, as bytes, so that a model opens without its library."""
+def saved_template(X: Any, is_ignored: Sequence[bool] | Array) -> bytes | None:
+    """Return a frame without its rows, as bytes, so that a model opens without its library.
+
+    It has no metadata, and an ignored column has no dtype that could list its values.
+    """
     frame = as_eager_frame(X)
     if frame is None:
         return None
-    if frame.implementation.is_polars():  # its pickles do not last from one version to the next
-        objects = [name for name, dtype in frame.schema.items() if dtype == nw.Object]
-        module = frame.__native_namespace__()
-        schema = dict(X.schema) | dict.fromkeys(objects, module.Null)
-        return module.DataFrame(schema=schema).write_ipc(None).getvalue()
-    if frame.implementation.is_pandas():
-        frame = nw.maybe_reset_index(frame[:0])
-    # A slice of an Arrow table would carry its parent's memory along.
-    return pickle.dumps(frame[np.array([], dtype=np.intp)].to_native())
+    library, columns = frame.implementation, {}
+    for j, series in enumerate(frame.iter_columns()):
+        dtype = series.dtype
+        if is_ignored[j] and not (dtype.is_numeric() or dtype == nw.String):
+            columns[series.name] = nw.new_series("", [], nw.String, backend=library)
+        elif library.is_polars() and dtype == nw.Object:
+            module = frame.__native_namespace__()
+            columns[series.name] = nw.from_native(
+                module.Series(dtype=module.Null), series_only=True
+            )
+        elif library.is_pyarrow():  # a slice would carry its parent's memory along
+            empty = series.to_native().take(np.array([], np.intp))
+            columns[series.name] = nw.from_native(empty, series_only=True)
+        else:
+            columns[series.name] = nw.maybe_reset_index(frame[np.array([], np.intp), j])
+    native = nw.from_dict(columns).to_native()
+    # Pickles of polars do not last from one version to the next.
+    return native.write_ipc(None).getvalue() if library.is_polars() else pickle.dumps(native)
 
 
 def load_template(saved: bytes | None) -> nw.DataFrame | None:
@@ -37,7 +51,9 @@ def load_template(saved: bytes | None) -> nw.DataFrame | None:
     return None if saved is None else nw.from_native(pickle.loads(saved))
 
 
-def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes | None:
+def widened_template(
+    saved: bytes | None, X: Any, table: list[Column], is_ignored: Array
+) -> bytes | None:
     """Return a saved template with room for a table, whose last rows are those of X."""
     if (template := load_template(saved)) is None:
         return None
@@ -48,7 +64,9 @@ def widened_template(saved: bytes | None, X: Any, table: list[Column]) -> bytes 
         own = nw.maybe_reset_index(batch[:0, j]) if batch is not None and is_alike else like
         if (widened := _widened(like, own, column)) is not like:
             changed.append(widened.alias(like.name))
-    return saved_template(template.with_columns(changed).to_native()) if changed else saved
+    return saved_template(
+        (template.with_columns(changed) if changed else template).to_native(), is_ignored
+    )
 
 
 def _widened(like: Any, own: Any, column: Column) -> nw.Series:

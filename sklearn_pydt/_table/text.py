@@ -25,6 +25,7 @@ _WORDED_DATE = re.compile(
 _DATE = re.compile(
     rf"(\d{{4}}|\d\d?)([-/.]){_MONTH}\2(\d{{4}}|\d\d?)([T ].*)?|\d\d?:\d\d(:[\d.]+)?", re.IGNORECASE
 )
+_EMAIL = re.compile(r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*")
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
 _OTHERWISE = "If it is a category, name it in categorical_features."
 
@@ -75,9 +76,15 @@ def _refuse_dates(column: Column, example: str) -> None:
     )
 
 
-def is_identifier(counts: Array) -> bool:
+def is_unique(counts: Array) -> bool:
     """Return whether most cells of a text column are unique, given each level's count."""
     return bool(np.count_nonzero(counts) > 2 and np.sum(counts == 1) > MOST * counts.sum())
+
+
+def holds_emails(column: Column) -> bool:
+    """Return whether most levels of a text column are e-mail addresses."""
+    levels = column.seen_levels()
+    return sum(bool(_EMAIL.fullmatch(str(level))) for level in levels) > MOST * len(levels)
 
 
 def is_row_number(numbers: Array) -> bool:

@@ -7,6 +7,8 @@ prior.
 
 import math
 
+import numpy as np
+
 from .._jit import Array, index, kernel
 from .state import ORIGIN_VARIANCE, State, claim, link, release, unlink
 
@@ -59,6 +61,29 @@ def collect(state: State, order: Array, noise: Array) -> float:
         row += not is_first
         nodes[a].n_leaves += nodes[b].n_leaves
     return log_det
+
+
+@kernel
+def reweigh(state: State, order: Array, weights: Array) -> None:
+    """Recompute the upward means after `collect`, for leaves of unequal weight. O(N D).
+
+    Each child counts by its precision times the mean weight of its leaves. No variance changes.
+    """
+    nodes, bands, messages, mean, _ = state
+    held, totals = np.zeros(len(nodes)), np.zeros(messages.shape)
+    for b in order[:-1]:
+        a = nodes[b].parent
+        if b < len(weights):
+            held[b] = weights[b]
+        held[a] += held[b]
+        for band in range(messages.shape[1]):
+            pull = messages[b, band].weight * held[b] / nodes[b].n_leaves
+            totals[a, band] += pull
+            share = pull / totals[a, band]
+            # The origin's other message is its prior, whose mean is 0.
+            prior = messages[b, band].weight / messages[a, band].precision if a == order[-1] else 1
+            for j in range(bands[band], bands[band + 1]):
+                mean[a, j] += share * (prior * mean[b, j] - mean[a, j])
 
 
 @kernel

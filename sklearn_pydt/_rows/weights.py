@@ -1,10 +1,10 @@
-"""Weights of rows, which count as repeats."""
+"""The weights that a user gives rows."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from ._jit import Array
+from .._jit import Array
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
@@ -21,11 +21,6 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     if not 0 < weights.max() < np.finfo(float).max / n_rows:
         raise ValueError("sample_weight must not be all zero, and must have a finite sum.")
     return weights
-
-
-def repeats_of(weights: Array) -> Array:
-    """Return how many real rows each weight stands for. Fractions are a survey's, and no counts."""
-    return np.sign(weights) if (weights % 1).any() else weights
 
 
 def weighted_quantiles(values: Array, weights: Array, q: ArrayLike) -> Array:

@@ -8,8 +8,7 @@ from scipy.spatial.distance import cdist
 
 from .._groups import Groups
 from .._jit import Array
-from .._sizes import N_GLANCED
-from .grid import TIE
+from .._sizes import N_GLANCED, TIE
 
 HEAVY = 0.15  # the proportion of the rows at which their copies sway the model
 N_NEIGHBOURS = 8

@@ -75,6 +75,13 @@ def test_heavy_rows_are_not_handed_out(kind, weight, rng):
     assert copied(fitted(table, np.full(90, weight)).sample(500, 0, as_frame=True), table) < 0.01
 
 
+def test_subjects_of_a_wide_table_keep_their_spread(rng):
+    customers = pd.DataFrame(rng.normal(size=(40, 210))).rename(columns=str)
+    drawn = fitted(orders(rng, customers, 3)).sample(300, 0, as_frame=True)[customers.columns]
+    assert drawn.std().mean() == pytest.approx(1, abs=0.1)
+    assert KDTree(customers).query(drawn)[0].min() > 5
+
+
 def test_a_phone_number_is_never_drawn(rng):
     table = orders(rng, pd.DataFrame({"phone": rng.integers(2 * 10**9, 10**10, 80)}), 6)
     model = fitted(table)

@@ -47,7 +47,7 @@ def test_weighted_quantiles_are_those_of_the_repeated_values(seed):
 def test_counts_get_the_leaves_that_their_copies_would(seed):
     rng = np.random.default_rng(seed)
     numbers, others = (
-        1.0 * rng.integers(4, size=(30, seed % 3)),
+        1.0 * rng.integers(2, size=(30, seed % 3)),
         1.0 * rng.integers(3, size=(30, 2)),
     )
     weights = rng.integers([3, 90][seed % 2], size=30)

@@ -1,7 +1,7 @@
 """Draw from higher in the tree, where a clade holds so few subjects that it would copy one.
 
-Such a clade's places take the centre, the width and the levels of the first large clade above it.
-Sigma is learned mostly within subjects, so their shape comes from the leaves around those centres.
+Such a clade's places take the centre and the levels of the first large clade above it. Sigma is
+learned mostly within subjects, so their covariance comes from the leaves around those centres.
 """
 
 import numpy as np
@@ -54,37 +54,37 @@ def _raised(mixture: Mixture, values: Array, weights: Array, parts: Array) -> Mi
     higher, is_moved = higher[above], ~is_large[places.node]
     source = np.where(is_moved, higher[places.node], np.arange(len(is_moved)))
 
-    small, (block, rest) = ~is_large[leaves], mixture.covariance
-    residuals, own = (values - centres[leaves])[small, : len(block)], weights[small]
-    scatter = (residuals.T * own) @ residuals / own.sum()
-    # A little of its diagonal keeps a few subjects from spanning too few directions.
-    scatter += np.diag(scatter.diagonal() / (1 + parts[small].sum()) + TIE)
-    whitener = np.linalg.inv(np.linalg.cholesky(scatter)).T
-    squares, clade = ((residuals @ whitener) ** 2).mean(axis=1), above[leaves[small]]
-    variances = np.bincount(clade, own * squares, len(parent)) / np.bincount(
-        clade, own, len(parent)
-    ).clip(TIE)
-    shape = Covariance(whitener, rest)
+    small, covariance = ~is_large[leaves], mixture.covariance
+    residuals, own = (values - centres[leaves])[small], weights[small]
+    shape, clade = _shape(residuals, own, parts[small].sum(), covariance), above[leaves[small]]
+    squares = (shape.whiten(residuals) ** 2).sum(axis=1) / max(residuals.shape[1], 1)
+    variances = np.bincount(clade, own * squares, len(parent)) + TIE
+    variances /= np.bincount(clade, own, len(parent)) + TIE
+    log_variance = np.log(variances[above[places.node]])
 
     def moved(by_block: Array) -> Array:
-        return np.moveaxis(
-            by_block[source // BLOCK, ..., source % BLOCK].reshape(
-                len(by_block), BLOCK, *by_block.shape[1:3]
-            ),
-            1,
-            3,
-        )
+        by_place = by_block[source // BLOCK, ..., source % BLOCK]
+        return np.moveaxis(by_place.reshape(len(by_block), BLOCK, *by_block.shape[1:3]), 1, 3)
 
     return mixture._replace(
         location=np.where(is_large[:, None], mixture.location, centres),
         shapes=[*mixture.shapes, shape],
         places=places._replace(
             fraction=places.fraction * ~is_moved,
-            log_variance=np.where(
-                is_moved, np.log(variances[above[places.node]].clip(TIE)), places.log_variance
-            ),
+            log_variance=np.where(is_moved, log_variance, places.log_variance),
             shape=np.where(is_moved, np.int16(len(mixture.shapes)), places.shape),
         ),
         sources=moved(mixture.sources),
         keeps=moved(mixture.keeps),
     )
+
+
+def _shape(residuals: Array, weights: Array, n_subjects: float, sigma: Covariance) -> Covariance:
+    """Return the residuals' covariance, on the scale at which its uncoupled part is Sigma's."""
+    coupled, rest = np.hsplit(residuals, [len(sigma.block)])
+    scatter = (coupled.T * weights) @ coupled / weights.sum()
+    # A little of its diagonal keeps a few subjects from spanning too few directions.
+    scatter += np.diag(scatter.diagonal() / (1 + n_subjects) + TIE)
+    if rest.size:
+        scatter /= np.average(((rest * sigma.rest) ** 2).mean(axis=1), weights=weights) + TIE
+    return Covariance(np.linalg.inv(np.linalg.cholesky(scatter)).T, sigma.rest)

@@ -77,7 +77,8 @@ def test_heavy_rows_are_not_handed_out(kind, weight, rng):
 
 def test_subjects_of_a_wide_table_keep_their_spread(rng):
     customers = pd.DataFrame(rng.normal(size=(40, 210))).rename(columns=str)
-    drawn = fitted(orders(rng, customers, 3)).sample(300, 0, as_frame=True)[customers.columns]
+    drawn = fitted(orders(rng, customers, 3), rules=None).sample(300, 0, as_frame=True)
+    drawn = drawn[customers.columns]
     assert drawn.std().mean() == pytest.approx(1, abs=0.1)
     assert KDTree(customers).query(drawn)[0].min() > 5
 

@@ -123,8 +123,9 @@ def _public_rules(posterior: Posterior, rules: Rules, keys: list[Key], is_number
     for key in (key for key in keys if key.repeated):
         known = real[~np.isnan(real[:, key.features]).any(axis=1)]
         subjects, is_private = key.find(known)
+        features = set(key.features.tolist())
         for i, rule in enumerate(public):
-            is_about = np.isin(rule.features, key.features).any() and is_number[rule.features].any()
+            is_about = not features.isdisjoint(rule.features) and is_number[rule.features].any()
             if isinstance(rule, Lookup) and is_about:
                 entry, n = position(rule.keys, known[:, rule.features[0]]), len(rule.keys)
                 owner = np.full(n + 1, -1)
@@ -132,6 +133,7 @@ def _public_rules(posterior: Posterior, rules: Rules, keys: list[Key], is_number
                 is_shared = ~is_private | (subjects != owner[entry])
                 is_kept = ((np.bincount(entry, is_shared, n + 1) > 0) | (owner < 0))[:n]
                 public[i] = replace(rule, keys=rule.keys[is_kept], values=rule.values[is_kept])
+        public = [rule for rule in public if not isinstance(rule, Lookup) or len(rule.keys)]
     return Rules(posterior.columns, public, rules.options)
 
 

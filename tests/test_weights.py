@@ -309,3 +309,11 @@ def test_rows_of_zeros_keep_their_share(n_idle, rng):
     X = rng.lognormal(3, 1, (500, 2)).round(2) * (np.arange(500) >= n_idle)[:, None]
     drawn = PYDTDensity(random_state=0).fit(X).sample(4000, random_state=0)
     assert (drawn == 0).all(axis=1).mean() == pytest.approx(n_idle / 500, rel=0.35)
+
+
+def test_a_survey_reaches_its_weighted_age_bands(rng):
+    age = rng.triangular(16, 30, 75, 1500).round()
+    X = np.c_[age, rng.normal(age / 30), rng.integers(8, 20, 1500)]
+    weights = np.where(age > 45, 4.0, 1.0)
+    drawn = PYDTDensity(random_state=0).fit(X, sample_weight=weights).sample(20_000, 0)
+    assert np.mean(drawn[:, 0] > 45) == pytest.approx(np.average(age > 45, 0, weights), abs=0.025)

@@ -1,6 +1,8 @@
 """Heaps: crowds of cells that are not exact ties, as around the round numbers of a noisy column."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -12,32 +14,47 @@ from .regressors import Regressors
 from .smoothing import Smoothed
 
 BANDWIDTH = 0.3  # in scales; what is coarser is left to the tree
+JUMP_BANDWIDTH = 0.6  # likewise; a tree would blur a steeper slope again
 LEAST_JUMP = 1.5  # the factor in the weights; a smaller one misplaces under 0.01 of a sample
 JUMP_ERRORS = 5  # standard errors, which noise does not reach at any of a million places
 
 
-def with_heaps(kind: Number, cells: Array, regressors: Regressors, jumps: Array) -> Number:
-    """Return a kind whose transform gives its known cells' heaps room, and keeps some jumps sharp.
+def with_heaps(kind: Number, cells: Array, regressors: Regressors) -> Number:
+    """Return a kind whose transform gives its known cells' heaps room.
 
     Tight clusters also make heaps, and must stay as they are. So the bandwidth is at most the
     column's deviation among rows that are alike in the other columns.
     """
+    smooth = _smoother(kind, cells)
+    if not (smooth and len(smooth(BANDWIDTH).heap_edges())):
+        return kind
+    smoothed = smooth(np.clip(regressors.neighbour_deviation(kind), 1e-3, BANDWIDTH))
+    if not len(edges := smoothed.heap_edges()):
+        return kind
+    return replace(kind, knots=kind.transform.then(smoothed.transform(edges)).saved())
+
+
+def with_jumps(kind: Number, cells: Array, deviation: float, jumps: Array) -> Number:
+    """Return a kind whose transform keeps some jumps of the density, which a tree would blur.
+
+    The bandwidth is at most the column's `deviation` given the others, or it would bend a line.
+    """
+    if not (len(jumps) and (smooth := _smoother(kind, cells))):
+        return kind
+    bandwidth = np.clip(deviation / kind.unit, 1e-3, JUMP_BANDWIDTH)
+    edges = np.unique(np.add.outer(kind.coordinates(jumps), bandwidth * np.arange(-2, 3)))
+    return replace(kind, knots=kind.transform.then(smooth(bandwidth).transform(edges)).saved())
+
+
+def _smoother(kind: Number, cells: Array) -> Callable[[float], Smoothed] | None:
+    """Return the cells' smoothed distribution as a function of the bandwidth, if they have one."""
     lower, upper = np.hstack(kind.intervals(cells)).T
     is_finite = np.isfinite(upper - lower)
     spread = np.sort(np.random.default_rng(0).uniform(lower[is_finite], upper[is_finite]))
     if len(spread) < 4 or not spread[0] < spread[-1]:
-        return kind
+        return None
     margin = np.median(np.diff(spread))
-    low, high = spread[0] - margin, spread[-1] + margin
-    has_heaps = len(Smoothed.of(spread, low, high, BANDWIDTH).heap_edges()) > 0
-    if not (has_heaps or len(jumps)):
-        return kind
-    bandwidth = np.clip(regressors.neighbour_deviation(kind), 1e-3, BANDWIDTH)
-    smoothed = Smoothed.of(spread, low, high, bandwidth)
-    edges = np.add.outer(kind.coordinates(jumps), [-2 * bandwidth, 0, 2 * bandwidth])
-    if not len(edges := np.union1d(edges, smoothed.heap_edges() if has_heaps else [])):
-        return kind
-    return replace(kind, knots=kind.transform.then(smoothed.transform(edges)).saved())
+    return partial(Smoothed.of, spread, spread[0] - margin, spread[-1] + margin)
 
 
 def weight_jumps(cells: Array, weights: Array) -> Array:

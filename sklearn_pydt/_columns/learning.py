@@ -19,7 +19,7 @@ from .bounds import with_bounds
 from .cells import Cells
 from .columns import Columns
 from .grid import find_grid
-from .heaps import weight_jumps, with_heaps
+from .heaps import weight_jumps, with_heaps, with_jumps
 from .ignored import Empty, Ignored
 from .kind import PSEUDO_COUNT, Kind, unseen_probability
 from .level_models import F81, LevelModel, Probit
@@ -115,14 +115,16 @@ def learn_columns(
 def given_one_another(columns: Columns, cells: Cells, jumps: dict[int, Array]) -> Columns:
     """Return the columns with what depends on the rest of each row: their bounds and heaps.
 
-    Only the columns in `jumps` may have heaps.
+    Only the columns in `jumps` may have heaps, or jumps.
     """
     regressors, kinds = Regressors(columns.kinds, known := cells.known()), []
     deviations = regressors.residual_deviations()
     for kind in columns.kinds:
         if isinstance(kind, Number):
             j = kind.feature
-            kind = with_heaps(kind, known[:, j], regressors, jumps[j]) if j in jumps else kind
+            if j in jumps:
+                kind = with_heaps(kind, known[:, j], regressors)
+                kind = with_jumps(kind, known[:, j], deviations.get(j, 0.0), jumps[j])
             kind = with_bounds(kind, cells.values[:, j], cells.sides[:, j], deviations.get(j, 0.0))
         kinds.append(kind)
     return Columns(kinds, columns.labels)

@@ -15,8 +15,8 @@ from .smoothing import Smoothed
 
 BANDWIDTH = 0.3  # in scales; what is coarser is left to the tree
 JUMP_BANDWIDTH = 0.6  # likewise; a tree would blur a steeper slope again
-LEAST_JUMP = 1.5  # the factor in the weights; a smaller one misplaces under 0.01 of a sample
-JUMP_ERRORS = 5  # standard errors, which noise does not reach at any of a million places
+LEAST_JUMP = 1.5  # the factor in the weights; a smaller one is left to the tree
+JUMP_ERRORS = 5  # standard errors, as every place in a column is tried
 
 
 def with_heaps(kind: Number, cells: Array, regressors: Regressors) -> Number:

@@ -21,8 +21,6 @@ from .._rules.lookups import Lookup
 from .._rules.rule import position
 from .._sizes import SIGNIFICANCE, SMALL_GROUP
 
-Draw = Callable[[Predictive, Array], Array]  # gives some of the rows afresh
-
 
 @dataclass
 class Disclosure:
@@ -39,13 +37,12 @@ class Disclosure:
         """Find the keys of a model's training rows."""
         cells, is_number, counts = _records(posterior, rules)
         marked = [k.subject_features for k in posterior.columns.kinds if isinstance(k, Ignored)]
-        keys = Records(cells[counts > 0], is_number, counts[counts > 0]).keys(
-            marked, is_thorough=False
-        )
+        records = Records(cells[counts > 0], is_number, counts[counts > 0])
+        keys = records.keys(marked, is_thorough=False)
         parts, reaches = np.full(posterior.n_leaves, np.inf), {}
         for key in keys:
             if len(key.features) == 1:
-                own = cells[counts > 0, j := int(key.features[0])]
+                own = records.cells[:, j := int(key.features[0])]
                 values = np.unique(own[~np.isnan(own)])
                 reaches[j] = values, spacings(values) * (occupancy(values) < PLAUSIBLE)
             elif key.repeated:
@@ -56,8 +53,13 @@ class Disclosure:
         predictive = raised(posterior, predictive, parts) if parts.min() < 1 else predictive
         return cls(predictive, _public_rules(posterior, rules, keys, is_number), keys, reaches)
 
-    def drawn(self, draw: Draw, is_open: Array, rng: np.random.Generator) -> Array:
-        """Return rows that keep the rules, and whose open cells give no one away."""
+    def drawn(
+        self, draw: Callable[[Predictive, Array], Array], is_open: Array, rng: np.random.Generator
+    ) -> Array:
+        """Return rows that keep the rules, and whose open cells give no one away.
+
+        `draw` gives some of the rows afresh, from a predictive.
+        """
 
         def kept(rows: Array) -> Array:
             def redraw(some: Array) -> Array:

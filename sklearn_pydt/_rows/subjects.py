@@ -16,7 +16,7 @@ from .._sizes import FEWEST_ROWS, LEAST_EXPECTED, SIGNIFICANCE
 from .coincidence import PLAUSIBLE, PUBLIC_ROWS, is_round, occupancy
 
 AGREEMENT = 0.9  # of the pairs of a subject's rows, in a column of its own; the rest may be edits
-N_PROBES = 200  # rows whose best match is sought; they find subjects that have 2% of the rows
+N_PROBES = 200  # rows whose best match is sought; fewer would miss rare kinds of subject
 FEWEST_REPEATS, REPEAT_RATIO = 3, 4  # and times those expected; dependent columns reach less
 MEMORISED = 0.2  # with so many of the rows repeated, the trees learn to land on any old row
 SPARSE = 0.75  # of a subject's combinations that chance would not give; a catalogue has fewer

@@ -14,6 +14,7 @@ MAY_IMPORT = {
     "_tree": set(),
     "related": set(),
     "_columns": {"_rows", "_table"},
+    "_linear": {"_rows", "_columns"},
     "_rules": {"_table", "_columns"},
     "_posterior": {"_rows", "_columns", "_tree"},
     "_inference": {"_rows", "_columns", "_tree", "_posterior"},

@@ -49,7 +49,7 @@ PREDICTORS = [f"{each.__name__}-release-0.3" for each in (PYDTClassifier, PYDTRe
 OF_ORDERS = [f"{each.__name__}-of-orders-format-3" for each in TARGETS]
 # How far today's answers may lie from those that were saved, on average. Columns' spreads are the
 # unit of filled cells, and nats that of scores. All other answers were stored, and so are exact.
-COMPUTED = {"scores": 0.55, "chances": 0.03, "logs": 0.02, "imputed": 0.03}
+COMPUTED = {"scores": 0.55, "chances": 0.05, "logs": 0.02, "imputed": 0.03}
 STORED = ("row_weight", "row_of_leaf", "leaf_weight", "leaf_of_row", "parent", "g", "scalars")
 STORED += ("block", "rest", "chain", "slopes", "noise_offsets", "log_rates")
 
@@ -146,7 +146,7 @@ def assert_same(found, expected, name):
 def test_what_a_model_stored_is_exact(name):
     state, opened = state_in_file(name), load(name)[0]
     for model in (opened, pickle.loads(pickle.dumps(opened))):
-        for key in state.keys() - {"_fitted", "_sklearn_version"}:
+        for key in state.keys() - {"_fitted", "_index", "_sklearn_version"}:
             assert_same(getattr(model, key), state[key], key)
         if saved := state["_fitted"].get("posterior"):
             posterior, (values, sides) = (
@@ -187,15 +187,17 @@ def test_a_released_predictor_answers_much_as_it_did(name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_a_released_predictor_takes_a_warm_start():
-    model = load("PYDTRegressor-release-0.3")[0]
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_a_released_predictor_takes_a_warm_start(name):
+    model = load(name)[0]
     columns, cells, d = model._fitted.columns, model._fitted.posterior.cells, model.n_features_in_
     table = np.column_stack(columns.decode(cells.values))
     is_censored = cells.sides != 0
     table[is_censored] = [f"<{x}" for x in table[is_censored]]
     table[:, 4] = [x if x != x else bool(x) for x in table[:, 4]]
-    model.set_params(warm_start=True, max_iter=8).fit(table[:, :d], table[:, d])
-    assert np.isfinite(model.predict(table[:, :d])).all()
+    X, y = table[:, :d], table[:, d]
+    y = model.classes_[y.astype(int)] if hasattr(model, "classes_") else y
+    assert model.set_params(warm_start=True, max_iter=8).fit(X, y).score(X, y) > 0.3
 
 
 @pytest.mark.parametrize("name", OF_ORDERS)

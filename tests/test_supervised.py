@@ -1,4 +1,4 @@
-"""The classifier, the regressor, and their index."""
+"""The classifier, the regressor, and what they make of their linear predictor."""
 
 import pickle
 
@@ -8,35 +8,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import shop
 from scipy.special import expit, ndtri, softmax
-from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from sklearn_pydt import PYDTClassifier, PYDTDensity, PYDTRegressor
-from sklearn_pydt._columns import index
+from sklearn_pydt import PYDTClassifier, PYDTRegressor
 from sklearn_pydt._columns.kind import Draws
 from sklearn_pydt._columns.numbers import Number
 from sklearn_pydt._predictive.calibration import normal_scores, stretched_quantiles
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"max_iter": 12, "n_trees": 4, "random_state": 0}
-
-
-def test_a_rows_index_is_what_a_regression_without_it_gives(rng):
-    columns, cells, _, _ = PYDTDensity()._problem(shop(missing=0.1)[:40].dropna(how="all"), None)
-    cells = cells.values
-    goals, weights = np.nan_to_num(cells[:, 2:4]), rng.uniform(0.5, 2, len(cells))
-    learned, held_out = index.Index.learn(columns.kinds, cells, goals, weights)
-    places = [index._places(kind, cells) for kind in columns.kinds]
-    effects = np.hstack([x.toarray() for x in index._effects(columns.kinds, places, learned.knots)])
-    weights /= weights.mean()
-    ridge = RidgeCV(index.PENALTIES, scoring="neg_mean_squared_error").fit(effects, goals, weights)
-    is_whole = ~np.isnan(cells).any(axis=1)
-    found = learned.values(columns.kinds, cells[is_whole])
-    assert_allclose(found, ridge.predict(effects[is_whole]), atol=1e-6)
-    for row, others in enumerate(~np.eye(len(cells), dtype=bool)[:5]):
-        without = Ridge(ridge.alpha_).fit(effects[others], goals[others], weights[others])
-        assert_allclose(held_out[row], without.predict(effects[[row]])[0], atol=1e-6)
 
 
 def test_the_effects_of_many_levels_add_up(rng):
@@ -47,10 +28,10 @@ def test_the_effects_of_many_levels_add_up(rng):
     assert np.std(model.predict(codes[600:]) - means[600:]) < 0.15
 
 
-def test_an_interaction_that_the_index_cannot_see_is_learned(rng):
-    X = rng.uniform(-1, 1, (700, 2))
+def test_an_interaction_that_the_linear_predictor_cannot_see_is_learned(rng):
+    X = rng.uniform(-1, 1, (1000, 3))
     y = X.prod(axis=1) > 0
-    assert PYDTClassifier(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+    assert PYDTClassifier(random_state=0).fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.9
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -64,7 +45,7 @@ def test_probabilities_are_near_the_true_ones(n_classes, rng):
 
 
 @pytest.mark.parametrize("n_columns", [1, 40])
-def test_a_target_of_pure_noise_does_not_leak_through_its_index(n_columns, rng):
+def test_a_target_of_pure_noise_does_not_leak_through_its_linear_predictor(n_columns, rng):
     X, y = rng.normal(size=(500, n_columns)), rng.normal(size=500)
     model = PYDTRegressor(**QUICK).fit(X[:200], y[:200])
     low, high = model.predict_quantiles(X[200:], [0.1, 0.9])
@@ -85,7 +66,7 @@ def test_a_stretch_scales_normal_draws_and_a_score_undoes_a_quantile(rng):
     latent = np.tile(rng.permutation(ndtri((np.arange(4000) + 0.5) / 4000)), (3, 1))
     draws, kind = Draws(latent[..., None], np.full((3, 4000), 1 / 4000)), Number(0, 0.0, 1.0)
     q, rows = np.array([0.1, 0.5, 0.8]), np.arange(3)
-    found = stretched_quantiles(q, np.c_[[0.7, np.nan, 1.5]], kind, draws, rows)
+    found = stretched_quantiles(q, np.c_[[0.7, 1, 1.5]], kind, draws, rows)
     assert_allclose(found, np.outer([0.7, 1, 1.5], ndtri(q)), atol=0.01)
     assert_allclose(normal_scores(ndtri(q), kind, draws, rows), ndtri(q), atol=0.01)
 
@@ -99,13 +80,13 @@ def test_quantiles_keep_a_point_mass_of_zeros_and_the_cents():
     assert_array_equal(found, np.sort(found, axis=0).round(2))
 
 
-@pytest.mark.parametrize("n_gaps", [0, 1, 15, 60])
+@pytest.mark.parametrize("n_gaps", [0, 1, 15, 35, 150])
 def test_a_gap_widens_the_interval_however_many_were_seen(n_gaps, rng):
     X = rng.normal(size=(600, 2))
     y = X @ [2, 1] + 0.1 * rng.normal(size=600)
     X[:n_gaps, 0] = X[300:, 0] = np.nan
     low, high = PYDTRegressor(**QUICK).fit(X[:300], y[:300]).predict_quantiles(X[300:], [0.1, 0.9])
-    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(0.8, abs=0.15)
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(0.8, abs=0.1)
 
 
 def test_an_unseen_level_is_as_vague_as_a_missing_one(rng):
@@ -184,3 +165,70 @@ def test_a_table_without_a_usable_column_is_refused(iris):
 def test_a_missing_target_is_refused(estimator, iris):
     with pytest.raises(ValueError, match="y contains NaN"):
         estimator().fit(iris, np.r_[np.nan, np.arange(149) % 2])
+
+
+@pytest.mark.parametrize("n_years", [2, 3, 12])
+def test_a_trend_goes_on_beyond_the_years_seen(n_years, rng):
+    X = pd.DataFrame({"year": 2020 - rng.integers(n_years, size=300), "z": rng.normal(size=300)})
+    model = PYDTRegressor(**QUICK).fit(X, 50 * (X.year - 2020) + 30 * X.z + rng.normal(0, 10, 300))
+    new = pd.DataFrame({"year": [2020, 2022, 2020 - n_years], "z": 0.0})
+    assert_allclose(model.predict(new), [0, 100, -50 * n_years], atol=15)
+
+
+def test_each_group_goes_on_at_its_own_slope_and_intervals_widen(rng):
+    X = pd.DataFrame({"x": rng.uniform(0, 10, 400), "side": rng.choice(["up", "down"], 400)})
+    y = np.where(X.side == "up", 2, -1) * X.x + rng.normal(size=400)
+    model = PYDTRegressor(**QUICK).fit(X, y)
+    new = pd.DataFrame({"x": [20, 20, 5, 60], "side": ["up", "down", "up", "up"]})
+    assert_allclose(model.predict(new[:2]), [40, -20], atol=2)
+    inside, far = np.ptp(model.predict_quantiles(new[2:], [0.05, 0.95]), axis=0)
+    assert far > 1.5 * inside
+
+
+def test_a_curve_that_has_levelled_off_stays_level(rng):
+    x = rng.uniform(0, 10, (300, 1))
+    model = PYDTRegressor(**QUICK).fit(x, x[:, 0].clip(max=4) + rng.normal(0, 0.2, 300))
+    assert model.predict([[20]])[0] == pytest.approx(4, abs=0.7)
+
+
+def test_growth_by_a_factor_goes_on_but_one_far_cell_gives_no_absurd_answer(rng):
+    x = rng.uniform(0, 20, (400, 1))
+    model = PYDTRegressor(**QUICK).fit(x, 1.2 ** x[:, 0] * rng.lognormal(0, 0.05, 400))
+    near, far = model.predict([[21], [2000]])
+    assert near == pytest.approx(1.2**21, rel=0.1) and near < far < 1e5
+
+
+def test_a_risk_goes_on_rising(rng):
+    late = rng.integers(4, size=(500, 1))
+    model = PYDTClassifier(**QUICK).fit(late, rng.logistic(size=500) < late[:, 0] - 2)
+    assert_allclose(model.predict_proba([[3], [4], [6]])[:, 1], expit([1, 2, 4]), atol=0.1)
+
+
+def test_many_far_classes_of_two_rows(rng):
+    y = np.arange(50) % 25
+    train, test = rng.normal(0, 5, (25, 3))[y] + rng.normal(0, 0.02, (2, 50, 3))
+    assert PYDTClassifier(random_state=0).fit(train, y).score(test, y) > 0.9
+
+
+@pytest.mark.parametrize("centre", [0, 20])
+def test_a_tiny_class_is_found_between_the_others_or_beyond_them(centre, rng):
+    y = np.repeat([0, 1, 2], [150, 150, 3])
+    X = np.array([-8, 8, centre])[y, None] + rng.normal(size=(303, 2))
+    model = PYDTClassifier(random_state=0).fit(X, y)
+    assert np.mean(model.predict(rng.normal(centre, 0.5, (40, 2))) == 2) > 0.9
+
+
+def test_a_class_is_read_from_a_column_that_stands_in_for_a_missing_one(rng):
+    X = rng.normal(size=(700, 1)) + rng.normal(0, 0.1, (700, 2))
+    y = rng.logistic(size=700) < 4 * X[:, 0]
+    model = PYDTClassifier(random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba([[np.nan, 0.6]])[0, 1], expit(2.4), atol=0.07)
+
+
+def test_a_gap_that_goes_with_a_higher_target_raises_the_prediction(rng):
+    X, is_gap = rng.normal(size=(500, 2)), rng.random(500) < 0.25
+    y = X @ [2, 1] + 4 * is_gap + rng.normal(0, 0.5, 500)
+    X[is_gap, 0] = np.nan
+    assert_allclose(
+        PYDTRegressor(**QUICK).fit(X, y).predict([[np.nan, 0], [0, 0]]), [4, 0], atol=0.7
+    )

@@ -10,7 +10,23 @@ from .._sizes import SIGNIFICANCE
 from .._table.clock import DAY, HOUR
 from .kind import unseen_probability
 
-WEEK = 7 * DAY
+WEEK, YEAR = 7 * DAY, 365.2425 * DAY
+
+
+class Cycle(NamedTuple):
+    """A period of the calendar."""
+
+    period: float
+    coarsest: float  # the widest grid that shows it
+    n_waves: int  # of a covariate; more follow a sharper peak, and need more rows
+    n_slots: int  # at which a covariate is stored
+
+
+CYCLES = {
+    "hour": Cycle(DAY, DAY / 2, 8, 48),
+    "weekday": Cycle(WEEK, DAY, 3, 7),
+    "season": Cycle(YEAR, YEAR / 2, 6, 73),
+}
 
 
 class Week(NamedTuple):
@@ -95,7 +111,7 @@ class Months(NamedTuple):
 
     def rounded(self, seconds: Array) -> Array:
         """Return the nearest points of the grid."""
-        months = (np.nan_to_num(seconds) - self.offset) / (365.2425 * DAY / 12) - self.first
+        months = (np.nan_to_num(seconds) - self.offset) / (YEAR / 12) - self.first
         nearest = self.first + self.spacing * np.rint(months / self.spacing).astype(np.int64)
         return _start(nearest) + self.offset + 0 * seconds
 

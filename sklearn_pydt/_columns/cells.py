@@ -24,7 +24,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Array | slice) -> "Cells":
+    def __getitem__(self, rows: Array | slice | tuple) -> "Cells":
         return Cells(self.values[rows], self.sides[rows])
 
     def known(self) -> Array:

@@ -1,5 +1,6 @@
 """All the columns of a table: from the user's values to cells and intervals, and back."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,7 +18,7 @@ from .level_models import F81, N_PARAMETERS, Probit
 from .levels import Binary, Category, OneHot, Ordinal
 from .nested_probit import NestedProbit
 from .numbers import Constant, Number
-from .times import Time
+from .times import Covariate, Time
 
 COARSE = 0.3  # in scales; the latent values in wider intervals slow a chain down
 _KINDS = (Number, Time, Constant, Ignored, Empty, Category, Ordinal, Binary, OneHot)
@@ -33,6 +34,8 @@ class Columns:
         In the order of their coordinates.
     spans : list of slice
         Each kind's coordinates. Under F81, its categorical parameters, which follow all those.
+    covariates : list of (Covariate, int)
+        What the times' calendars give, each with its coordinate. Those follow the numbers'.
     inherited : list of Category
         The kinds whose levels pass down the tree, by the F81 model.
     frequencies : tuple of ndarray
@@ -45,8 +48,14 @@ class Columns:
 
     def __init__(self, kinds: list[Kind], labels: list[Any]) -> None:
         self.kinds, self.labels = kinds, labels
-        stops = np.cumsum([kind.n_coordinates for kind in kinds]).tolist()
+        times = [kind for kind in kinds if isinstance(kind, Time)]
+        covariates = [Covariate(kind, *fields) for kind in times for fields in kind.covariates]
+        n_numbers = sum(isinstance(kind, Number) for kind in kinds)
+        self.covariates = [(kind, n_numbers + k) for k, kind in enumerate(covariates)]
+        owners = [*kinds[:n_numbers], *covariates, *kinds[n_numbers:]]
+        stops = np.cumsum([kind.n_coordinates for kind in owners]).tolist()
         self.spans = [slice(*ends) for ends in zip([0, *stops], stops, strict=False)]
+        del self.spans[n_numbers : n_numbers + len(covariates)]
         self.n_coordinates: int = stops[-1]
         self.inherited: list[Category] = []
         self._f81: list[F81] = []
@@ -58,6 +67,7 @@ class Columns:
                 self._f81.append(kind.model)
         self.frequencies = tuple(model.stationary for model in self._f81)
         self.numeric = [(k, span.start) for k, span in self.parts() if isinstance(k, Number)]
+        self.numeric += self.covariates
         self.numbers = np.array([j for _, j in self.numeric], dtype=np.intp)
         self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
 
@@ -77,6 +87,16 @@ class Columns:
             return None
         kinds = [kind.continuing(old) for kind, old in zip(self.kinds, earlier.kinds, strict=True)]
         return Columns(list(filter(None, kinds)), self.labels) if all(kinds) else None
+
+    def without_covariates(self) -> "Columns":
+        """Return these columns, with the covariates' coordinates missing in every row."""
+        columns = copy.copy(self)
+        columns.covariates = []
+        return columns
+
+    def gives_covariates(self) -> Array:
+        """Mark the user's columns that have covariates."""
+        return np.isin(range(len(self.labels)), [kind.feature for kind, _ in self.covariates])
 
     def level_weights(self, cells: Cells, weights: Array) -> list[Array]:
         """Return the mean weight of some rows in each level of each inherited column.
@@ -164,8 +184,8 @@ class Columns:
 
     def intervals(self, cells: Cells) -> Intervals:
         """Return the interval of every coordinate, before any warp."""
-        lower, upper = np.empty((2, len(cells), self.n_coordinates))
-        for kind, span in self.parts():
+        lower, upper = (np.full((len(cells), self.n_coordinates), x) for x in (-np.inf, np.inf))
+        for kind, span in self.parts() + [(kind, slice(j, j + 1)) for kind, j in self.covariates]:
             lower[:, span], upper[:, span] = kind.intervals(cells.values[:, kind.feature])
         for kind, j in self.numeric if cells.sides.any() else ():
             rows = np.flatnonzero(cells.sides[:, kind.feature])
@@ -177,6 +197,7 @@ class Columns:
         """Mark the coordinates to draw for the marked cells. Seen ones may settle a level."""
         is_wanted = intervals.is_unbounded()
         is_wanted[:, self.numbers] = True
+        is_wanted[:, [j for _, j in self.covariates]] = False
         for kind, span in self.parts():
             is_wanted[:, span] &= is_asked[:, np.atleast_1d(kind.feature)].sum(axis=1)[:, None] > 0
         return is_wanted

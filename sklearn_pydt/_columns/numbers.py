@@ -212,6 +212,10 @@ class Number(Kind):
     def allowed(self, values: Array) -> Array:
         return self.clipped(self.rounded(values), self.limits)
 
+    def values_at(self, latent: Array) -> Array:
+        """Undo `coordinates`, with no rounding and no bounds."""
+        return self._unstandardised(self.transform.inverse()(latent))
+
     def cells_at(self, latent: Array) -> Array:
         """Return the cell whose interval holds each latent value, within the bounds."""
         outermost = np.where(self.tobit, self._masses[[1, 2], [1, -2]], SIDES * np.inf)
@@ -253,8 +257,8 @@ class Number(Kind):
             distances = unshortened(latent) - unshortened(middle)
         is_wild = np.abs(distances) > TAIL_LIMIT  # or one typing error would swamp the mean
         outcomes = self.cells_at(np.where(is_wild, middle, latent))
-        if self.log_unit:  # undoing a logarithm gives a heavy tail an infinite mean
-            outcomes = self.clipped(outcomes, self._ends_around(unshortened(middle)))
+        # Undoing a logarithm or a warp can give a heavy tail any mean.
+        outcomes = self.clipped(outcomes, self._ends_around(unshortened(middle)))
         outcomes = self.clipped(outcomes, self.limits_for(draws)[..., None])
         mean = np.einsum("ij,ij->i", outcomes, draws.weights)
         mean = mean.clip(outcomes.min(axis=1), outcomes.max(axis=1))  # against rounding errors

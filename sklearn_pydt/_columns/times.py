@@ -11,13 +11,15 @@ from .._table.clock import DAY, Clock
 from .._table.reading import Column
 from .._table.writing import Holds, Room
 from .bounds import inside
-from .calendar import Months, Week
+from .calendar import CYCLES, Months, Week
+from .cells import Intervals
 from .kind import Draws
-from .numbers import Number
+from .numbers import SIDES, Number
 from .scaling import centre_and_scale, compress, is_remote, log_unit_of
 
 SPAN = -106_000 * DAY, 106_000 * DAY  # about what 64 bits of nanoseconds hold
 FLAT_WEEK = (0.0, [1.0], [True])
+FEWEST_CYCLES = 1.5  # in fewer, a cycle's effect cannot be told from a trend
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Time(Number):
     months: tuple = ()
     # Remote cells as the user gave them, by their seconds, which cannot hold `datetime.max`.
     open_ends: dict[float, Any] = field(default_factory=dict)
+    covariates: list[tuple] = field(default_factory=list)  # each one's cycle, step and pattern
 
     @classmethod
     def of(cls, feature: int, seen: Array, given: Column, clock: Clock, takes_logs: bool) -> "Time":
@@ -112,6 +115,26 @@ class Time(Number):
     def shown(self, cell: float) -> Any:
         return self.write(self.rounded(np.array([cell])))[0]
 
+    @property
+    def cycles(self) -> list[str]:
+        """The cycles of the calendar that its grid shows, and its cells span."""
+        return [
+            name
+            for name, cycle in CYCLES.items()
+            if self._clock.measure == "instant" and self.spacing <= cycle.coarsest
+            if self.ends[1] - self.ends[0] >= FEWEST_CYCLES * cycle.period
+        ]
+
+    def phases(self, cycle: str, cells: Array) -> Array:
+        """Return how far through a cycle each cell is, from 0 to 1. An open end has NaN."""
+        wall = self._clock.to_wall(np.where(np.isin(cells, list(self.open_ends)), np.nan, cells))
+        return wall // DAY % 7 / 7 if cycle == "weekday" else wall / CYCLES[cycle].period % 1
+
+    def pattern_at(self, cycle: str, pattern: Array | list[float], cells: Array) -> Array:
+        """Interpolate values that lie evenly through a cycle."""
+        slots = np.arange(len(pattern)) / len(pattern)
+        return np.interp(self.phases(cycle, cells), slots, pattern, period=1)
+
     def standardise(self, cells: Array) -> Array:
         return super().standardise(self._week.forward(self._clock.to_wall(cells)))
 
@@ -134,3 +157,19 @@ class Time(Number):
         if self.measure == "duration":
             return self.rounded(super().mean(draws, room))
         return self.median(draws)  # the mean of two working days may be a Sunday
+
+
+class Covariate(Number):
+    """A coordinate that follows from a time's cell. It is no column, and is never drawn."""
+
+    def __init__(self, time: Time, cycle: str, step: float, pattern: list[float]) -> None:
+        super().__init__(time.feature, 0.0, 1.0, step)
+        self.time, self.cycle, self.pattern = time, cycle, pattern
+
+    def standardise(self, cells: Array) -> Array:
+        return self.time.pattern_at(self.cycle, self.pattern, cells)
+
+    def intervals(self, cells: Array) -> Intervals:
+        centres = self.standardise(cells)[:, None]
+        ends = centres + SIDES * self.step / 2
+        return Intervals(*np.hsplit(np.where(np.isnan(centres), SIDES * np.inf, ends), 2))

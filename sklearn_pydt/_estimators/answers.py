@@ -298,7 +298,7 @@ def sampled_cells(disclosure: Disclosure, n_rows: int, rng: np.random.Generator)
     columns = disclosure.predictive.columns
 
     def draw(predictive: Predictive, rows: Array) -> Array:
-        return columns.draw(predictive.sample(len(rows), rng), rng)
+        return conditionals.sample(predictive, len(rows), rng)
 
     return disclosure.drawn(draw, np.ones((n_rows, len(columns.labels)), bool), rng)
 

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_choice, check_jobs
 from .._columns.cells import Cells
 from .._columns.columns import Columns
+from .._columns.covariates import with_covariates
 from .._columns.ignored import Ignored
 from .._columns.learning import Treatment, learn_columns
 from .._columns.warp import TAIL_LIMIT
@@ -70,6 +71,7 @@ class BasePYDT(BaseEstimator):
     _finds_heaps = True
     _least_mass = 0.0
     _is_joint = True
+    _takes_covariates = True
 
     def __init__(
         self,
@@ -300,6 +302,8 @@ class BasePYDT(BaseEstimator):
             self._is_warped(), self._finds_heaps, self._least_mass, is_spherical, self._is_joint
         )
         columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
+        if self._takes_covariates:
+            columns = with_covariates(columns, cells[leaves.row])
         return Problem(columns, cells, weights, leaves)
 
     def _is_warped(self) -> bool:

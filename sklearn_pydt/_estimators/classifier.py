@@ -1,18 +1,29 @@
 """The classifier."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._columns.kind import Draws, Kind
+from .._inference.restarts import Problem
 from .._jit import Array
-from .._predictive.conditionals import level_probabilities
+from .._linear.factors import inputs_of
+from .._linear.learning import Sample, learn_predictor
+from .._linear.predictor import LinearPredictor
+from .._posterior.posterior import Posterior
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
+
+N_POOLED = 1500  # rows that weigh the regression against the trees; more would only cost time
+# In nats. Complete rows lean to the regression, as a tree keeps a trace of a row that is left out.
+# Others lean to the trees, which integrate missing cells out.
+POOLING_PENALTY = 5.0
 
 
 @with_shared_docs
@@ -61,12 +72,23 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. A class whose rows had next to no weight gets 0.
         """
-        cells, fitted = self._open_cells(X), self._model()
-        learned = self._parted(fitted.columns)[1].column_levels()
-        chances = np.zeros((len(cells), len(self.classes_)))
-        reading = partial(level_probabilities, self.n_features_in_)
-        chances[:, learned] = self._answer(fitted.predictive, cells, reading)
-        return chances / chances.sum(axis=1, keepdims=True)
+        (cells, inputs), fitted = self._open_cells(X), self._model()
+        logs = self._answer(fitted.predictive, self._for_trees(cells, inputs), _log_probabilities)
+        if "pooling" in self._linear:  # not with one class, or in a model of release 0.3
+            predictor = self._predictor()
+            log_odds, (offsets, deviations) = (
+                predictor.values(inputs),
+                predictor.extrapolations(inputs),
+            )
+            weights = self._linear["pooling"][_groups(predictor, inputs), None]
+            logs = (1 - weights) * logs + weights * _by_class(log_odds)
+            offsets /= np.sqrt(
+                1 + np.pi / 8 * deviations**2
+            )  # as a normal error flattens a logistic
+            logs += _by_class(log_odds + offsets) - _by_class(log_odds)
+        probabilities = np.zeros((len(cells), len(self.classes_)))
+        probabilities[:, self._parted(fitted.columns)[1].column_levels()] = softmax(logs, axis=1)
+        return probabilities
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row.
@@ -84,8 +106,53 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
+        """Regress the log odds of each class against the rest."""
+        n_classes = len(self._parted(problem.columns)[1].column_levels() or ())
+        flags = sample.targets[:, None] == np.arange(int(n_classes == 2), n_classes)
+        predictor, held_out = learn_predictor(sample, 1.0 * flags, is_logistic=True)
+        log_odds = predictor.values(inputs)
+        log_odds[sample.rows] = held_out[sample.of_rows]
+        self._linear = {"predictor": predictor.saved(), "held_out": log_odds}
+        return problem
+
+    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
+        """Weigh the regression against the trees, on rows that are left out of both."""
+        super()._summarise(posterior, goes_on)
+        log_odds = self._linear.pop("held_out")
+        if len(self._parted(posterior.columns)[1].column_levels() or ()) < 2:
+            return
+        leaves = np.flatnonzero(~posterior.are_beyond(N_POOLED))
+        rows, weights = posterior.row_of_leaf[leaves], posterior.leaf_weight[leaves]
+        cells = posterior.cells.values[rows]
+        by_trees = self._held_out(leaves, lambda _: _log_probabilities)
+        gains = _by_class(log_odds[rows]) - by_trees
+        own = np.arange(len(rows)), cells[:, self.n_features_in_].astype(np.intp)
+        groups = _groups(self._predictor(), inputs_of(self._parted(posterior.columns)[0], cells)[0])
+
+        def loss(weight: float, group: int) -> float:
+            logs = log_softmax(by_trees + weight * gains, axis=1)[own] * weights / weights.mean()
+            return POOLING_PENALTY * (weight - (1 - group)) ** 2 - logs[groups == group].sum()
+
+        found = (minimize_scalar(loss, bounds=(0, 1), args=(group,)).x for group in range(2))
+        self._linear["pooling"] = np.fromiter(found, float)
+
     def _target_column(self, y: Any) -> Column:
         y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return Column(TARGET, "category", codes.astype(float), list(range(len(self.classes_))))
+
+
+def _log_probabilities(kind: Kind, draws: Draws, _: Array) -> Array:
+    return np.log(kind.column_probabilities(draws, kind.feature))
+
+
+def _by_class(log_odds: Array) -> Array:
+    """Return log probabilities, up to a constant. Two classes have the log odds of the second."""
+    return log_expit(np.c_[-log_odds, log_odds] if log_odds.shape[1] == 1 else log_odds)
+
+
+def _groups(predictor: LinearPredictor, inputs: Array) -> Array:
+    """Return 1 for the rows that lack terms that matter, and 0 for the others."""
+    return np.where(predictor.is_lacking(inputs).any(axis=1), 1, 0)

@@ -93,6 +93,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
+    _takes_covariates = False  # clusters are of the user's columns alone
     _finds_heaps = False  # making room for them would close the valley between two clusters
     _least_mass = 0.02  # making room for many small point masses bends the columns' relations
     labels_: Array

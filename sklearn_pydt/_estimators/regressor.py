@@ -10,14 +10,25 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._columns.cells import Cells
-from .._columns.index import Index
+from .._columns.columns import Columns
+from .._columns.grid import FINEST
 from .._columns.kind import Draws, Kind
+from .._columns.numbers import Number
+from .._inference.restarts import Problem
 from .._jit import Array
+from .._linear.factors import inputs_of
+from .._linear.learning import Sample, learn_predictor, link_of
+from .._linear.predictor import LinearPredictor
 from .._predictive import calibration
+from .._predictive.conditionals import Reading
+from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column
 from .answers import read_probabilities
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
+
+WIDTH = 7  # of a predictor's cell, in standard errors; at half that, trees fit a curve's noise
+LEAST_MISSINGNESS = 0.05  # of the errors' variance; a smaller effect is not worth a column
 
 
 @with_shared_docs
@@ -66,8 +77,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         y : ndarray of shape (n_samples,)
             The means.
         """
-        cells, fitted = self._open_cells(X), self._model()
-        return self._ruled(cells, self._answer(fitted.predictive, cells, _mean))
+        cells, inputs = self._open_cells(X)
+        return self._ruled(cells, self._read_targets(cells, inputs, _mean, is_spread=False))
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Array:
         """Return quantiles of each row's target.
@@ -86,11 +97,10 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         y : ndarray of shape (n_quantiles, n_samples)
             Rounded as the training targets are. They never cross.
         """
-        levels, cells, fitted = read_probabilities(q), self._open_cells(X), self._model()
-        kinds = self._parted(fitted.columns)[0]
-        stretches = fitted.cached("stretches", self._learn_stretches).values(kinds, cells.values)
+        levels, (cells, inputs) = read_probabilities(q), self._open_cells(X)
+        stretches = self._fitted.cached("stretches", self._learn_stretches).values(inputs) + 1
         reading = partial(calibration.stretched_quantiles, levels, stretches)
-        quantiles = self._answer(fitted.predictive, cells, reading).T
+        quantiles = self._read_targets(cells, inputs, reading, is_spread=True).T
         ruled = np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
         return ruled[levels.argsort().argsort()]  # a rule may have moved one past another
 
@@ -100,11 +110,49 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets
         return self._fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
 
-    def _learn_stretches(self) -> Index:
+    def _read_targets(
+        self, cells: Cells, inputs: Array, reading: Reading, is_spread: bool
+    ) -> Array:
+        """Return a reading of the trees' draws, after the offset for inputs beyond their range."""
+        unit, scale = self._linear["unit"], self._linear["scale"]
+        offsets, deviations = (scale * x[:, 0] for x in self._predictor().extrapolations(inputs))
+        moved = partial(calibration.with_offsets, reading, unit, offsets, deviations * is_spread)
+        return self._answer(self._fitted.predictive, self._for_trees(cells, inputs), moved)
+
+    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
+        """The predictor is a further column, so the trees learn the target's curve against it."""
+        unit, targets, scale = link_of(sample)
+        predictor, held_out = learn_predictor(sample, targets[:, None], is_logistic=False)
+        left_out = (held_out - predictor.values(sample.inputs))[sample.of_rows, 0]
+        gaps = (x.variances[0] for x in predictor.terms if x.factors[0].basis == "missing")
+        if sum(gaps) > LEAST_MISSINGNESS:
+            predictor = predictor.with_missingness_apart()
+        self._linear = {"predictor": predictor.saved(), "unit": unit, "scale": scale}
+        values = predictor.values(inputs)
+        values[sample.rows, 0] += left_out
+
+        # A cell is an interval, or a tree would read a row's target off how far leaving that row
+        # out has moved its cell.
+        columns, cells, first = problem.columns, problem.cells, len(problem.columns.labels)
+        own = values[problem.leaves.row]
+        scales = np.hypot(own.std(axis=0), predictor.errors)
+        fields = np.c_[own.mean(axis=0), scales, (WIDTH * predictor.errors / scales).clip(FINEST)]
+        numbers = [Number(first + k, *each) for k, each in enumerate(fields.tolist())]
+        labels = [*columns.labels, *(f"index {k}" for k in range(len(numbers)))]
+        added = Cells.of(np.where(predictor.is_lacking(inputs), np.nan, values))
+        cells = Cells(np.c_[cells.values, added.values], np.c_[cells.sides, added.sides])
+        return problem._replace(columns=Columns([*numbers, *columns.kinds], labels), cells=cells)
+
+    def _learn_stretches(self) -> LinearPredictor:
         """Learn where the intervals are too narrow, from training rows that are left out."""
-        kinds = self._parted(self._fitted.columns)[0]
-        found = self._held_out(lambda targets: partial(calibration.normal_scores, targets))
-        return calibration.learn_stretches(kinds, *found)
+        posterior = self._fitted.posterior
+        leaves = np.flatnonzero(~posterior.are_beyond(ENOUGH_ROWS))
+        scores = self._held_out(leaves, lambda y: partial(calibration.normal_scores, y))
+        cells, weights = posterior.leaf_cells[leaves].values, posterior.leaf_weight[leaves]
+        inputs, bases = inputs_of(self._parted(posterior.columns)[0], cells)
+        sizes = np.abs(scores) / np.average(np.abs(scores), weights=weights) - 1
+        sample = Sample.of(inputs, bases, sizes, np.arange(len(leaves)), weights)
+        return learn_predictor(sample, sample.targets[:, None], is_logistic=False)[0]
 
     def _target_column(self, y: Any) -> Column:
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")

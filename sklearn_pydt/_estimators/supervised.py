@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +11,17 @@ from sklearn.utils import check_consistent_length
 from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.ignored import Ignored
-from .._columns.index import Index, goals_of
 from .._columns.kind import Kind
 from .._inference.restarts import Problem
 from .._jit import Array
+from .._linear.factors import inputs_of
+from .._linear.learning import Sample
+from .._linear.predictor import LinearPredictor
 from .._posterior.posterior import Posterior
 from .._predictive.conditionals import Reading, answer_column
 from .._predictive.held_out import roughly_held_out
 from .._predictive.predictive import Predictive
 from .._rows.leaves import Leaves
-from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column, read_table
 from .base import BasePYDT
 
@@ -27,9 +29,11 @@ TARGET = "the target"  # its label, in messages and rules
 
 
 class BaseSupervised(BasePYDT):
-    """A density of the user's columns, then the target, and then an `Index` of it."""
+    """A density of the user's columns, then the target, and then any of its linear predictor."""
 
     _is_joint = False
+    _takes_covariates = False  # the linear predictor has the calendar
+    _linear: dict[str, Any]  # as `_posterior.saved` describes it
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows and their targets.
@@ -66,21 +70,18 @@ class BaseSupervised(BasePYDT):
         table, weights, declared = self._training_table(X, sample_weight)
         check_consistent_length(weights, target.values)
         table, declared = [*table, target], declared.with_column(target.levels is not None)
-        columns, cells, weights, leaves = self._encoded(table, weights, declared)
-
-        kinds, goal = self._parted(columns)
+        problem = self._encoded(table, weights, declared)
+        kinds = self._parted(problem.columns)[0]
         if all(isinstance(kind, Ignored) for kind in kinds):
             raise ValueError("X has no column to predict from: each is an identifier or ignored.")
-        rows, row_weights = _with_thinned(leaves, weights)
-        own = cells.values[rows]
-        index, held_out = Index.learn(kinds, own, goals_of(goal, own), row_weights)
-        self._index = index._asdict()  # saved models name no private class
-        values = index.values(kinds, cells.values)
-        values[rows] = np.where(np.isnan(values[rows]), np.nan, held_out)
-        numbers = index.kinds(len(table), held_out[: len(leaves.row)])
-        table += [Column(f"index {k}", "number", own) for k, own in enumerate(values.T)]
-        columns = Columns([*numbers, *columns.kinds], [column.label for column in table])
-        return Problem(columns, columns.encode(table), weights, leaves)
+        inputs, bases = inputs_of(kinds, problem.cells.values)
+        targets = problem.cells.values[:, self.n_features_in_]
+        sample = Sample.of(inputs, bases, targets, *_with_thinned(problem.leaves, weights))
+        return self._with_linear(problem, inputs, sample)
+
+    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
+        """Learn the linear predictor from a sample of the rows. Return what the trees learn."""
+        raise NotImplementedError
 
     def _ruled_cells(self, posterior: Posterior) -> Cells:
         return posterior.leaf_cells.replaced(np.s_[:, self.n_features_in_ + 1 :], np.nan)
@@ -93,31 +94,48 @@ class BaseSupervised(BasePYDT):
         kinds = [kind for kind in columns.kinds if np.max(kind.feature) < self.n_features_in_]
         return kinds, columns.kind_of_features()[self.n_features_in_]
 
-    def _open_cells(self, X: Any) -> Cells:
-        """Return new rows' cells, with their index and without a target."""
+    def _open_cells(self, X: Any) -> tuple[Cells, Array]:
+        """Return new rows' cells, without a target, and the inputs of their linear predictor."""
         columns, table = self._model().columns, read_table(self, X, fitting=False)
-        blank, first = np.full(len(table[0].values), np.nan), len(table) + 1
+        blank = np.full(len(table[0].values), np.nan)
         table += [Column(label, "number", blank) for label in columns.labels[len(table) :]]
         cells = columns.encode(table)
-        cells.values[:, first:] = Index(**self._index).values(
-            self._parted(columns)[0], cells.values
-        )
-        return cells
+        return cells, inputs_of(self._parted(columns)[0], cells.values)[0]
 
-    def _held_out(self, reading_for: Callable[[Array], Reading]) -> tuple[Array, Array, Array]:
-        """Return the cells and weights of some training rows, and a reading of each when left out.
+    def _predictor(self) -> LinearPredictor:
+        return LinearPredictor.load(self._linear["predictor"])
+
+    def _for_trees(self, cells: Cells, inputs: Array) -> Cells:
+        """Return new rows as the trees are asked about them.
+
+        The trees know nothing beyond the training range, so each number is held within it.
+        """
+        fitted, first = self._fitted, self.n_features_in_ + 1
+        seen, values = fitted.posterior.cells.values, cells.values.copy()
+        ends = fitted.cached("ends", lambda: (np.fmin.reduce(seen), np.fmax.reduce(seen)))
+        for kind in self._parted(fitted.columns)[0]:
+            if kind.measure:
+                j = kind.feature
+                values[:, j] = values[:, j].clip(ends[0][j], ends[1][j])
+        if values[:, first:].size:
+            predictor = self._predictor()
+            values[:, first:] = np.where(
+                predictor.is_lacking(inputs), np.nan, predictor.values(inputs)
+            )
+        return replace(cells, values=values)
+
+    def _held_out(self, leaves: Array, reading_for: Callable[[Array], Reading]) -> Array:
+        """Return a reading of some leaves, each when it is left out of the trees.
 
         `reading_for` gives the reading for a fold's targets.
         """
         posterior = self._fitted.posterior
-        leaves = np.flatnonzero(~posterior.are_beyond(ENOUGH_ROWS))
         cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
         for rows, predictive in roughly_held_out(posterior, leaves):
             reading = reading_for(cells.values[rows, self.n_features_in_])
             order.append(np.flatnonzero(rows))
             found.append(self._answer(predictive, cells[rows], reading))
-        rows = np.concatenate(order)
-        return cells.values[rows], posterior.leaf_weight[leaves[rows]], np.concatenate(found)
+        return np.concatenate(found)[np.concatenate(order).argsort()]
 
     def _answer(self, predictive: Predictive, cells: Cells, reading: Reading) -> Array:
         """Return a reading of each row's target."""

@@ -44,14 +44,15 @@ class Problem(NamedTuple):
 
     def has_rows_of(self, posterior: Posterior, n_columns: int) -> bool:
         """Return whether a posterior has this table's first columns, but for rounding errors."""
-        if self.columns.outline() != posterior.columns.outline():
+        if self.columns.outline()[:n_columns] != posterior.columns.outline()[:n_columns]:
             return False
         if not np.array_equal(self.weights, posterior.row_weight):
             return False
-        now, before = self.cells[self.weights > 0], posterior.cells[self.weights > 0]
+        first = np.s_[self.weights > 0, :n_columns]
+        now, before = self.cells[first], posterior.cells[first]
         error = 1e-12 * np.nan_to_num(np.abs(now.values)).max(axis=0)
         is_close = np.isclose(now.values, before.values, 0, error, equal_nan=True)
-        return bool(is_close[:, :n_columns].all()) and np.array_equal(now.sides, before.sides)
+        return bool(is_close.all()) and np.array_equal(now.sides, before.sides)
 
     def frequencies(self) -> tuple[Array, ...]:
         """Return the inherited columns' stationary frequencies, with each leaf counted once."""

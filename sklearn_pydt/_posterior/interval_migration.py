@@ -17,7 +17,7 @@ from .._columns.level_models import F81, LevelModel, Probit
 from .._columns.nested_probit import NestedProbit
 from .._columns.numbers import Number
 from .._columns.piecewise import IDENTITY, Piecewise
-from .._columns.warp import Warp
+from .._columns.warp import TAIL_LIMIT, Warp
 from .._jit import Array
 from .._prior import log_first_rate
 from .early_migrations import Saved
@@ -48,7 +48,29 @@ def from_format_3(state: Saved) -> Saved:
         model = {name: state[name] for name in _DEFINING if name in state}
         fitted["run"] = {"model": model, "n_leaves": 0, "kept": []}
         posterior["sampler"] = _sampler(posterior, state["theta"])
+    if "_index" in state:
+        state["_linear"] = _linear(state.pop("_index"), columns, state["n_features_in_"])
     return state | {"_fitted": fitted | {"posterior": posterior}}
+
+
+def _linear(index: Saved, columns: Columns, n_features: int) -> Saved:
+    """Each kind had a coefficient for being missing, and then its levels' or a line and hats."""
+    kinds, terms = [kind for kind in columns.kinds if np.max(kind.feature) < n_features], []
+    for j, (kind, knots, own) in enumerate(
+        zip(kinds, index["knots"], index["slopes"], strict=True)
+    ):
+        stakes = np.full(own.shape[1], index["stakes"][j] * ~index["has_gaps"][j])
+        terms.append(([(j, "missing", np.arange(2))], np.r_[0 * own[:1], own[:1]], 0 * stakes))
+        if isinstance(kind, Number) and len(knots) > 1:
+            places = TAIL_LIMIT * np.sinh(knots / TAIL_LIMIT)  # which it compressed
+            terms.append(([(j, "spline", places)], np.outer(knots, own[1]) + own[2:], stakes))
+        elif len(knots):
+            terms.append(([(j, "levels", knots)], own[-len(knots) :], stakes))
+    predictor = {"terms": terms, "intercepts": np.atleast_1d(index["intercepts"])}
+    linear = {"predictor": predictor | {"errors": index["deviations"]}, "unit": 0.0, "scale": 0.0}
+    if isinstance(target := columns.kind_of_features()[n_features], Number):
+        linear |= {"unit": target.log_unit, "scale": target.scale}
+    return linear
 
 
 def _converted(columns: Saved) -> Saved:

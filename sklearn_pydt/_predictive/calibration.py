@@ -8,9 +8,12 @@ the deviation r instead, the quantile at the score z belongs at r z.
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .._columns.index import Index
 from .._columns.kind import Draws, Kind
+from .._columns.numbers import Number
+from .._columns.scaling import compress, expand
 from .._jit import Array
+from .conditionals import Reading
+from .member import GOLDEN
 
 MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
 
@@ -24,15 +27,35 @@ def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Arra
     return ndtri((draws.weights * below).sum(axis=1).clip(least, 1 - least))
 
 
-def learn_stretches(kinds: list[Kind], cells: Array, weights: Array, scores: Array) -> Index:
-    """Regress the relative sizes of some rows' normal scores on their cells."""
-    sizes = np.abs(scores) / np.average(np.abs(scores), weights=weights)
-    return Index.learn(kinds, cells, sizes[:, None], weights)[0]
+def with_offsets(
+    reading: Reading,
+    unit: float,
+    offsets: Array,
+    deviations: Array,
+    kind: Kind,
+    draws: Draws,
+    rows: Array,
+) -> Array:
+    """A reading of draws that have first been moved by a normal offset for each row.
+
+    The offsets are to asinh(y / unit), or to y if the unit is 0. Growth by a factor goes on only
+    along its tangent, so that one far cell gives no absurd answer.
+    """
+    moved = np.flatnonzero((offsets[rows] != 0) | (deviations[rows] > 0))
+    if len(moved) and isinstance(kind, Number):
+        shocks = ndtri((0.5 + GOLDEN * np.arange(draws.weights.shape[1])) % 1)
+        steps = offsets[rows[moved], None] + deviations[rows[moved], None] * shocks
+        values = compress(kind.values_at(draws.latent[moved, :, 0]), unit)
+        if unit:
+            outward = steps * np.sign(values)
+            steps = np.where(outward > 0, np.sign(steps) * np.log1p(np.abs(steps)), steps)
+        draws.latent[moved, :, 0] = kind.coordinates(expand(values + steps, unit))
+    return reading(kind, draws, rows)
 
 
 def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
-    """The reading of (rows, len(q)) quantiles, after each row's stretch. NaN is no stretch."""
-    stretch = np.nan_to_num(stretches[rows], nan=1.0).clip(1 / MOST_STRETCH, MOST_STRETCH)
+    """The reading of (rows, len(q)) quantiles, after each row's stretch."""
+    stretch = stretches[rows].clip(1 / MOST_STRETCH, MOST_STRETCH)
     order = draws.latent.sum(axis=2).argsort(axis=1)
     ranks = np.take_along_axis(draws.weights, order, 1).cumsum(axis=1)[:, :-1].clip(max=1.0)
     weights = np.diff(ndtr(ndtri(ranks) / stretch), prepend=0.0, append=1.0).clip(0)

@@ -18,7 +18,7 @@ from .._parallel import Monitor
 from .._table.writing import Room
 from .evidence import Exact
 from .member import Request
-from .predictive import Predictive
+from .predictive import ROUGH_PARTICLES, Predictive
 
 # Turns a kind's draws for some rows into their (answers, rows) cells.
 Statistic = Callable[[Kind, Draws], Array]
@@ -65,13 +65,34 @@ def quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
     return kind.quantiles(draws, q)
 
 
+def sample(predictive: Predictive, n_rows: int, rng: np.random.Generator) -> Array:
+    """Return complete rows. Times that have covariates come first, and the rest given those."""
+    columns = predictive.columns
+    cells = columns.draw(predictive.sample(n_rows, rng), rng)
+    if columns.covariates:
+        cells[:, ~columns.gives_covariates()] = np.nan
+        for k, member in enumerate(predictive.members):  # one tree a row is far quicker
+            rows = np.s_[k :: len(predictive.members)]
+            tree = Predictive(columns, [member], ROUGH_PARTICLES)
+            cells[rows] = _drawn(tree, Cells.of(cells[rows]), rng, 1)
+        rng.shuffle(cells)
+    return cells
+
+
 def draw(
-    predictive: Predictive,
-    cells: Cells,
-    rng: np.random.Generator,
-    n_jobs: int | None,
+    predictive: Predictive, cells: Cells, rng: np.random.Generator, n_jobs: int | None
 ) -> Array:
-    """Return the cells, with each row's missing ones drawn jointly."""
+    """Return the cells, with each row's missing ones drawn jointly, in the order of `sample`."""
+    filled, is_time = _drawn(predictive, cells, rng, n_jobs), predictive.columns.gives_covariates()
+    if len(rows := np.flatnonzero(np.isnan(cells.values[:, is_time]).any(axis=1))):
+        dated = cells[rows].replaced(np.s_[:, is_time], filled[np.ix_(rows, is_time)])
+        filled[rows] = _drawn(predictive, dated, rng, n_jobs)
+    return filled
+
+
+def _drawn(
+    predictive: Predictive, cells: Cells, rng: np.random.Generator, n_jobs: int | None
+) -> Array:
     columns, filled = predictive.columns, cells.known().copy()
     rows = np.flatnonzero(np.isnan(filled).any(axis=1))
     if len(rows):

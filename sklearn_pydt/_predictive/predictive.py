@@ -53,7 +53,10 @@ class Predictive:
         return self._scores(_mean_log_density, cells, n_jobs)
 
     def _scores(self, answer: Answer, cells: Cells, n_jobs: int | None) -> Array:
-        """Score the rows, and sum over the choices that each partly seen one-hot block leaves."""
+        """Score the rows, and sum over the choices that each partly seen one-hot block leaves.
+
+        With times t and their covariates c, the density is p(t) p(the rest | t, c).
+        """
 
         def score(cells: Cells) -> Array:
             return self.in_batches(answer, cells, n_jobs) + self.columns.log_factor(cells)
@@ -62,6 +65,12 @@ class Predictive:
         for rows, completed in self.columns.completions(cells):
             rows, first = np.unique(rows, return_index=True)
             gains[rows] += np.logaddexp.reduceat(score(completed), first) - scores[rows]
+        if self.columns.covariates:
+            times = cells.replaced(np.s_[:, ~self.columns.gives_covariates()], np.nan)
+            alone = Predictive(self.columns.without_covariates(), self.members, self.n_particles)
+            gains += alone.in_batches(answer, times, n_jobs) - self.in_batches(
+                answer, times, n_jobs
+            )
         return scores + gains
 
     def hosts(self, cells: Cells, n_jobs: int | None) -> Array:

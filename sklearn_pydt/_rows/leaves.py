@@ -50,7 +50,9 @@ def leaves_of(
     is_number = np.arange(cells.shape[1]) < numbers.shape[1]
     is_discrete, counts = find_repeats(cells, is_number, equal, weights)
     used = np.flatnonzero(np.bincount(equal.group, weights))
-    near = near_copies(numbers[equal.first[used]], others[equal.first[used]])
+    near = Groups.of(used)  # that near copies share their target is evidence for a predictor
+    if is_joint:
+        near = near_copies(numbers[equal.first[used]], others[equal.first[used]])
     group = np.full(len(equal.first), -1)
     group[used] = near.group
     group, first = group[equal.group], used[near.first]

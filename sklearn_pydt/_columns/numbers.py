@@ -200,6 +200,10 @@ class Number(Kind):
             values = np.where(np.isinf(rounded), values, rounded)
         return values
 
+    def is_code(self, cells: Array) -> Array:
+        """Mark the far codes, such as 9999 for "none"."""
+        return np.isin(cells, self._codes)
+
     def clipped(self, cells: Array, limits: Array | tuple) -> Array:
         """Keep cells within limits, which far codes are not held to."""
         inside = cells.clip(*limits)

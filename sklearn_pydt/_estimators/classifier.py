@@ -73,7 +73,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
             In the order of `classes_`. A class whose rows had next to no weight gets 0.
         """
         (cells, inputs), fitted = self._open_cells(X), self._model()
-        logs = self._answer(fitted.predictive, self._for_trees(cells, inputs), _log_probabilities)
+        logs = self._from_trees(cells, inputs, _log_probabilities)
         if "pooling" in self._linear:  # not with one class, or in a model of release 0.3
             predictor = self._predictor()
             log_odds, (offsets, deviations) = (

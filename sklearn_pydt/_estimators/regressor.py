@@ -117,7 +117,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         unit, scale = self._linear["unit"], self._linear["scale"]
         offsets, deviations = (scale * x[:, 0] for x in self._predictor().extrapolations(inputs))
         moved = partial(calibration.with_offsets, reading, unit, offsets, deviations * is_spread)
-        return self._answer(self._fitted.predictive, self._for_trees(cells, inputs), moved)
+        return self._from_trees(cells, inputs, moved)
 
     def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
         """The predictor is a further column, so the trees learn the target's curve against it."""

@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: one model of the columns and the target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
@@ -12,6 +13,7 @@ from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.ignored import Ignored
 from .._columns.kind import Kind
+from .._columns.numbers import Number
 from .._inference.restarts import Problem
 from .._jit import Array
 from .._linear.factors import inputs_of
@@ -105,20 +107,26 @@ class BaseSupervised(BasePYDT):
     def _predictor(self) -> LinearPredictor:
         return LinearPredictor.load(self._linear["predictor"])
 
+    def _from_trees(self, cells: Cells, inputs: Array, reading: Reading) -> Array:
+        """Return a reading of new rows' targets. One column needs half of a score's particles."""
+        whole = self._fitted.predictive
+        predictive = Predictive(whole.columns, whole.members, math.ceil(whole.n_particles / 2))
+        return self._answer(predictive, self._for_trees(cells, inputs), reading)
+
     def _for_trees(self, cells: Cells, inputs: Array) -> Cells:
         """Return new rows as the trees are asked about them.
 
         The trees know nothing beyond the training range, so each number is held within it.
         """
-        fitted, first = self._fitted, self.n_features_in_ + 1
-        seen, values = fitted.posterior.cells.values, cells.values.copy()
-        ends = fitted.cached("ends", lambda: (np.fmin.reduce(seen), np.fmax.reduce(seen)))
-        for kind in self._parted(fitted.columns)[0]:
-            if kind.measure:
-                j = kind.feature
-                values[:, j] = values[:, j].clip(ends[0][j], ends[1][j])
+        kinds, predictor = self._parted(self._fitted.columns)[0], self._predictor()
+        values, first = cells.values.copy(), self.n_features_in_ + 1
+        for k, ends in predictor.ranges().items():
+            if isinstance(kind := kinds[k], Number):
+                for is_beyond, end in zip((np.less, np.greater), ends, strict=True):
+                    values[is_beyond(inputs[:, k], end), kind.feature] = kind.values_at(
+                        kind.transform(end)
+                    )
         if values[:, first:].size:
-            predictor = self._predictor()
             values[:, first:] = np.where(
                 predictor.is_lacking(inputs), np.nan, predictor.values(inputs)
             )

@@ -15,7 +15,7 @@ Basis = Literal["spline", "cycle", "levels", "missing"]
 
 
 def inputs_of(kinds: list[Kind], cells: Array) -> tuple[Array, list[Basis]]:
-    """Return a (rows, inputs) array, with NaN for what is missing, and each input's basis.
+    """Return a (rows, inputs) array, with NaN for missing cells and far codes, and their bases.
 
     Each kind gives a standardised value or a level. The phases of the times' cycles follow.
     """
@@ -23,7 +23,7 @@ def inputs_of(kinds: list[Kind], cells: Array) -> tuple[Array, list[Basis]]:
     for kind in kinds:
         own = cells[:, kind.feature]
         if isinstance(kind, Number):
-            found.append((kind.standardise(own), "spline"))
+            found.append((np.where(kind.is_code(own), np.nan, kind.standardise(own)), "spline"))
         elif isinstance(kind, Ordinal) and len(kind.levels) > 2:
             found.append((np.where(own == UNSEEN, np.nan, own), "spline"))
         elif isinstance(kind, Category):

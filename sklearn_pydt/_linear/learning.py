@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._columns.scaling import compress
+from .._groups import spaced
 from .._jit import Array
 from .._rows.near_copies import near_copies
 from .._sizes import SIGNIFICANCE
@@ -22,7 +23,8 @@ MOST_EFFECTS = 2000  # a fit costs their cube
 MOST_WORK = 1e10  # rows times outputs times the square of the effects
 PAIRS_A_ROUND, N_ROUNDS = 6, 2
 MOST_PAIRED = 40  # inputs of the greatest effects, among which pairs are sought
-LOG_UNITS = (1.0, 0.3, 0.05)  # of a target's mean size
+LOG_UNITS = np.array([1.0, 0.3, 0.05])  # of a target's mean
+LINK_ROWS = 2000  # that choose among those
 
 
 class Sample(NamedTuple):
@@ -62,10 +64,11 @@ class _Block(NamedTuple):
 
     @classmethod
     def of(cls, factors: list[Factor], sample: Sample) -> "_Block":
-        by_factor = [x.shapes(x.values(sample.inputs), sample.weights) for x in factors]
-        shapes, values = by_factor[0], products(factors, sample.inputs)
+        own = [factor.values(sample.inputs) for factor in factors]
+        by_factor = [x.shapes(each, sample.weights) for x, each in zip(factors, own, strict=True)]
+        shapes, values = by_factor[0], products(own)
         if len(factors) > 1:
-            shapes = {"pair": reduce(np.kron, (np.hstack([*own.values()]) for own in by_factor))}
+            shapes = {"pair": reduce(np.kron, (np.hstack([*x.values()]) for x in by_factor))}
             shapes["pair"] -= np.average(values, 0, sample.weights) @ shapes["pair"]
         return cls(factors, shapes, values @ np.hstack([values.T[:, :0], *shapes.values()]))
 
@@ -93,19 +96,26 @@ def link_of(sample: Sample) -> tuple[float, Array, float]:
 
     Also returns that, standardised, and its scale. The criterion is that of Box and Cox (1964).
     """
-    design, weights = _design(_main_effects(sample, MOST_EFFECTS // 4), sample), sample.weights
-    y, found = sample.targets, []
-    size = float(np.abs(y).max()) or 1.0
-    for unit in (0.0, *(np.multiply(LOG_UNITS, np.abs(y / size).mean() * size))):
+    rows, y = spaced(len(sample.targets), LINK_ROWS), sample.targets
+    some = sample._replace(inputs=sample.inputs[rows], weights=sample.weights[rows])
+    design, size = _design(_main_effects(some, MOST_EFFECTS // 4), some), np.abs(y).max() or 1.0
+
+    def linked(unit: float) -> tuple[float, Array, float]:
         z = compress(y, unit) if unit else y / size
-        z = z - np.average(z, weights=weights)
-        spread = math.sqrt(np.average(z**2, weights=weights)) or 1.0
-        scale, z = spread * (1.0 if unit else size), z / spread
-        errors = z - fit_ridge(design, z, weights, is_logistic=False).held_out
-        log_slopes = np.log(np.hypot(y, unit)) if unit else 0 * y
-        cost = np.log(np.average(errors**2, weights=weights) + 1e-100) / 2 + math.log(scale)
-        found.append((cost + np.average(log_slopes, weights=weights), float(unit), z, scale))
-    return min(found, key=lambda each: each[0])[1:]
+        z = z - np.average(z, weights=sample.weights)
+        spread = math.sqrt(np.average(z**2, weights=sample.weights)) or 1.0
+        return float(unit), z / spread, float(spread * (1.0 if unit else size))
+
+    def cost(link: tuple[float, Array, float]) -> float:
+        unit, z, scale = link
+        errors = z[rows] - fit_ridge(design, z[rows], some.weights, is_logistic=False).held_out
+        log_slopes = np.log(np.hypot(y[rows], unit)) if unit else 0 * rows
+        variance, log_slope = np.average([errors**2, log_slopes], 1, some.weights)
+        return math.log(variance + 1e-100) / 2 + math.log(scale) + log_slope
+
+    if y.min() < 0:
+        return linked(0.0)
+    return min(map(linked, [0.0, *LOG_UNITS * (y / size).mean() * size]), key=cost)
 
 
 def _main_effects(sample: Sample, most: int) -> list[_Block]:

@@ -21,9 +21,9 @@ class Term(NamedTuple):
     variances: Array  # (outputs,) of its values, over that of the errors
 
 
-def products(factors: list[Factor], inputs: Array) -> Array:
-    """Return the (rows, any) products of some factors' functions."""
-    first, *others = (factor.values(inputs) for factor in factors)
+def products(values: list[Array]) -> Array:
+    """Return the (rows, any) products of one or two factors' functions."""
+    first, *others = values
     return (first[:, :, None] * others[0][:, None]).reshape(len(first), -1) if others else first
 
 
@@ -55,7 +55,7 @@ class LinearPredictor(NamedTuple):
         found = np.tile(self.intercepts, (len(inputs), 1))
         for factors, coefficients, _ in self.terms:
             for rows in gen_batches(len(inputs), CELLS_IN_MEMORY // len(coefficients)):
-                found[rows] += products(factors, inputs[rows]) @ coefficients
+                found[rows] += products([x.values(inputs[rows]) for x in factors]) @ coefficients
         return found
 
     def is_lacking(self, inputs: Array) -> Array:
@@ -71,6 +71,11 @@ class LinearPredictor(NamedTuple):
             terms.append(Term(factors, coefficients * to, variances * to))
         return LinearPredictor(terms, np.r_[self.intercepts, 0.0], self.errors.repeat(2))
 
+    def ranges(self) -> dict[int, Array]:
+        """Return the training range of each input that has a spline."""
+        factors = (factor for term in self.terms for factor in term.factors)
+        return {x.input: x.knots[[0, -1]] for x in factors if x.basis == "spline"}
+
     def extrapolations(self, inputs: Array) -> tuple[Array, Array]:
         """Return what inputs beyond their training ranges add to `values`, and its deviation.
 
@@ -78,9 +83,7 @@ class LinearPredictor(NamedTuple):
         uncertain as a value is, and as its difference from the slope over the other half.
         """
         added, variances = np.zeros((2, len(inputs), len(self.intercepts)))
-        factors = (factor for term in self.terms for factor in term.factors)
-        ranges = {x.input: x.knots[[0, -1]] for x in factors if x.basis == "spline"}
-        for j, (low, high) in ranges.items():
+        for j, (low, high) in self.ranges().items():
             if len(rows := np.flatnonzero((inputs[:, j] < low) | (inputs[:, j] > high))):
                 terms = [own for own in self.terms if j in (x.input for x in own.factors)]
                 x, moved = inputs[rows, j, None], inputs[rows].repeat(2 * len(PROBES), axis=0)

@@ -39,7 +39,7 @@ def with_offsets(
     """A reading of draws that have first been moved by a normal offset for each row.
 
     The offsets are to asinh(y / unit), or to y if the unit is 0. Growth by a factor goes on only
-    along its tangent, so that one far cell gives no absurd answer.
+    along its tangent, so that one far cell gives no absurd answer, and decay stops at 0.
     """
     moved = np.flatnonzero((offsets[rows] != 0) | (deviations[rows] > 0))
     if len(moved) and isinstance(kind, Number):
@@ -47,8 +47,7 @@ def with_offsets(
         steps = offsets[rows[moved], None] + deviations[rows[moved], None] * shocks
         values = compress(kind.values_at(draws.latent[moved, :, 0]), unit)
         if unit:
-            outward = steps * np.sign(values)
-            steps = np.where(outward > 0, np.sign(steps) * np.log1p(np.abs(steps)), steps)
+            steps = np.where(steps > 0, np.log1p(steps.clip(0)), steps.clip(-values.clip(0)))
         draws.latent[moved, :, 0] = kind.coordinates(expand(values + steps, unit))
     return reading(kind, draws, rows)
 

@@ -31,7 +31,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
     """Predict a class from a Pitman-Yor diffusion tree model of the whole table.
 
     It takes frames with text and gaps as they are, and has nothing to tune. A class's probability
-    is that which the joint density gives it, given the row's seen cells.
+    pools that of the joint density, given the row's seen cells, with an additive logistic model's.
 
     Parameters
     ----------

@@ -36,8 +36,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     """Predict a number, with intervals, from a Pitman-Yor diffusion tree model of the whole table.
 
     It takes frames with text and gaps as they are, and has nothing to tune. Means and quantiles
-    come from one distribution: that of the target given the row's seen cells. Both keep the
-    `rules_`.
+    come from one distribution: that of the target given the row's seen cells. Beyond the
+    training range, a trend goes on and the intervals widen.
 
     Parameters
     ----------

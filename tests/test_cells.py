@@ -11,7 +11,6 @@ from sklearn_pydt import PYDTDensity, PYDTOutlierDetector
 from sklearn_pydt._predictive import cells as judging
 from sklearn_pydt._predictive import held_out
 from sklearn_pydt._predictive.margins import log_margins
-from sklearn_pydt._rules.exceptions import breaches, near_rules
 from sklearn_pydt._rules.extremes import remoteness
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -116,14 +115,31 @@ def test_a_total_that_is_off_by_a_little(rng):
     assert len(found) == 2
 
 
-def test_near_rules_point_only_at_their_exceptions(rng):
+def test_a_firm_order_points_at_its_exceptions(rng):
     start = rng.uniform(0, 100, 400)
     X = np.c_[start, start + rng.exponential(5, 400), rng.normal(size=(400, 2))]
     X[[4, 40], 1] = X[[4, 40], 0] - 0.01
-    columns, cells, _, _ = PYDTDensity()._problem(X, None)
-    evidence = breaches(near_rules(columns, cells), columns, cells)[0]
-    assert np.argwhere(evidence).tolist() == [[4, 0], [4, 1], [40, 0], [40, 1]]
-    assert evidence[4, 0] == pytest.approx(np.log(400 / 2.5))
+    found = suspects(X, 8).query("row in (4, 40)")
+    assert set(zip(found.row, found.feature, strict=True)) == {(4, 0), (4, 1), (40, 0), (40, 1)}
+    assert found.score.min() > 5
+
+
+@pytest.mark.parametrize("spread", [7, 10])
+def test_an_accidental_order_makes_no_suspects(spread, rng):
+    area = rng.normal(100, 30, 400)
+    frame = pd.DataFrame({"area": area, "price": area + rng.normal(25, spread, 400)}).round(1)
+    new = frame.assign(price=frame.area - 1)[:20]
+    for X in (None, new):
+        ruled, free = (suspects(frame, 20, X, rules=rules) for rules in ("auto", None))
+        assert_allclose(ruled.score, free.score)
+
+
+def test_a_forbidden_pair_points_at_its_exception(rng):
+    has_car = np.arange(400) % 2 == 1
+    frame = pd.DataFrame({"has_car": has_car, "miles": has_car * rng.integers(1, 9000, 400)})
+    frame.loc[6, "miles"] = 3
+    ruled, free = (suspects(frame, 1, rules=rules).iloc[0] for rules in ("auto", None))
+    assert ruled.row == 6 and ruled.score > free.score + 2
 
 
 @pytest.mark.parametrize("law", [stats.norm(2.5), stats.lognorm(1.5), stats.t(3), stats.poisson(1)])

@@ -114,12 +114,12 @@ def test_formulas_are_found_through_rounding_and_gaps(formula, sentence, rng):
     assert sentence & set(rules_of(frame))
 
 
-def test_one_exception_in_many_rows_undoes_a_rule(rng):
+def test_exceptions_are_counted_in_all_the_rows_of_a_long_table(rng):
     a, b = rng.uniform(1, 50, (2, 30_000)).round(2)
     frame = pd.DataFrame({"a": a, "b": b, "c": a + b})
-    assert rules_of(frame)
+    assert rules_of(frame)[0] == "'c' = 'a' + 'b'."
     frame.loc[29_998, "c"] = 0.0
-    assert not rules_of(frame)
+    assert rules_of(frame)[0] == "'c' = 'a' + 'b', except in 1 row."
 
 
 def test_shuffled_tables_have_no_rules(rng):
@@ -143,7 +143,9 @@ def test_the_chance_of_a_lookup_is_that_of_all_draws():
     values = np.array([0, 0, 0, 1, 2, 2])
     draws = itertools.product(values, repeat=6)
     share = np.mean([a == b == c and d == e for a, b, c, d, e, _ in draws])
-    assert lookups._log_chance(np.array([3, 2, 1]), values) == pytest.approx(math.log(share))
+    assert lookups._log_chance(np.array([3, 2, 1]), np.bincount(values) / 6) == pytest.approx(
+        math.log(share)
+    )
 
 
 def test_the_chance_of_a_pair_is_fishers(rng):
@@ -176,4 +178,6 @@ def test_a_censored_cell_can_break_an_order(rng):
     frame = pd.DataFrame({"low": low, "high": (low + rng.uniform(1, 9, 200)).round(1).astype(str)})
     assert find_rules(*read(frame)).sentences() == ["'low' is always below 'high'."]
     frame.loc[0, "high"] = "<0.5"
-    assert find_rules(*read(frame)).sentences() == []
+    assert find_rules(*read(frame)).sentences() == [
+        "'low' is always below 'high', except in 1 row."
+    ]

@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from .._checks import check_choice
 from .._columns.cells import Cells
+from .._columns.kind import Draws, Kind
 from .._inference.restarts import Problem
 from .._inference.updating import further_draws
 from .._jit import Array
@@ -20,6 +21,7 @@ from .._predictive.building import drawn_predictive
 from .._predictive.predictive import Predictive
 from .._random import Seed, generator
 from .._rows.weights import read_weights
+from .._rules.keeping import OUTCOME_LEVELS
 from .._sizes import N_MODEL_DRAWS
 from .._table import templates, writing
 from .._table.reading import Column
@@ -318,14 +320,32 @@ def filled_columns(
     """
     table, cells = rows
     is_open = np.isnan(cells.known())
+
+    def outcomes(some: Array, j: int) -> Array:
+        reading = partial(_outcomes, j)
+        return conditionals.answer_column(
+            drawn or fitted.predictive, cells[some], j, reading, n_jobs
+        )
+
     if rng:
         disclosure = Disclosure(drawn, fitted.rules) if drawn else fitted.disclosure
         filled = disclosure.drawn(
-            lambda source, some: conditionals.draw(source, cells[some], rng, n_jobs), is_open, rng
+            lambda source, some: conditionals.draw(source, cells[some], rng, n_jobs),
+            is_open,
+            rng,
+            outcomes,
         )
     else:
         rooms = writing.rooms(template, len(table))
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
         filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
-        filled = fitted.rules.kept(filled, is_open)
+        filled = fitted.rules.kept(filled, is_open, outcomes)
     return fitted.columns.decode(cells.on_their_sides(filled), table)
+
+
+def _outcomes(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
+    """The reading of a column's `Outcomes`."""
+    if kind.measure:
+        return kind.quantiles(draws, OUTCOME_LEVELS).T
+    reached = kind.column_probabilities(draws, feature).cumsum(axis=1)[:, :-1]
+    return np.array([np.searchsorted(each, OUTCOME_LEVELS) for each in reached], float)

@@ -16,7 +16,7 @@ from .._rows.coincidence import PLAUSIBLE, occupancy, spacings
 from .._rows.repeats import find_repeats
 from .._rows.subjects import MEMORISED, Key, Records
 from .._rules.formulas import Formula
-from .._rules.keeping import N_REDRAWS, Rules
+from .._rules.keeping import N_REDRAWS, Outcomes, Rules
 from .._rules.lookups import Lookup
 from .._rules.rule import position
 from .._sizes import SIGNIFICANCE, SMALL_GROUP
@@ -54,18 +54,24 @@ class Disclosure:
         return cls(predictive, _public_rules(posterior, rules, keys, is_number), keys, reaches)
 
     def drawn(
-        self, draw: Callable[[Predictive, Array], Array], is_open: Array, rng: np.random.Generator
+        self,
+        draw: Callable[[Predictive, Array], Array],
+        is_open: Array,
+        rng: np.random.Generator,
+        outcomes: Outcomes | None = None,
     ) -> Array:
         """Return rows that keep the rules, and whose open cells give no one away.
 
-        `draw` gives some of the rows afresh, from a predictive.
+        `draw` gives some of the rows afresh, from a predictive. `outcomes` lets rules yield.
         """
 
         def kept(rows: Array) -> Array:
             def redraw(some: Array) -> Array:
-                return self._spread(draw(self.predictive, rows[some]), is_open[rows[some]], rng)
+                cells, own = draw(self.predictive, rows[some]), is_open[rows[some]]
+                return self._spread(self.rules.with_noise(cells, own, rng), own, rng)
 
-            return self.rules.kept(redraw(np.arange(len(rows))), is_open[rows], redraw)
+            asked = (lambda some, j: outcomes(rows[some], j)) if outcomes else None
+            return self.rules.kept(redraw(np.arange(len(rows))), is_open[rows], asked, redraw)
 
         cells = kept(rows := np.arange(len(is_open)))
         for _ in range(N_REDRAWS):

@@ -1,5 +1,6 @@
 """Rank a table's cells by how likely each is to be wrong. The page on outliers has the formula."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from .._predictive.cells import judge_cells
 from .._predictive.held_out import leaves_of_rows, members_without
 from .._predictive.margins import log_margins
 from .._predictive.predictive import Predictive
-from .._rules.exceptions import breaches, near_rules
 from .._rules.extremes import remoteness
+from .._rules.finding import find_rules
+from .._rules.orders import ACCIDENTAL, Order
+from .._rules.rule import complete
 from .._table.reading import Column
 
 LIKELY_ERROR = 7.0  # the score that gives even odds, if one cell in a thousand is wrong
@@ -25,7 +28,11 @@ class Inspector:
         columns, cells = posterior.columns, posterior.leaf_cells
         self.posterior, self.seen = posterior, cells.values
         self.margins = Predictive(columns, members_without(posterior, [posterior.n_draws - 1]))
-        self.near_rules = near_rules(columns, cells) if uses_rules else []
+        known, self.rules = _with_presence(cells.known()), []
+        for rule in find_rules(columns, cells).rules if uses_rules else ():
+            if not isinstance(rule, Order) or rule.resistance > ACCIDENTAL:
+                n_rows = len(complete(known[:, rule.features]))
+                self.rules.append((rule, math.log((n_rows + 0.5) / (len(rule.exceptions) + 0.5))))
 
     def scores(self, cells: Cells, n_jobs: int | None) -> tuple[Array, Array]:
         """Return each cell's log likelihood ratio for being an error, and a cell for its place.
@@ -49,7 +56,7 @@ class Inspector:
         """As `scores`, if the rest of each row is right. A cell that is not known gets -inf."""
         log_chance, suggestions, _ = judge_cells(self.posterior, cells, leaves, n_jobs)
         scores, columns = log_margins(self.margins, cells) - log_chance, self.posterior.columns
-        against, solved = breaches(self.near_rules, columns, cells)
+        against, solved = self._breaches(cells, suggestions)
         for j, kind in enumerate(columns.kind_of_features()):
             if kind.measure:
                 against[:, j] += remoteness(cells.values[:, j], self.seen[:, j])
@@ -57,6 +64,18 @@ class Inspector:
         scores = np.where(against > 0, np.maximum(scores, 0.0) + against, scores)
         suggestions = np.where(np.isnan(solved), suggestions, solved)
         return np.where(np.isnan(scores), -np.inf, scores), suggestions
+
+    def _breaches(self, cells: Cells, suggestions: Array) -> tuple[Array, Array]:
+        """Return the rules' evidence against each cell, and what a broken one gives, or NaN."""
+        known, kinds = _with_presence(cells.known()), self.posterior.columns.kind_of_features()
+        against, solved = np.zeros(known.shape), np.full(cells.values.shape, np.nan)
+        for rule, evidence in self.rules:
+            rows = np.flatnonzero(rule.is_broken(known[:, rule.features]))
+            own = rows[:, None], rule.features
+            against[own] += evidence
+            for j in rule.outputs:
+                solved[rows, j] = rule.solve(known[own], j, kinds[j])
+        return against[:, : len(kinds)], solved
 
     def worst(
         self, cells: Cells, table: list[Column] | None, n_cells: int, n_jobs: int | None
@@ -82,3 +101,8 @@ class Inspector:
             "suggestion": np.fromiter((shown(suggestions, *at) for at in places), object),
             "score": scores[rows, features],
         }
+
+
+def _with_presence(known: Array) -> Array:
+    """Append whether each cell is given. That is unknown for a gap, as it may be a hidden cell."""
+    return np.c_[known, np.where(np.isnan(known), np.nan, 1.0)]

@@ -1,1 +1,1 @@
-"""Exact rules that every training row obeys: finding them, and keeping them in new cells."""
+"""Rules that all the training rows obey, or all but a few: finding them, and keeping them."""

@@ -8,23 +8,35 @@ from .._columns.grid import FINEST
 from .._jit import Array
 
 SPARE_ROWS = 10  # beyond a block's columns; with fewer, chance would make them nearly dependent
+N_TRIMS, TRIM = 5, 0.05  # of the rows each time; more than may break a rule, as long tails go first
 LEAST_T = 4  # the standard errors by which a term's weight must differ from 0
 MOST_UNEXPLAINED = 0.02  # of a column's variance; a coarser rounding hides the formula
 
 
-def near_dependences(values: Array, steps: Array) -> Iterator[list[int]]:
-    """Yield lists of columns, given their cells, with NaN for gaps, and each cell's step."""
+def near_dependences(values: Array, steps: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield sets of columns, each with the rows in which it is dependent.
+
+    The cells have NaN for gaps, and each has a step. The search is repeated without the rows of
+    the highest leverage, as a row that alone breaks a dependence has a leverage of 1.
+    """
     for rows, block in _blocks(~np.isnan(values)):
-        own = values[np.ix_(rows, block)]
-        own = own - own[0]
-        own -= own.mean(axis=0)
-        size = np.abs(own).max(axis=0)
-        block, own, size = block[size > 0], own[:, size > 0], size[size > 0]
-        own /= size
-        with np.errstate(over="ignore"):
-            rounding = ((steps[np.ix_(rows, block)] / size) ** 2).mean(axis=0).clip(max=1) / 12
-        for members in _swept(own.T @ own / len(own), rounding, len(own)):
-            yield block[members].tolist()
+        for _ in range(N_TRIMS + 1):
+            own = values[np.ix_(rows, block)]
+            own = own - np.median(own, axis=0)
+            own -= own.mean(axis=0)
+            size = np.abs(own).max(axis=0)
+            block, own, size = block[size > 0], own[:, size > 0], size[size > 0]
+            own /= size
+            with np.errstate(over="ignore"):
+                rounding = ((steps[np.ix_(rows, block)] / size) ** 2).mean(axis=0).clip(max=1) / 12
+            covariance = own.T @ own / len(own)
+            for members in _swept(covariance, rounding, len(own)):
+                yield block[members], rows
+            covariance += np.diag(FINEST**2 * covariance.diagonal())
+            leverage = (own.T * np.linalg.solve(covariance, own.T)).sum(axis=0)
+            rows = rows[np.argsort(leverage)[: int((1 - TRIM) * len(rows))]]
+            if len(rows) <= len(block) + SPARE_ROWS:
+                break
 
 
 def _blocks(is_seen: Array) -> Iterator[tuple[Array, Array]]:
@@ -38,7 +50,7 @@ def _blocks(is_seen: Array) -> Iterator[tuple[Array, Array]]:
             if j != block[0] and np.count_nonzero(both) > len(block) + SPARE_ROWS:
                 rows, block = both, [*block, j]
         is_left[block] = False
-        yield rows, np.sort(block)
+        yield np.flatnonzero(rows), np.sort(block)
 
 
 def _swept(covariance: Array, rounding: Array, n_rows: int) -> Iterator[Array]:

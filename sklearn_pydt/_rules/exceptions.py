@@ -1,62 +1,57 @@
-"""Rules that hold in all but a few rows, and so point at those rows."""
+"""Tell the errors that a rule may have from rows that show it to be no rule."""
 
 import math
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from scipy.special import gammaln
 
-from .._columns.cells import Cells
-from .._columns.columns import Columns
 from .._jit import Array
-from .._sizes import SIGNIFICANCE
-from .finding import find_rules
-from .lookups import Lookup
-from .pairs import Pairs
-from .rule import Rule, complete
+from .._sizes import FEWEST_ROWS, SIGNIFICANCE
+from .rule import Rule
 
 MOST_BROKEN = 0.02  # of the rows; more exceptions are likelier to be meant
 
 
-def near_rules(columns: Columns, cells: Cells) -> list[tuple[Rule, float]]:
-    """Return the rules of small samples that few rows break, each with the log of how few."""
-    known, best = cells.known(), dict[tuple, tuple[Rule, float]]()
-    for rule in _candidates(columns, cells):
-        own, key = complete(known[:, rule.features]), (type(rule), frozenset(rule.features))
-        rule = _by_majority(rule, own) if isinstance(rule, Lookup) else rule
-        n_broken = np.count_nonzero(rule.is_broken(own))
-        evidence = math.log(len(own) / (n_broken + 0.5))
-        if n_broken <= MOST_BROKEN * len(own) and evidence > best.get(key, (rule, 0.0))[1]:
-            best[key] = rule, evidence
-    return list(best.values())
+def most_exceptions(n_rows: float, by_chance: float = 1.0) -> int:
+    """Return how many rows may break a rule, given the proportion of shuffled rows that do.
+
+    A rule that most shuffled rows keep says little, and so is allowed fewer.
+    """
+    return math.ceil(MOST_BROKEN * n_rows * min(1.0, 2 * by_chance))
 
 
-def breaches(
-    rules: list[tuple[Rule, float]], columns: Columns, cells: Cells
-) -> tuple[Array, Array]:
-    """Return the evidence against each cell, and what a broken rule gives for it, or NaN."""
-    known, kinds = cells.known(), columns.kind_of_features()
-    against, solved = np.zeros(known.shape), np.full(known.shape, np.nan)
-    for rule, evidence in rules:
-        rows = np.flatnonzero(rule.is_broken(known[:, rule.features]))
-        own = rows[:, None], rule.features
-        against[own] += evidence
-        for j in rule.outputs:
-            solved[rows, j] = rule.solve(known[own], j, kinds[j])
-    return against, solved
+def log_choices(n_rows: Any, n_chosen: Any) -> Any:
+    """Return the log binomial coefficient, which a probability pays for its exceptions."""
+    return gammaln(n_rows + 1) - gammaln(n_chosen + 1) - gammaln(n_rows - n_chosen + 1)
 
 
-def _candidates(columns: Columns, cells: Cells) -> Iterator[Rule]:
-    """Yield the samples' rules, but for forbidden pairs: the exceptions to those are just rare."""
-    # One sample in seven has none of so many exceptions. Smaller ones would prove fewer rules.
-    rng, size = np.random.default_rng(0), min(round(2 / MOST_BROKEN), math.ceil(len(cells) / 3))
-    for _ in range(math.ceil(math.log(SIGNIFICANCE) / math.log(6 / 7))):  # so that one is clean
-        rules = find_rules(columns, cells[rng.choice(len(cells), size, replace=False)]).rules
-        yield from (rule for rule in rules if not isinstance(rule, Pairs))
+def is_tail(margins: Array) -> bool:
+    """Return whether most of the negative margins of a rule only continue the others."""
+    kept, broken = margins[margins >= 0], margins[margins < 0]
+    reach = (np.quantile(kept, 0.25) - kept.min()) / 2
+    return bool(len(broken) and np.median(broken) > kept.min() - reach)
 
 
-def _by_majority(rule: Lookup, cells: Array) -> Lookup:
-    """Give every key its commonest value, as a sample has only some of the keys."""
-    pairs, counts = np.unique(cells, axis=0, return_counts=True)
-    pairs = pairs[np.argsort(-counts, kind="stable")]
-    keys, first = np.unique(pairs[:, 0], return_index=True)
-    return Lookup(rule.features, keys, pairs[first, 1])
+def is_subgroup(rule: Rule, cells: Array, is_broken: Array) -> bool:
+    """Return whether many rows that break a rule lie in a narrower range than chance would give.
+
+    That may be in any variable. But an error makes one of the rule's own cells extreme, so it
+    takes two of those. Fewer than `FEWEST_ROWS` rows must share one value of another variable.
+    """
+    n_broken, narrow = int(is_broken.sum()), set()
+    sizes = {n for k in (1, 2, 4) if (n := math.ceil(n_broken / k)) > 1}
+    for j, column in enumerate(cells.T if sizes else ()):
+        own, column = (np.sort(x[~np.isnan(x)]) for x in (column[is_broken], column))
+        is_own = j in (rule.outputs or rule.features)
+        for n in sizes:
+            low, high = own[: 1 - n], own[n - 1 :]
+            between = np.searchsorted(column, high, "right") - np.searchsorted(column, low)
+            log_chance = log_choices(between - 1, n - 1) - log_choices(max(n, len(column)), n - 1)
+            log_chance += log_choices(max(n, len(own)), n) + np.log(np.where(low < high, n, 1))
+            is_alike = log_chance < math.log(SIGNIFICANCE / cells.shape[1])
+            if (is_alike & (low == high)).any() and (n >= FEWEST_ROWS or not is_own):
+                return True
+            if is_alike.any() and n >= FEWEST_ROWS:
+                narrow |= {j} if is_own else {j, -1}
+    return len(narrow) > 1

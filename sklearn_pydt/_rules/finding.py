@@ -1,7 +1,10 @@
 """Search a training table for rules that chance would have broken."""
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,14 +12,16 @@ from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._jit import Array
 from .._sizes import ENOUGH_ROWS, N_GLANCED, SIGNIFICANCE
+from .exceptions import is_subgroup, most_exceptions
 from .formulas import find_formulas
 from .keeping import Rules
-from .lookups import find_lookups
+from .lookups import Lookup, across_subjects, find_lookups
 from .orders import find_orders
-from .pairs import find_pairs, states_of, unbroken
-from .rule import Rule, Variables
+from .pairs import Pairs, find_pairs, states_of, without_real_pairs
+from .rule import Rule, Variables, complete
 
 MAX_COLUMNS = 300  # the search costs their square
+_Rule = TypeVar("_Rule", bound=Rule)
 
 
 def find_rules(columns: Columns, table: Cells) -> Rules:
@@ -38,26 +43,36 @@ def find_rules(columns: Columns, table: Cells) -> Rules:
         SIGNIFICANCE / (n_states**2 / 2 + 3 * d**2)
     )  # Bonferroni's, over all the kinds
 
-    def holds(rule: Rule, rows: Array = cells) -> bool:
-        return not rule.is_broken(rows[:, rule.features]).any()
+    def standing(rules: Iterable[_Rule], rows: Array = cells) -> Iterator[_Rule]:
+        """Yield the rules whose exceptions in the whole table look like errors, with those."""
+        for rule in rules:
+            is_broken = rule.is_broken(own := rows[:, rule.features])
+            is_few = np.count_nonzero(is_broken) <= most_exceptions(len(complete(own)))
+            if is_few and (isinstance(rule, Pairs) or not is_subgroup(rule, cells, is_broken)):
+                yield replace(rule, exceptions=own[is_broken])
 
-    rules: list[Rule] = list(filter(holds, find_formulas(some, real, variables, log_alarm)))
+    rules: list[Rule] = list(standing(find_formulas(some, real, variables, log_alarm)))
     settled = {frozenset(rule.features) for rule in rules}
-    lookups = list(find_lookups(cells, real, variables, log_alarm))
+    by_row = list(standing(find_lookups(cells, real, variables, log_alarm)))
+    lookups = across_subjects(by_row, cells, variables, log_alarm)
     rules += [rule for rule in lookups if frozenset(rule.features) not in settled]
 
-    # What two columns of one key do together is settled by the key.
+    orders = standing(find_orders(some, real, variables, log_alarm), bounds)
+    settled |= _of_one_key(lookups)
+    rules += [rule for rule in orders if frozenset(rule.features) not in settled]
+    settled |= _of_one_key(by_row)  # Fisher's test would count each of a subject's rows
+    found = find_pairs(some, states, variables, log_alarm)
+    pairs = (without_real_pairs(x, cells) for x in found if frozenset(x.features) not in settled)
+    rules += standing(rule for rule in pairs if rule.is_forbidden.any())
+    return Rules(columns, rules, _options(cells, rules, variables))
+
+
+def _of_one_key(lookups: list[Lookup]) -> set[frozenset[int]]:
+    """Return the pairs of columns that a key settles, as each is the key or follows from it."""
     families = {rule.features[0]: {rule.features[0]} for rule in lookups}
     for rule in lookups:
         families[rule.features[0]].add(rule.features[1])
-    settled |= {frozenset(pair) for each in families.values() for pair in combinations(each, 2)}
-    pairs = (unbroken(rule, cells) for rule in find_pairs(some, states, variables, log_alarm))
-    limits = [
-        *(rule for rule in find_orders(some, real, variables, log_alarm) if holds(rule, bounds)),
-        *(rule for rule in pairs if rule.is_forbidden.any()),
-    ]
-    rules += [rule for rule in limits if frozenset(rule.features) not in settled]
-    return Rules(columns, rules, _options(cells, rules, variables))
+    return {frozenset(pair) for each in families.values() for pair in combinations(each, 2)}
 
 
 def _options(cells: Array, rules: list[Rule], variables: Variables) -> dict[int, Array]:

@@ -7,10 +7,17 @@ import numpy as np
 
 from .._columns.kind import Kind
 from .._jit import Array
-from .._sizes import N_GLANCED
-from .rule import Rule, Variables, complete
+from .._sizes import FEWEST_ROWS, N_GLANCED
+from .exceptions import is_tail, log_choices, most_exceptions
+from .rule import Rule, Variables, complete, sentence
 
 STEPS = np.arange(4)  # of the grid, from a bound; on one of days, enough to pass a weekend
+# An order may be an accident of the units, unless it is between times or the rows press against it.
+# If they pile up on it, it is a cap: a smooth model misses the kink, and has no say.
+ACCIDENTAL, FIRM, CAP = 0.5, 0.99, 1.0
+# The rows in the outer half of the lowest quartile of margins, over those in its inner half. It is
+# 1 at a cliff, 1/3 at the foot of a ramp, and less in a normal tail. test_constraints holds it.
+ABRUPT = 0.6
 
 
 @dataclass
@@ -18,6 +25,7 @@ class Order(Rule):
     """The first feature is below the second, or equal to it unless the order is strict."""
 
     is_strict: bool
+    resistance: float = CAP  # the most mass against it with which it binds an answer
 
     def is_broken(self, cells: Array) -> Array:
         return (np.greater_equal if self.is_strict else np.greater)(*cells.T)
@@ -27,11 +35,15 @@ class Order(Rule):
         nearest = bound + side * kind.spacing * STEPS
         return np.c_[kind.allowed(nearest), kind.rounded(nearest)]
 
+    def yields(self, trials: Array, k: int, variables: Variables) -> Array:
+        return self.mass_against(trials) > self.resistance
+
     def sentences(self, variables: Variables) -> list[str]:
         low, high = map(variables.name, self.features)
         is_time = variables.kinds[self.features[0]].measure not in ("number", "duration")
         below, above = ("before", "after") if is_time else ("below", "above")
-        return [f"{low} is {f'always {below}' if self.is_strict else f'never {above}'} {high}."]
+        relation = f"always {below}" if self.is_strict else f"never {above}"
+        return [sentence(f"{low} is {relation} {high}", len(self.exceptions))]
 
 
 def find_orders(
@@ -41,21 +53,56 @@ def find_orders(
     numeric = [j for j in candidates if variables.kinds[j].measure]
     measures = np.array([variables.kinds[j].measure for j in numeric])
     values = cells[:, numeric]
-    some, least = values[:: 1 + len(values) // N_GLANCED], np.fmin.reduce(values, axis=0)
+    shuffled, least = np.random.default_rng(0).permutation(values), np.fmin.reduce(values, axis=0)
     for k, low in enumerate(numeric):
-        overlaps = (measures == measures[k]) & (least < np.fmax.reduce(values[:, k]))
-        for other in np.flatnonzero(overlaps & ~(some[:, [k]] > some).any(axis=0)).tolist():
-            if other == k or (values[:, k] > values[:, other]).any():
-                continue
+        others = np.flatnonzero((measures == measures[k]) & (least < np.fmax.reduce(values[:, k])))
+        for n in (N_GLANCED, len(values)):  # far fewer rows must break it than after a shuffle
+            own = shuffled[:n, [k]]
+            n_broken, by_chance = ((own > x[:n, others]).sum(axis=0) for x in (shuffled, values))
+            others = others[(others != k) & (n_broken <= 2 + by_chance / 4)]
+        for other in others.tolist():
             own = complete(values[:, [k, other]])
-            if _log_chance(own) < log_alarm:
-                # Off a grid, ties are too rare to need a rule.
-                has_grid = all(variables.kinds[j].spacing for j in (low, numeric[other]))
-                yield Order([low, numeric[other]], has_grid and bool(np.less(*own.T).all()))
+            is_rule = len(own) and _log_chance(own) < log_alarm
+            if is_rule and (rule := _judged([low, numeric[other]], own, variables)):
+                yield rule
+
+
+def _judged(features: list[int], cells: Array, variables: Variables) -> Order | None:
+    """Return the order of two columns, unless its exceptions are the tail of their difference."""
+    step = min(variables.kinds[j].spacing for j in features)
+    differences, is_time = np.diff(cells)[:, 0], variables.kinds[features[0]].measure != "number"
+    n_ties = np.count_nonzero(differences == 0)
+    is_strict = bool(step and not n_ties)  # off a grid, ties are too rare to need a rule
+    # Spread over its step, a margin is negative only where the order is broken.
+    margins = differences + step * (np.random.default_rng(0).random(len(cells)) - is_strict)
+    margins /= np.abs(cells).sum(axis=1) + (step or np.finfo(float).tiny)
+    n_beside = np.count_nonzero(np.abs(differences) < 2.5 * step) - n_ties  # within two steps
+    if n_ties >= FEWEST_ROWS and n_ties > n_beside:
+        return Order(features, is_strict, CAP)
+    kept = margins[margins >= 0]
+    is_strays = is_time and len(margins) - len(kept) < FEWEST_ROWS
+    if is_tail(margins) and not (is_strays or _is_abrupt(kept - kept.min())):
+        return None
+    return Order(features, is_strict, FIRM if is_time or _is_abrupt(kept) else ACCIDENTAL)
+
+
+def _is_abrupt(margins: Array) -> bool:
+    """Return whether some margins are about as dense at 0 as further in."""
+    n_outer = np.count_nonzero(margins <= np.quantile(margins, 0.25) / 2)
+    return bool(n_outer >= ABRUPT * (len(margins) / 4 - n_outer))
 
 
 def _log_chance(cells: Array) -> float:
-    """Return the log share of the shuffles of one column that keep the order."""
+    """Bound the log share of the shuffles of one column that keep the order as often.
+
+    It is exact without exceptions, and 0 with too many.
+    """
+    n, n_broken = len(cells), np.count_nonzero(np.greater(*cells.T))
+    if n_broken > most_exceptions(n):
+        return 0.0
     low, high = np.sort(cells, axis=0).T
+    if n_broken > most_exceptions(n, np.searchsorted(high, low).mean() / n):
+        return 0.0
+    low, high = low[: n - n_broken], high[n_broken:]
     n_left = 1 + np.arange(len(low))  # as the low cells take partners, from the greatest down
-    return float(np.log1p(-np.searchsorted(high, low) / n_left).sum())
+    return log_choices(n, n_broken) + float(np.log1p(-np.searchsorted(high, low) / n_left).sum())

@@ -1,13 +1,14 @@
 """Values of two columns that never meet in a row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaln
 
 from .._jit import Array
-from .rule import Rule, Variables, complete, position
+from .._sizes import FEWEST_ROWS
+from .exceptions import MOST_BROKEN, is_subgroup, log_choices
+from .rule import Rule, Variables, complete, position, sentence
 
 STATE_SHARE = 0.05  # of a numeric column's cells; a value with so many counts as a level
 MAX_STATES = 1000  # the commonest; the search costs their square for each row
@@ -28,10 +29,21 @@ class Pairs(Rule):
     def is_broken(self, cells: Array) -> Array:
         return self.is_forbidden[self.states(cells)] & ~np.isnan(cells).any(axis=1)
 
+    def yields(self, trials: Array, k: int, variables: Variables) -> Array:
+        # The model does not see where cells are missing, so it cannot speak against such a rule.
+        return super().yields(trials, k, variables) & (max(self.features) < variables.n_columns)
+
+    def counts(self, cells: Array) -> Array:
+        """Return the number of complete rows in each pair of states."""
+        counts = np.zeros(self.is_forbidden.shape, np.intp)
+        np.add.at(counts, self.states(complete(cells)), 1)
+        return counts
+
     def sentences(self, variables: Variables) -> list[str]:
         (a, b), (of_a, of_b), table = self.features, self.values, self.is_forbidden
+        counts = self.counts(self.exceptions)
         if table.any(axis=1).sum() > table.any(axis=0).sum():
-            a, b, of_a, of_b, table = b, a, of_b, of_a, table.T
+            a, b, of_a, of_b, table, counts = b, a, of_b, of_a, table.T, counts.T
         sentences = []
         for state in np.flatnonzero(table.any(axis=1)):
             where = _listed(variables, a, of_a[state : state + 1] if state < len(of_a) else of_a)
@@ -40,10 +52,11 @@ class Pairs(Rule):
             if b >= variables.n_columns and not is_always:  # clearer than "never given"
                 named, is_always = 1 - named, True
             then = _listed(variables, b, named)
-            sentences.append(
+            claim = (
                 f"Where {variables.name(a)} is {'' if state < len(of_a) else 'not '}{where}, "
-                f"{variables.name(b)} is {'always' if is_always else 'never'} {then}."
+                f"{variables.name(b)} is {'always' if is_always else 'never'} {then}"
             )
+            sentences.append(sentence(claim, counts[state].sum()))
         return sentences
 
 
@@ -68,7 +81,7 @@ def states_of(cells: Array, candidates: list[int], variables: Variables) -> dict
 def find_pairs(
     cells: Array, states: dict[int, Array], variables: Variables, log_alarm: float
 ) -> Iterator[Pairs]:
-    """Yield the pairs that never occur, and whose log chance of that is below `log_alarm`."""
+    """Yield the pairs that hardly occur, and whose log chance of that is below `log_alarm`."""
     if len(features := list(states)) < 2:
         return
     starts = np.cumsum([0, *(len(values) + 1 for values in states.values())])
@@ -83,10 +96,16 @@ def find_pairs(
     # The rest of a number is a state. That of a category may be a level that is new.
     is_tested = np.ones(len(owner), bool)
     is_tested[starts[1:] - 1] = [bool(variables.kinds[j].measure) for j in features]
-    s, t = np.nonzero((together == 0) & (owner[:, None] < owner) & np.outer(is_tested, is_tested))
+    is_rare = (together < FEWEST_ROWS) & (owner[:, None] < owner)
+    s, t = np.nonzero(is_rare & np.outer(is_tested, is_tested))
     n, n_s, n_t = both[owner[s], owner[t]], beside[s, owner[t]], beside[t, owner[s]]
-    log_chance = gammaln(n - n_s + 1) + gammaln(n - n_t + 1) - gammaln(n + 1)
-    is_rule = log_chance - gammaln(n - n_s - n_t + 1) < log_alarm  # Fisher's exact test
+    n_met = together[s, t]
+    # Fisher's exact test. So far below the mean, the last term of its sum is nearly all of it.
+    log_chance = log_choices(n_s, n_met) + log_choices(n - n_s, n_t - n_met) - log_choices(n, n_t)
+    # A pair that occurs is just rare, unless one state otherwise fixes the other variable's.
+    commonest = np.maximum.reduceat(together, starts[:-1], axis=1)
+    is_fixed = (commonest[s, owner[t]] + n_met == n_s) | (commonest[t, owner[s]] + n_met == n_t)
+    is_rule = (n * n_met <= is_fixed * 2 * MOST_BROKEN * n_s * n_t) & (log_chance < log_alarm)
     is_forbidden = np.zeros(together.shape, bool)
     is_forbidden[s[is_rule], t[is_rule]] = True
     for k, m in sorted(set(zip(owner[s[is_rule]], owner[t[is_rule]], strict=True))):
@@ -96,8 +115,12 @@ def find_pairs(
             yield Pairs([a, b], (states[a], states[b]), table)
 
 
-def unbroken(rule: Pairs, cells: Array) -> Pairs:
-    """Return the rule without the pairs that some further rows have."""
-    is_forbidden = rule.is_forbidden.copy()
-    is_forbidden[rule.states(complete(cells[:, rule.features]))] = False
-    return Pairs(rule.features, rule.values, is_forbidden)
+def without_real_pairs(rule: Pairs, cells: Array) -> Pairs:
+    """Return the rule without the pairs that are more than strays in all the rows."""
+    own = cells[:, rule.features]
+    counts, states = rule.counts(own), rule.states(own)
+    is_forbidden = rule.is_forbidden & (counts < FEWEST_ROWS)
+    for s, t in np.argwhere(is_forbidden & (counts > 1)):
+        is_met = (states[0] == s) & (states[1] == t) & ~np.isnan(own).any(axis=1)
+        is_forbidden[s, t] = not is_subgroup(rule, cells, is_met)
+    return replace(rule, is_forbidden=is_forbidden)

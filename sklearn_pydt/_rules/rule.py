@@ -1,7 +1,7 @@
 """What every rule does, and the variables that rules are about."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class Rule(ABC):
     """
 
     features: list[int]
+    # The cells of the training rows that break it.
+    exceptions: Array = field(default_factory=lambda: np.empty((0, 2)), kw_only=True)
 
     @property
     def outputs(self) -> list[int]:
@@ -65,6 +67,18 @@ class Rule(ABC):
         """Return (rows, any) cells of one feature that may keep it, besides the column's usual."""
         return cells[:, :0]
 
+    def yields(self, trials: Array, k: int, variables: Variables) -> Array:
+        """Mark the rows in which the model speaks against it.
+
+        The (rows, any, features) trials hold equally likely cells of the feature at `k`.
+        """
+        return self.mass_against(trials) > 0.5
+
+    def mass_against(self, trials: Array) -> Array:
+        """Return the proportion of each row's trials that break it, which stops short of 1."""
+        is_broken = self.is_broken(np.concatenate(trials)).reshape(len(trials), -1)
+        return is_broken.sum(axis=1) / (is_broken.shape[1] + 0.5)
+
     @abstractmethod
     def sentences(self, variables: Variables) -> list[str]:
         """Say what it is."""
@@ -72,6 +86,12 @@ class Rule(ABC):
     def saved(self) -> dict[str, Any]:
         """Return the class's name and fields."""
         return {"rule": type(self).__name__} | {f.name: getattr(self, f.name) for f in fields(self)}
+
+
+def sentence(claim: str, n_broken: int) -> str:
+    """End a claim with the number of rows that break it, if any do."""
+    rows = "row" if n_broken == 1 else "rows"
+    return f"{claim}, except in {n_broken:,} {rows}." if n_broken else f"{claim}."
 
 
 def position(values: Array, cells: Array) -> Array:

@@ -115,10 +115,11 @@ def test_a_total_that_is_off_by_a_little(rng):
     assert len(found) == 2
 
 
-def test_a_firm_order_points_at_its_exceptions(rng):
+@pytest.mark.parametrize(("law", "error"), [(stats.expon(0, 20), 0.01), (stats.lognorm(0.5), 1)])
+def test_a_firm_order_points_at_its_exceptions(law, error, rng):
     start = rng.uniform(0, 100, 400)
-    X = np.c_[start, start + rng.exponential(5, 400), rng.normal(size=(400, 2))]
-    X[[4, 40], 1] = X[[4, 40], 0] - 0.01
+    X = np.c_[start, start + law.rvs(400, random_state=rng), rng.normal(size=(400, 2))]
+    X[[4, 40], 1] = X[[4, 40], 0] - error
     found = suspects(X, 8).query("row in (4, 40)")
     assert set(zip(found.row, found.feature, strict=True)) == {(4, 0), (4, 1), (40, 0), (40, 1)}
     assert found.score.min() > 5

@@ -138,7 +138,7 @@ def find_formulas(
     """Yield the formulas among some columns whose log chance is below `log_alarm`."""
     numeric = np.array([j for j in candidates if variables.kinds[j].measure], dtype=np.intp)
     spacings = np.array([variables.kinds[j].spacing for j in numeric])
-    some, found = cells[:: 1 + len(cells) // N_SCREENED, numeric], set()
+    some, found = cells[:: 1 + len(cells) // N_SCREENED, numeric], set[frozenset[int]]()
     for is_product in (False, True):
         values, steps = _linear(some, spacings, is_product)
         for members, rows in near_dependences(values, steps):

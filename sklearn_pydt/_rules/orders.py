@@ -12,12 +12,13 @@ from .exceptions import is_tail, log_choices, most_exceptions
 from .rule import Rule, Variables, complete, sentence
 
 STEPS = np.arange(4)  # of the grid, from a bound; on one of days, enough to pass a weekend
-# An order may be an accident of the units, unless it is between times or the rows press against it.
+# An order may be an accident, unless its columns are in like units or the rows press against it.
 # If they pile up on it, it is a cap: a smooth model misses the kink, and has no say.
 ACCIDENTAL, FIRM, CAP = 0.5, 0.99, 1.0
 # The rows in the outer half of the lowest quartile of margins, over those in its inner half. It is
 # 1 at a cliff, 1/3 at the foot of a ramp, and less in a normal tail. test_constraints holds it.
 ABRUPT = 0.6
+ALIKE = 0.4  # of shuffled rows break an order between numbers in like units; 0.5 for equal ones
 
 
 @dataclass
@@ -70,9 +71,11 @@ def find_orders(
 def _judged(features: list[int], cells: Array, variables: Variables) -> Order | None:
     """Return the order of two columns, unless its exceptions are the tail of their difference."""
     step = min(variables.kinds[j].spacing for j in features)
-    differences, is_time = np.diff(cells)[:, 0], variables.kinds[features[0]].measure != "number"
+    is_time = variables.kinds[features[0]].measure != "number"
+    is_strict = bool(step and not np.equal(*cells.T).any())  # off a grid, ties need no rule
+    cells = cells[cells.any(axis=1)]  # two amounts that are both 0 do not press on each other
+    differences = cells[:, 1] - cells[:, 0]
     n_ties = np.count_nonzero(differences == 0)
-    is_strict = bool(step and not n_ties)  # off a grid, ties are too rare to need a rule
     # Spread over its step, a margin is negative only where the order is broken.
     margins = differences + step * (np.random.default_rng(0).random(len(cells)) - is_strict)
     margins /= np.abs(cells).sum(axis=1) + (step or np.finfo(float).tiny)
@@ -83,7 +86,14 @@ def _judged(features: list[int], cells: Array, variables: Variables) -> Order | 
     is_strays = is_time and len(margins) - len(kept) < FEWEST_ROWS
     if is_tail(margins) and not (is_strays or _is_abrupt(kept - kept.min())):
         return None
-    return Order(features, is_strict, FIRM if is_time or _is_abrupt(kept) else ACCIDENTAL)
+    is_firm = is_time or _by_chance(cells) > ALIKE or _is_abrupt(kept)
+    return Order(features, is_strict, FIRM if is_firm else ACCIDENTAL)
+
+
+def _by_chance(cells: Array) -> float:
+    """Return the proportion of shuffled rows that break an order."""
+    low, high = np.sort(cells, axis=0).T
+    return float(np.searchsorted(high, low).mean() / len(cells))
 
 
 def _is_abrupt(margins: Array) -> bool:
@@ -98,11 +108,9 @@ def _log_chance(cells: Array) -> float:
     It is exact without exceptions, and 0 with too many.
     """
     n, n_broken = len(cells), np.count_nonzero(np.greater(*cells.T))
-    if n_broken > most_exceptions(n):
+    if n_broken > most_exceptions(n, _by_chance(cells)):
         return 0.0
     low, high = np.sort(cells, axis=0).T
-    if n_broken > most_exceptions(n, np.searchsorted(high, low).mean() / n):
-        return 0.0
     low, high = low[: n - n_broken], high[n_broken:]
     n_left = 1 + np.arange(len(low))  # as the low cells take partners, from the greatest down
     return log_choices(n, n_broken) + float(np.log1p(-np.searchsorted(high, low) / n_left).sum())

@@ -6,7 +6,7 @@ import pytest
 from reference import quick
 from test_rules import rules_of
 
-from sklearn_pydt import PYDTDensity
+from sklearn_pydt import PYDTDensity, PYDTRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 METHODS = pytest.mark.parametrize("method", ["mean", "median", "draw"])
@@ -197,3 +197,19 @@ def test_a_key_that_names_an_item_keeps_its_lookup(name, rng):
     item = np.arange(160) % 20
     frame = pd.DataFrame({"item": map(name, item), "price": rng.uniform(1, 50, 20).round(2)[item]})
     assert "'price' follows from 'item'." in rules_of(frame.assign(x=rng.normal(size=160)))
+
+
+def test_a_regressors_intervals_keep_the_noise_about_a_formula(rng):
+    y = rng.lognormal(5, 0.6, 700).round(1)
+    X = (y[:, None] / 10).round()
+    model = PYDTRegressor(random_state=0).fit(X[:300], y[:300])
+    low, high = model.predict_quantiles(X[300:], [0.05, 0.95])
+    assert ((low <= y[300:]) & (y[300:] <= high)).mean() == pytest.approx(0.9, abs=0.06)
+    assert (high - low).max() <= 10.01
+
+
+def test_an_accidental_order_binds_no_prediction(rng):
+    X = np.c_[rng.uniform(40, 200, 300), rng.uniform(0, 60, 300)]
+    model = PYDTRegressor(random_state=0).fit(X, 150 + X @ [1, -2] + rng.normal(0, 5, 300))
+    assert model.predict([[150, 95]])[0] == pytest.approx(110, abs=20)
+    assert model.predict_quantiles([[150, 95]], 0.05)[0, 0] < 115

@@ -21,6 +21,7 @@ from .._linear.learning import Sample, learn_predictor, link_of
 from .._linear.predictor import LinearPredictor
 from .._predictive import calibration
 from .._predictive.conditionals import Reading
+from .._rules.keeping import OUTCOME_LEVELS
 from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column
 from .answers import read_probabilities
@@ -78,7 +79,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
             The means.
         """
         cells, inputs = self._open_cells(X)
-        return self._ruled(cells, self._read_targets(cells, inputs, _mean, is_spread=False))
+        means = self._read_targets(cells, inputs, _mean, is_spread=False)
+        return self._ruled(cells, inputs, np.ones((len(cells), 1)), means[None])[0]
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Array:
         """Return quantiles of each row's target.
@@ -99,16 +101,28 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         """
         levels, (cells, inputs) = read_probabilities(q), self._open_cells(X)
         stretches = self._fitted.cached("stretches", self._learn_stretches).values(inputs) + 1
-        reading = partial(calibration.stretched_quantiles, levels, stretches)
-        quantiles = self._read_targets(cells, inputs, reading, is_spread=True).T
-        ruled = np.sort([self._ruled(cells, each) for each in quantiles], axis=0)
+        quantiles = self._quantiles(cells, inputs, stretches, levels).T
+        ruled = np.sort(self._ruled(cells, inputs, stretches, quantiles), axis=0)
         return ruled[levels.argsort().argsort()]  # a rule may have moved one past another
 
-    def _ruled(self, cells: Cells, targets: Array) -> Array:
-        """Return the targets, changed where they break a rule with their row's seen cells."""
-        filled = cells.known().copy()
-        is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets
-        return self._fitted.rules.kept(filled, is_open)[:, self.n_features_in_].copy()
+    def _quantiles(self, cells: Cells, inputs: Array, stretches: Array, levels: Array) -> Array:
+        """Return the model's (rows, levels) quantiles, before the rules."""
+        reading = partial(calibration.stretched_quantiles, levels, stretches)
+        return self._read_targets(cells, inputs, reading, is_spread=True)
+
+    def _ruled(self, cells: Cells, inputs: Array, stretches: Array, targets: Array) -> Array:
+        """Return (any, rows) targets, changed where a rule binds them to their row's seen cells."""
+        filled = np.tile(cells.known(), (len(targets), 1))
+        is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets.ravel()
+
+        def outcomes(copies: Array, _: int) -> Array:
+            rows, inverse = np.unique(copies % len(cells), return_inverse=True)
+            return self._quantiles(cells[rows], inputs[rows], stretches[rows], OUTCOME_LEVELS)[
+                inverse
+            ]
+
+        ruled = self._fitted.rules.kept(filled, is_open, outcomes)
+        return ruled[:, self.n_features_in_].reshape(targets.shape).copy()
 
     def _read_targets(
         self, cells: Cells, inputs: Array, reading: Reading, is_spread: bool

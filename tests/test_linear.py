@@ -70,7 +70,8 @@ def test_the_one_pair_that_interacts_is_found(is_logistic, rng):
 @pytest.mark.parametrize("n_columns", [3, 300])
 def test_held_out_values_of_pure_noise_explain_nothing(n_columns, rng):
     y = rng.normal(size=100)
-    held_out = learned(rng.normal(size=(100, n_columns)), y)[1][:, 0]
+    predictor, moves = learned(X := rng.normal(size=(100, n_columns)), y)
+    held_out = (predictor.values(X) + moves)[:, 0]
     assert np.mean((y - held_out) ** 2) > 0.8 * y.var()
 
 
@@ -85,6 +86,21 @@ def test_one_wild_target_bends_nothing(rng):
 def test_near_copies_do_not_vouch_for_one_another(rng):
     table = rng.normal(size=(40, 4)).repeat(5, axis=0) + rng.normal(0, 1e-4, (200, 4))
     assert len(sample_of(table[:, :3], table[:, 3]).inputs) == 40
+
+
+def test_nor_do_a_subjects_rows(rng):
+    X = np.c_[rng.integers(20, 80, (25, 2)).repeat(6, axis=0), rng.normal(size=150)]
+    assert len(sample_of(X, rng.normal(size=25).round(3).repeat(6)).inputs) == 25
+    assert len(sample_of(X, rng.normal(size=150).round(3)).inputs) == 150
+
+
+def test_a_target_that_its_columns_fix_exactly_is_fitted(rng):
+    X = rng.normal(size=(20, 3)).repeat(50, axis=0)
+    y = np.sin(X.sum(axis=1))
+    sample = Sample(X, ["spline"] * 3, y, np.ones(1000), *[np.arange(1000)] * 2)
+    predictor, _ = learn_predictor(sample, y[:, None], is_logistic=False)
+    assert_allclose(predictor.values(X)[:, 0], y, atol=0.01)
+    assert np.abs(predictor.values(rng.normal(size=(100, 3)))).max() < 10
 
 
 def test_the_link_is_a_logarithm_only_where_effects_multiply(rng):

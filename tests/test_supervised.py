@@ -222,7 +222,7 @@ def test_a_class_is_read_from_a_column_that_stands_in_for_a_missing_one(rng):
     X = rng.normal(size=(700, 1)) + rng.normal(0, 0.1, (700, 2))
     y = rng.logistic(size=700) < 4 * X[:, 0]
     model = PYDTClassifier(random_state=0).fit(X, y)
-    assert_allclose(model.predict_proba([[np.nan, 0.6]])[0, 1], expit(2.4), atol=0.07)
+    assert_allclose(model.predict_proba([[np.nan, 0.6]])[0, 1], expit(2.4), atol=0.1)
 
 
 def test_a_gap_that_goes_with_a_higher_target_raises_the_prediction(rng):

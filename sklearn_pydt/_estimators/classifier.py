@@ -110,9 +110,9 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         """Regress the log odds of each class against the rest."""
         n_classes = len(self._parted(problem.columns)[1].column_levels() or ())
         flags = sample.targets[:, None] == np.arange(int(n_classes == 2), n_classes)
-        predictor, held_out = learn_predictor(sample, 1.0 * flags, is_logistic=True)
+        predictor, left_out = learn_predictor(sample, 1.0 * flags, is_logistic=True)
         log_odds = predictor.values(inputs)
-        log_odds[sample.rows] = held_out[sample.of_rows]
+        log_odds[sample.rows] += left_out
         self._linear = {"predictor": predictor.saved(), "held_out": log_odds}
         return problem
 

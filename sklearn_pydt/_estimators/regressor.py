@@ -136,14 +136,13 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
         """The predictor is a further column, so the trees learn the target's curve against it."""
         unit, targets, scale = link_of(sample)
-        predictor, held_out = learn_predictor(sample, targets[:, None], is_logistic=False)
-        left_out = (held_out - predictor.values(sample.inputs))[sample.of_rows, 0]
+        predictor, left_out = learn_predictor(sample, targets[:, None], is_logistic=False)
         gaps = (x.variances[0] for x in predictor.terms if x.factors[0].basis == "missing")
         if sum(gaps) > LEAST_MISSINGNESS:
             predictor = predictor.with_missingness_apart()
         self._linear = {"predictor": predictor.saved(), "unit": unit, "scale": scale}
         values = predictor.values(inputs)
-        values[sample.rows, 0] += left_out
+        values[sample.rows, :1] += left_out
 
         # A cell is an interval, or a tree would read a row's target off how far leaving that row
         # out has moved its cell.

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._columns.scaling import compress
-from .._groups import spaced
+from .._groups import Groups, spaced
 from .._jit import Array
 from .._rows.near_copies import near_copies
+from .._rows.subjects import MEMORISED, Records
 from .._sizes import SIGNIFICANCE
 from .factors import Basis, Factor
 from .predictor import LinearPredictor, Term, lacks, products
@@ -43,16 +44,25 @@ class Sample(NamedTuple):
     ) -> "Sample":
         """Take up to `MOST_ROWS` of some weighted rows of a table.
 
-        Near copies count as one row, or they would vouch for one another.
+        A subject's rows count as its first, or they would vouch for one another.
         """
         some = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
-        rows, is_level = rows[some], np.equal(bases, "levels")
-        near = near_copies(
-            np.c_[inputs[rows][:, ~is_level], targets[rows]], inputs[rows][:, is_level]
-        )
-        weights, first = np.bincount(near.group, weights[some] / weights.max()), rows[near.first]
+        rows, is_number = rows[some], np.r_[np.not_equal(bases, "levels"), True]
+        subjects = _subjects(np.c_[inputs[rows], targets[rows]], is_number)
+        weights = np.bincount(subjects.group, weights[some] / weights.max())
+        first = rows[subjects.first]
         weights *= weights.sum() / (weights @ weights)
-        return cls(inputs[first], bases, targets[first], weights, rows, near.group)
+        return cls(inputs[first], bases, targets[first], weights, rows, subjects.group)
+
+
+def _subjects(cells: Array, is_number: Array) -> Groups:
+    """Group the rows that are near copies, or that share a private key with the last column."""
+    keys = Records(cells, is_number, np.ones(len(cells))).keys([], is_thorough=False)
+    for key in keys:
+        if key.repeated > MEMORISED and cells.shape[1] - 1 in key.features[1:]:
+            combination, is_private = key.find(cells)
+            return Groups.of(np.where(is_private, combination, ~np.arange(len(cells))))
+    return near_copies(cells[:, is_number], cells[:, ~is_number])
 
 
 class _Block(NamedTuple):
@@ -74,7 +84,10 @@ class _Block(NamedTuple):
 
 
 def learn_predictor(sample: Sample, y: Array, is_logistic: bool) -> tuple[LinearPredictor, Array]:
-    """Regress each of some (rows, outputs). Also return each row's values when it is left out."""
+    """Regress each of some (rows, outputs).
+
+    Also returns how far the values of each of the sample's `rows` move when it is left out.
+    """
     most = min(MOST_EFFECTS, int(math.sqrt(MOST_WORK / y.size)))
     blocks = _main_effects(sample, most)
     for turn in range(N_ROUNDS + 1):
@@ -88,7 +101,8 @@ def learn_predictor(sample: Sample, y: Array, is_logistic: bool) -> tuple[Linear
             break
     intercepts, errors = np.array([(fit.coefficients[-1], fit.error) for fit in fits]).T
     held_out = np.column_stack([fit.held_out for fit in fits])
-    return LinearPredictor(terms, intercepts, errors), held_out
+    fitted = design.matrix @ np.column_stack([fit.coefficients for fit in fits])
+    return LinearPredictor(terms, intercepts, errors), (held_out - fitted)[sample.of_rows]
 
 
 def link_of(sample: Sample) -> tuple[float, Array, float]:

@@ -7,6 +7,7 @@ towards that of the groups of its sort, so that a wide table does not fit chance
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, log_expit, logit
 
 from .._jit import Array
@@ -14,8 +15,8 @@ from .._jit import Array
 MOST_ROUNDS = 15
 TOLERANCE = 0.002  # of the errors' deviation; a round that moves the fit less is the last
 WILD = 5.0  # deviations; a larger error counts as this one, so that a typing error bends nothing
-FLAT = 100.0  # the prior variance of the intercept
-LEAST_NOISE = 1e-10  # of the target's variance; keeps an exact fit's equations well conditioned
+FLAT = 25.0  # the prior variance of the intercept
+LEAST_NOISE = 1e-7  # of the target's variance; keeps an exact fit's equations well conditioned
 
 
 class Design(NamedTuple):
@@ -82,11 +83,13 @@ def _solve(A: Array, b: Array) -> tuple[Array, Array, Array]:
 
     Returns u, each entry's degrees of freedom, and the inverse of that matrix plus the identity.
     """
-    if A.shape[1] > len(A):
-        inverse = np.linalg.inv(A @ A.T + np.eye(len(A)))
-        return A.T @ (inverse @ b), ((inverse @ A) * A).sum(axis=0), inverse
-    inverse = np.linalg.inv(A.T @ A + np.eye(A.shape[1]))
-    return inverse @ (A.T @ b), (1 - inverse.diagonal()).clip(0), inverse
+    is_wide = A.shape[1] > len(A)
+    gram = A @ A.T if is_wide else A.T @ A
+    factor = cho_factor(gram + np.eye(len(gram)))
+    inverse = cho_solve(factor, np.eye(len(gram)))
+    if is_wide:
+        return A.T @ cho_solve(factor, b), ((inverse @ A) * A).sum(axis=0), inverse
+    return cho_solve(factor, A.T @ b), (1 - inverse.diagonal()).clip(0), inverse
 
 
 def _length(X: Array, y: Array, weights: Array, prior: Array, beta: Array, step: Array) -> float:

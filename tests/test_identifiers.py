@@ -127,3 +127,75 @@ def test_survey_weights_make_no_level_of_one_respondents_cell(unit, rng):
 def test_a_few_different_cells_are_not_set_aside_unasked():
     with pytest.raises(ValueError, match=r"'key' looks like an identifier.*categorical_features"):
         quick(PYDTDensity, shop()[:8].assign(key=KEYS[:8]))
+
+
+def streamed(frame, sizes, convert=pd.DataFrame.copy, **parameters):
+    """A model after batches of some sizes, the last of which is repeated to the frame's end."""
+    model = PYDTDensity(max_iter=4, n_init=1, n_trees=1, random_state=0, **parameters)
+    ends = np.cumsum([*sizes, *[sizes[-1]] * len(frame)])
+    for rows in np.split(np.arange(len(frame)), ends[ends < len(frame)]):
+        model = pickle.loads(pickle.dumps(model.partial_fit(convert(frame.iloc[rows]))))
+    return model
+
+
+def rents(rng, n_rows, n_towns):
+    town = np.r_[np.arange(12), rng.integers(n_towns, size=n_rows - 12)]
+    rent = rng.normal(1000, 300, n_towns)[town] + rng.normal(0, 20, n_rows)
+    return pd.DataFrame({"town": [f"t{i}" for i in town], "rent": rent})
+
+
+@pytest.mark.filterwarnings("ignore:.*look like identifiers")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+class TestBatches:
+    @pytest.mark.parametrize("sizes", [[12, 200], [12], [4, 9], [2, 9]])
+    def test_a_category_is_taken_back_once_its_values_recur(self, sizes, rng):
+        frame = rents(rng, 400, 40)
+        model = streamed(frame, sizes)
+        assert not len(model.ignored_features_)
+        assert len(model.categories_["town"]) >= 39
+
+    def test_rows_may_come_one_at_a_time(self, rng):
+        frame = pd.DataFrame({"shop": KEYS[:5] * 6, "sales": rng.normal(size=30)})
+        assert streamed(frame, [5, 1]).categories_["shop"].tolist() == KEYS[:5]
+
+    def test_values_may_recur_only_between_batches(self, rng):
+        frame = pd.DataFrame({"shop": KEYS[:30] * 4, "sales": rng.normal(size=120)})
+        assert streamed(frame, [30]).categories_["shop"].tolist() == sorted(KEYS[:30])
+
+    @pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas])
+    def test_a_column_that_is_taken_back_has_its_dtype_again(self, convert, rng):
+        frame = rents(rng, 200, 20).astype({"town": "category"})
+        drawn = streamed(frame, [12, 200], convert).sample(50, 0, as_frame=True)
+        towns = (drawn if isinstance(drawn, pd.DataFrame) else drawn.to_pandas()).town
+        assert towns.dtype == "category" and towns.isin(frame.town).all()
+
+    def test_a_named_column_stays_ignored(self, rng):
+        frame = rents(rng, 400, 20)
+        model = streamed(frame[:200], [12, 200], ignored_features=["town"])
+        model.set_params(ignored_features="auto").partial_fit(frame[200:])
+        assert model.ignored_features_.tolist() == ["town"]
+
+    @pytest.mark.parametrize(("sizes", "n_rows"), [([2, 1], 20), ([5], 60), ([15, 500], 3000)])
+    def test_an_identifier_stays_one(self, sizes, n_rows, rng):
+        frame = pd.DataFrame({"key": [f"key-{i}" for i in range(n_rows)]})
+        frame["x"] = rng.normal(size=n_rows)
+        frame.loc[15::2, "key"] = "unknown"
+        model = streamed(frame, sizes)
+        assert model.ignored_features_.tolist() == ["key"]
+        assert b"key-" not in pickle.dumps(model)
+
+    def test_a_batch_that_is_sent_again_makes_no_category(self, rng):
+        batch = pd.DataFrame({"key": KEYS[:30], "x": rng.normal(size=30), "y": rng.normal(size=30)})
+        assert b"key-" not in pickle.dumps(streamed(pd.concat([batch] * 4), [30]))
+
+    @pytest.mark.parametrize(("size", "n_rows"), [(6, 240), (30, 900)])
+    def test_customers_who_come_back_stay_unnamed(self, size, n_rows, rng):
+        people = pd.DataFrame(rng.integers(10**5, size=(30, 3)), columns=["pay", "born", "zip"])
+        frame = people.assign(key=KEYS[:30]).take(np.r_[:30, rng.integers(30, size=n_rows)])
+        frame["spent"] = rng.normal(size=len(frame))
+        assert b"key-" not in pickle.dumps(streamed(frame, [size]))
+
+    def test_addresses_are_never_taken_back(self, rng):
+        frame = rents(rng, 300, 20)
+        model = streamed(frame.assign(town=frame.town + "@example.org"), [12, 100])
+        assert model.ignored_features_.tolist() == ["town"]

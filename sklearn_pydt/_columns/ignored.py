@@ -7,8 +7,10 @@ import numpy as np
 
 from .._jit import Array
 from .._table.reading import EXACT_INTEGERS, Column, is_number
+from .._table.text import holds_emails
 from .._table.writing import Holds
 from .kind import Inert
+from .recurrence import Registers
 
 PREFIX = "synthetic-"
 
@@ -20,20 +22,9 @@ class Ignored(Inert):
     # Samples count up from past this whole number, or after this text. With None they are missing.
     fresh: int | str | None = None
     subject_features: list[int] = field(default_factory=list)  # that the rows of one value share
-
-    @classmethod
-    def of(cls, feature: int, column: Column, subject_features: list[int]) -> "Ignored":
-        """Choose fresh identifiers that match none of a column's."""
-        cells = column.as_levels().seen_levels()
-        if not cells or column.dtype in ("boolean", "time"):
-            return cls(feature, None, subject_features)
-        if all(map(is_number, cells)):
-            is_whole = all(isinstance(cell, int) for cell in cells)
-            return cls(feature, _round_above(max(cells)) if is_whole else None, subject_features)
-        prefix = PREFIX
-        while any(str(cell).startswith(prefix) for cell in cells):
-            prefix += "-"
-        return cls(feature, prefix, subject_features)
+    # How many values made it look like an identifier. With 0 it is one for good, as if named.
+    n_judged: int = 0
+    registers: Registers = field(default_factory=list)  # of the cells of later batches
 
     def joined(self, n_rows: int, later: Column) -> Column:
         """Return a column with one stand-in for the training cells, and then a batch's cells.
@@ -74,6 +65,25 @@ class Ignored(Inert):
 
     def log_factor(self, cells: Array) -> Array:
         return np.zeros(len(cells))
+
+
+def set_aside(feature: int, column: Column) -> Ignored:
+    """Return the kind of a column that looks like an identifier. Addresses leave no doubt."""
+    n_judged = 0 if holds_emails(column) else len(column.seen_levels())
+    return Ignored(feature, fresh_start(column), n_judged=n_judged)
+
+
+def fresh_start(column: Column) -> int | str | None:
+    """Choose the `fresh` of an ignored column, so that no sample matches one of its cells."""
+    cells = column.as_levels().seen_levels()
+    if not cells or column.dtype in ("boolean", "time"):
+        return None
+    if all(map(is_number, cells)):
+        return _round_above(max(cells)) if all(isinstance(cell, int) for cell in cells) else None
+    prefix = PREFIX
+    while any(str(cell).startswith(prefix) for cell in cells):
+        prefix += "-"
+    return prefix
 
 
 def _round_above(number: int) -> int:

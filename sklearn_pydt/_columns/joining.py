@@ -40,7 +40,7 @@ def as_before(columns: Columns, declared: Declared) -> Declared:
         ignored=are(Ignored),
         text_is_categorical=True,
         finds_identifiers=False,
-        subject_features={k.feature: k.subject_features for k in kinds if isinstance(k, Ignored)},
+        identifiers={kind.feature: kind for kind in kinds if type(kind) is Ignored},
     )
 
 

@@ -20,7 +20,7 @@ from .cells import Cells
 from .columns import Columns
 from .grid import find_grid
 from .heaps import weight_jumps, with_heaps, with_jumps
-from .ignored import Empty, Ignored
+from .ignored import Empty, Ignored, fresh_start, set_aside
 from .kind import PSEUDO_COUNT, Kind, unseen_probability
 from .level_models import F81, LevelModel, Probit
 from .levels import Binary, Category, OneHot, Ordinal
@@ -80,8 +80,7 @@ def learn_columns(
             kinds.append(Empty(j))
             continue
         found = records().subject_features(table[j].values[counts > 0]).tolist()
-        known = (declared.subject_features or {}).get(j, [])
-        kinds.append(Ignored.of(j, table[j], sorted({*known} & {*found}) or known or found))
+        kinds.append(_ignored(j, table[j], declared, found))
     for kind in kinds:
         if isinstance(kind, Category):
             _mark_lone_levels(kind, uses, counts)
@@ -128,6 +127,15 @@ def given_one_another(columns: Columns, cells: Cells, jumps: dict[int, Array]) -
             kind = with_bounds(kind, cells.values[:, j], cells.sides[:, j], deviations.get(j, 0.0))
         kinds.append(kind)
     return Columns(kinds, columns.labels)
+
+
+def _ignored(feature: int, column: Column, declared: Declared, shared: list[int]) -> Ignored:
+    """Return a column's kind, given the columns that the rows of each of its values share."""
+    if not declared.ignored[feature]:
+        return replace(set_aside(feature, column), subject_features=shared)
+    earlier = (declared.identifiers or {}).get(feature, Ignored(feature))
+    shared = sorted({*earlier.subject_features} & {*shared}) or earlier.subject_features or shared
+    return replace(earlier, fresh=fresh_start(column), subject_features=shared)
 
 
 def _numeric(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:

@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._columns.identifiers import reconsidered
 from .._columns.joining import as_before, joined_table
 from .._inference.updating import with_new_rows
 from .._rows.thinning import unevenness
 from .._rows.weights import read_weights
 from .._table.reading import check_size
+from .._table.selection import Declared
 from .._table.templates import widened_template
 from .base import BasePYDT
 
@@ -20,6 +22,8 @@ MOST_DRIFT = 0.05  # in the leaves' `unevenness`, beyond a new fit's; more would
 
 class BaseGrowing(BasePYDT):
     """A model with `partial_fit`."""
+
+    _expects_batches = False  # but for the time that `partial_fit` takes over the first
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows to those seen so far, or fit if there are none.
@@ -44,11 +48,17 @@ class BaseGrowing(BasePYDT):
         self : object
             The estimator, fitted to all the rows seen.
         """
-        if not hasattr(self, "_fitted"):
-            return self.fit(X, y, sample_weight)
         with self._draft() as draft:
-            draft._add(X, sample_weight)
+            if hasattr(self, "_fitted"):
+                draft._add(X, sample_weight)
+            else:
+                draft._expects_batches = True
+                draft._fit(X, y, sample_weight)
+                del draft._expects_batches
         return self
+
+    def _declared(self, X: Any, labels: list[Any]) -> Declared:
+        return super()._declared(X, labels)._replace(expects_batches=self._expects_batches)
 
     def _add(self, X: Any, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
@@ -57,9 +67,15 @@ class BaseGrowing(BasePYDT):
         weights = np.r_[earlier.row_weight, read_weights(sample_weight, len(cells))]
         check_size(len(weights), len(batch))
         self._check_rows(len(weights))
-        table = joined_table(earlier.columns, earlier.cells, batch)
-        declared = as_before(earlier.columns, self._declared(X, earlier.columns.labels))
-        template = widened_template(fitted.template, X, table, declared.ignored)
+        declared, cells = (
+            self._declared(X, earlier.columns.labels),
+            earlier.cells.followed_by(cells),
+        )
+        columns, is_taken_back = reconsidered(earlier.columns, cells, weights, batch, declared)
+        table = joined_table(columns, earlier.cells, batch)
+        declared = declared._replace(categorical=declared.categorical | is_taken_back)
+        declared = as_before(columns, declared)
+        template = widened_template(fitted.template, X, table, declared.ignored, is_taken_back)
         rng = self._generator(len(weights))
 
         afresh = cache(lambda: self._encoded(table, weights, declared))

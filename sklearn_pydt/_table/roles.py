@@ -1,6 +1,6 @@
 """What each column of a training table is for: numbers, times, levels, or nothing."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .clock import Clock
 from .complaints import Complaints, warn
 from .reading import LARGEST, Column
 from .selection import Declared
+
+PERSONAL_CELLS = 3  # of its own, that mark a value as a person's; an item or a town may have fewer
 
 
 class Use(NamedTuple):
@@ -51,12 +53,18 @@ def uses_of(
     if not uses:
         complaints.check()
         raise ValueError("X has no column to model: each is empty, an identifier or ignored.")
-    if identifiers and not complaints:
+    if not complaints:
+        warn_of_identifiers(identifiers)
+    return dict(sorted(uses.items()))
+
+
+def warn_of_identifiers(labels: list[Any]) -> None:
+    """Say that some columns, if there are any, were set aside unasked."""
+    if labels:
         warn(
-            f"The columns {identifiers} look like identifiers, and take no part in the model. "
+            f"The columns {labels} look like identifiers, and take no part in the model. "
             "Name them in ignored_features to agree, or in categorical_features to model them."
         )
-    return dict(sorted(uses.items()))
 
 
 def coded(uses: dict[int, Use], n_columns: int) -> tuple[Array, Array]:
@@ -123,7 +131,7 @@ def _identifies(column: Column, records: Records, is_alone: bool) -> str:
         return "it holds e-mail addresses"
     is_rare, counts = counts[counts > 0] < PUBLIC_ROWS, counts[counts > 0]
     # An item or a town may have a number or two of its own, but then some of them are frequent.
-    fewest_cells = 1 if np.average(is_rare, weights=counts) > text.MOST else 3
+    fewest_cells = 1 if np.average(is_rare, weights=counts) > text.MOST else PERSONAL_CELLS
     if (
         not is_short
         and is_rare.mean() > text.MOST
@@ -136,9 +144,9 @@ def _identifies(column: Column, records: Records, is_alone: bool) -> str:
 def _check_identifier(column: Column, reason: str, declared: Declared) -> None:
     """Refuse an identifier, unless it may be set aside unasked."""
     text.refuse_worded_dates(column)
-    # A few cells may all differ by chance, so there the user decides.
+    # A few cells may all differ by chance, so there the user decides, or later batches do.
     is_plain = len(column.seen_levels()) > text.FEW_LEVELS or text.holds_emails(column)
-    if not (declared.finds_identifiers and is_plain):
+    if not (declared.finds_identifiers and (is_plain or declared.expects_batches)):
         column.refuse(
             f"looks like an identifier, as {reason}, such as {column.seen_levels()[0]!r}. Name it "
             "in ignored_features, or if it is a category, in categorical_features."

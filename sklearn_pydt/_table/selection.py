@@ -17,8 +17,8 @@ class Declared(NamedTuple):
     text_is_categorical: bool
     finds_identifiers: bool
     allows_empty: bool = False
-    # What earlier batches showed of each identifier: the columns that its subjects' rows share.
-    subject_features: dict[int, list[int]] | None = None
+    expects_batches: bool = False  # which can take back a column that was set aside by chance
+    identifiers: dict[int, Any] | None = None  # the kind that earlier batches gave each
 
     @classmethod
     def of(

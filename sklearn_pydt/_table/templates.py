@@ -52,9 +52,12 @@ def load_template(saved: bytes | None) -> nw.DataFrame | None:
 
 
 def widened_template(
-    saved: bytes | None, X: Any, table: list[Column], is_ignored: Array
+    saved: bytes | None, X: Any, table: list[Column], is_ignored: Array, is_taken_back: Array
 ) -> bytes | None:
-    """Return a saved template with room for a table, whose last rows are those of X."""
+    """Return a saved template with room for a table, whose last rows are those of X.
+
+    A column that is no longer ignored takes its dtype from X.
+    """
     if (template := load_template(saved)) is None:
         return None
     batch = as_eager_frame(X)
@@ -62,7 +65,7 @@ def widened_template(
     changed = []
     for j, (like, column) in enumerate(zip(template.iter_columns(), table, strict=True)):
         own = nw.maybe_reset_index(batch[:0, j]) if batch is not None and is_alike else like
-        if (widened := _widened(like, own, column)) is not like:
+        if (widened := _widened(own if is_taken_back[j] else like, own, column)) is not like:
             changed.append(widened.alias(like.name))
     return saved_template(
         (template.with_columns(changed) if changed else template).to_native(), is_ignored

@@ -26,7 +26,15 @@ from .level_models import F81, LevelModel, Probit
 from .levels import Binary, Category, OneHot, Ordinal
 from .numbers import Constant, Number
 from .regressors import Regressors
-from .scaling import FARTHEST, centre_and_scale, compress, is_code, log_unit_of, rounding_error
+from .scaling import (
+    FARTHEST,
+    centre_and_scale,
+    compress,
+    is_code,
+    log_unit_of,
+    rounding_error,
+    straightening_unit,
+)
 from .ties import with_ties
 from .times import Time
 
@@ -71,7 +79,8 @@ def learn_columns(
                 kept = codes[leaves.row, j]
                 rows = leaves.row if np.fmin.reduce(kept) < np.fmax.reduce(kept) else weights > 0
                 column = use.column._replace(values=use.column.values[rows])
-                kinds.append(_numeric(j, use._replace(column=column), table[j], treatment))
+                use = use._replace(column=column)
+                kinds.append(_numeric(j, use, table[j], treatment, declared.straightens))
     complaints.check()
     kinds += _binary_kinds(flags)
     records = cache(lambda: Records(codes[counts > 0, : len(table)], is_number, counts[counts > 0]))
@@ -138,7 +147,9 @@ def _ignored(feature: int, column: Column, declared: Declared, shared: list[int]
     return replace(earlier, fresh=fresh_start(column), subject_features=shared)
 
 
-def _numeric(feature: int, use: Use, given: Column, treatment: Treatment) -> Kind:
+def _numeric(
+    feature: int, use: Use, given: Column, treatment: Treatment, straightens: bool
+) -> Kind:
     numbers, sides = use.column.as_bounds()
     order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
     seen, sides = numbers[order], np.zeros(len(order)) if sides is None else sides[order]
@@ -148,7 +159,10 @@ def _numeric(feature: int, use: Use, given: Column, treatment: Treatment) -> Kin
         kind: Number = Time.of(feature, seen, given, use.clock, treatment.is_warped)
     else:
         log_unit = log_unit_of(seen, -1 in sides) if treatment.is_warped else 0.0
+        straightens &= not (treatment.is_warped or treatment.common_scale)
+        log_unit = straightening_unit(seen) if straightens else log_unit
         kind = _number(feature, seen, log_unit, use.column)
+        kind.is_straightened = straightens and log_unit > 0
     kind = kind.spanning(float(seen[0]), float(seen[-1]))
     return with_ties(kind, seen, sides, 1 if treatment.common_scale else treatment.least_mass)
 

@@ -45,6 +45,7 @@ class Number(Kind):
     bounds: tuple[float, float] = UNBOUNDED  # those that the rows press against
     has_frequent_code: bool = False  # which then counts in means, as a true value far off must
     is_text: bool = False
+    is_straightened: bool = False  # then scores are on the log scale, and are not a density
 
     def spanning(self, least: float, most: float) -> Self:
         """Return the kind of a column with these least and greatest cells."""
@@ -126,7 +127,9 @@ class Number(Kind):
             return expand(self.centre + self.scale * standard, self.log_unit)
 
     def _log_slope(self, cells: Array) -> Array:
-        """Return the log derivative of `standardise`."""
+        """Return the log derivative of `standardise`; for a straightened column, at its centre."""
+        if self.is_straightened:
+            return 0.0 * cells - math.log(self.unit)
         compression = np.log(np.hypot(cells, self.log_unit)) if self.log_unit else 0.0 * cells
         return -math.log(self.scale) - compression
 

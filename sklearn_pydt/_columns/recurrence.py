@@ -37,5 +37,5 @@ def proportion_with(n_cells: int, registers: Registers, n_untallied: int) -> flo
     There are taken to be no fewer values than came before the tally.
     """
     counts = np.array(registers)[:, 1]
-    n_values = max(np.count_nonzero(counts), min(n_untallied, N_REGISTERS))
-    return np.count_nonzero(counts >= n_cells) / n_values
+    n_values = max(int(np.count_nonzero(counts)), min(n_untallied, N_REGISTERS))
+    return int(np.count_nonzero(counts >= n_cells)) / n_values

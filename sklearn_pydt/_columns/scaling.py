@@ -5,12 +5,15 @@ import math
 import numpy as np
 
 from .._jit import Array
+from .._sizes import SMALL_GROUP
 from .._table.reading import LARGEST
 
 FARTHEST = 1e50  # in units of a column's scale; products of such variances still fit in float64
 ULPS = 8  # a computed column's rounding errors, which must not hide that it is constant
 LEAST_DECADES = 4  # among a column's deciles; the learned warps straighten fewer than this
 FENCE = 5  # interquartile ranges beyond a quartile; a normal's values end at about 3
+# The top decile's distance from the median over the bottom one's. A lognormal has it at sigma 0.3.
+SKEW = 1.5  # less would bend normal columns, and more would leave long tails to pass for outliers
 
 
 def rounding_error(value: float) -> float:
@@ -73,3 +76,18 @@ def centre_and_scale(ordered: Array) -> tuple[float, float]:
     size = np.abs(deviation[np.abs(deviation) > rounding_error(centre) / 4])
     limit = np.quantile(size, 0.9, method="lower")
     return float(centre), float(limit * np.std(np.clip(deviation, -4 * limit, 4 * limit) / limit))
+
+
+def straightening_unit(seen: Array) -> float:
+    """Return the unit of `compress` that makes a skewed column's bulk symmetric, or else 0.
+
+    Only the deciles have a say, so outliers cannot hide behind the transform.
+    """
+    positive = seen[seen > 0]
+    if len(positive) < SMALL_GROUP or np.quantile(seen, 0.1) < 0:
+        return 0.0
+    deciles = low, middle, high = np.quantile(positive, [0.1, 0.5, 0.9])
+    if not high - middle > SKEW * (middle - low) > 0:
+        return 0.0
+    units = np.geomspace(low, high, 20)
+    return float(min(units, key=lambda unit: abs(np.diff(compress(deciles, unit), 2)[0])))

@@ -1,5 +1,8 @@
 """The outlier and novelty detector."""
 
+import copy
+import warnings
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,23 +13,43 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
 from .._columns.cells import Cells
+from .._columns.joining import as_before
+from .._columns.jumps import Jumps
+from .._columns.kind import Inert
+from .._columns.levels import Category
 from .._inference.chain import Model
 from .._inference.restarts import Problem
 from .._inference.schedule import Auto
 from .._jit import Array
-from .._posterior.posterior import Posterior
-from .._predictive.cells import judge_cells, usual_log_chances
-from .._predictive.held_out import N_FOLDS, held_out_scores, leaves_of_rows, members_without
+from .._predictive.building import predictive_of
+from .._predictive.cells import judge_cells
+from .._predictive.held_out import (
+    N_FOLDS,
+    are_common,
+    clump_size,
+    folds_of,
+    held_out_scores,
+    leaves_of_rows,
+    members_without,
+)
 from .._predictive.predictive import Predictive
 from .._random import Seed
 from .._rows.weights import weighted_quantiles
-from .._sizes import SMALL_GROUP
+from .._table.reading import Column
+from .._table.selection import Declared
 from .base import BasePYDT
 from .docstrings import with_shared_docs
+from .stand_ins import StandIns, completed, mean_score
 from .suspects import Inspector
+from .thresholds import alarm_level, outer_fence, tail_fence
 
-CLUMP_SHARE = 0.06  # left out together; more unmasks larger clumps, and flags small real groups
-SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds these
+SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds this
+# Times the root of the columns. With fewer rows each leaves its mark on the scales and on Sigma, so
+# folds are refitted. More would cost time, and less would raise the rate of false alarms.
+REFIT_ROWS = 60
+MOST_STEPS = 4  # of the forward search; each scores all the rows, and fewer would flag long tails
+
+Pruning = Callable[[float, Array | bool], Array]  # of the largest clade, and the unused leaves
 
 
 def _needs_novelty(is_needed: bool) -> Any:
@@ -46,7 +69,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     with missing cells. Two defaults differ from those below: `warp` is None, as a warp can hide an
     extreme value, and `covariance_type="auto"` gives all the standardised columns one variance.
     With `novelty=True`, a second model learns a full covariance. The two share `n_trees` and
-    `n_init`, and each gets at least one of both.
+    `n_init`, and each gets at least one of both. A skewed column of amounts is judged on a
+    logarithmic scale.
 
     Parameters
     ----------
@@ -55,8 +79,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         to be clean, and judges new ones with `predict`, `decision_function` and `score_samples`.
     contamination : float or "auto", default=0.05
         The share of `training_scores_`, by weight, that falls below the threshold, in (0, 0.5].
-        With `novelty=True` it is the rate of false alarms. "auto" puts the threshold at Tukey's
-        outer fence: three interquartile ranges below the scores' lower quartile.
+        With `novelty=True` it is the rate of false alarms. "auto" puts the threshold where a
+        table without outliers is unlikely to reach, by the tail of the scores.
     {parameters}
 
     Attributes
@@ -64,7 +88,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     training_scores_ : ndarray of shape (n_samples,)
         Each training row's score as if it were new. Lower is more unusual. With `novelty=False`
         a clump of outliers cannot hide: it is the mean of a score without the row's small clade,
-        and one without the tenth of the rows that scored lowest.
+        and one without the tenth of the rows that scored lowest. With `contamination="auto"` too,
+        it is the score without the rows that are flagged.
     offset_ : float
         The threshold: rows that score below it are outliers.
     {attributes}
@@ -192,7 +217,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     def score_samples(self, X: Any) -> Array:
         """Return the mean of the trees' log densities at new rows. Needs `novelty=True`.
 
-        A missing cell counts as an ordinary one of its column, so that rows compare fairly.
+        A missing cell counts as an ordinary one of its column, so that rows compare fairly. A
+        change in a column that was constant takes a row past the threshold.
 
         Parameters
         ----------
@@ -205,7 +231,11 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             In nats. Lower is more unusual.
         """
         cells = self._read(X)[1]
-        return self._reference().mean_log_density(cells, self.n_jobs) + self._stand_ins(cells)
+        scores = self._reference().mean_log_density(cells, self.n_jobs)
+        offsets, hidden = self._stand_ins(np.isnan(cells.known()))
+        weights = self._fitted.posterior.row_weight
+        mean = self._fitted.cached("mean", lambda: mean_score(self.training_scores_, weights))
+        return scores + offsets + hidden * mean - self._jump_costs(cells).sum(axis=1)
 
     def cell_scores(self, X: Any) -> Array:
         """Say which cells make each row odd.
@@ -226,7 +256,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """
         cells, posterior = self._read(X)[1], self._model().posterior
         verdicts = judge_cells(posterior, cells, leaves_of_rows(posterior, cells), self.n_jobs)
-        return np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance)
+        return np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance) + self._jump_costs(
+            cells
+        )
 
     def suspect_cells(self, X: Any = None, *, n_cells: int = 20) -> dict[str, Array]:
         """List the cells that are most likely to be wrong, each with a suggested value.
@@ -268,6 +300,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         if not (0 < float(share) <= 0.5 if isinstance(share, Real) else str(share) == "auto"):
             raise ValueError(f"contamination must be 'auto' or in (0, 0.5], got {share!r}.")
 
+    def _declared(self, X: Any, labels: list[Any]) -> Declared:
+        return super()._declared(X, labels)._replace(straightens=True)
+
     def _models(self, problem: Problem) -> list[Model]:
         """A full Sigma sees a broken correlation, but outliers among the training rows bend it."""
         if self.covariance_type != "auto":
@@ -284,27 +319,80 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         outcome = detector._infer(problem, [model], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
 
-    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        stand_ins = self._stand_ins(posterior.cells)
-
-        def scores(largest_clade: float, is_unused: Array | bool = False) -> Array:
-            return held_out_scores(posterior, largest_clade, is_unused, self.n_jobs) + stand_ins
-
-        def quantile(values: Array, q: float) -> float:
-            return float(weighted_quantiles(values, posterior.row_weight, q))
-
-        if self.novelty:
-            self.training_scores_ = scores(1)
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
+        super()._fit(X, y, sample_weight)
+        posterior = self._fitted.posterior
+        n_leaves, weights = posterior.n_leaves, posterior.row_weight
+        if not self.novelty:
+            scores = self._unmasked_scores(self._pruning())
+        elif n_leaves < REFIT_ROWS * len(posterior.columns.kinds) ** 0.5:
+            table, _, declared = self._training_table(X, sample_weight)
+            scores = self._refitted_scores(table, declared)
         else:
-            n_leaves = posterior.n_leaves
-            coarse = scores(min(max(SMALL_GROUP, CLUMP_SHARE * n_leaves), n_leaves / N_FOLDS))
-            is_suspect = coarse[posterior.row_of_leaf] < quantile(coarse, SUSPECT_SHARE)
-            self.training_scores_ = (coarse + scores(1, is_suspect)) / 2
+            scores = self._pruning()(1, False)
+        self.training_scores_ = scores
         if isinstance(self.contamination, str):
-            low, high = (quantile(self.training_scores_, q) for q in (0.25, 0.75))
-            self.offset_ = low - 3 * (high - low)
+            self.offset_ = tail_fence(scores, weights, n_leaves)
+        elif self.novelty:
+            self.offset_ = alarm_level(scores, weights, n_leaves, self.contamination)
         else:
-            self.offset_ = quantile(self.training_scores_, self.contamination)
+            self.offset_ = float(weighted_quantiles(scores, weights, self.contamination))
+
+    def _pruning(self) -> Pruning:
+        """Return `held_out_scores` with stand-ins, which are measured once."""
+        posterior = self._fitted.posterior
+        offsets, hidden = self._stand_ins(np.isnan(posterior.cells.known()))
+
+        def scores(largest_clade: float, is_unused: Array | bool) -> Array:
+            found = held_out_scores(posterior, largest_clade, is_unused, self.n_jobs)
+            return completed(found + offsets, hidden, posterior.row_weight)
+
+        return scores
+
+    def _unmasked_scores(self, pruned: Pruning) -> Array:
+        """Score the training rows so that outliers cannot vouch for one another."""
+        posterior = self._fitted.posterior
+        weights, rows = posterior.row_weight, posterior.row_of_leaf
+        coarse = pruned(min(clump_size(posterior), posterior.n_leaves / N_FOLDS), False)
+        is_suspect = coarse[rows] < weighted_quantiles(coarse, weights, SUSPECT_SHARE)
+        scores = (coarse + pruned(1, is_suspect)) / 2
+        if not isinstance(self.contamination, str):
+            return scores
+        # A forward search, which follows a thin tail or a line to its end, but crosses no void.
+        is_suspect = scores[rows] < outer_fence(scores, weights)
+        for _ in range(MOST_STEPS):
+            scores = pruned(1, is_suspect)
+            is_outlier = scores[rows] < tail_fence(scores, weights, posterior.n_leaves)
+            if is_outlier[is_suspect].all():
+                break
+            is_suspect &= is_outlier
+        return scores
+
+    def _refitted_scores(self, table: list[Column], declared: Declared) -> Array:
+        """Score each fold of the training rows by a model, columns and all, that never saw it."""
+        own = self._fitted.posterior
+        kinds, weights = own.columns.kind_of_features(), own.row_weight
+        is_category = np.array([type(kind) is Category for kind in kinds])
+        declared = as_before(own.columns, declared._replace(categorical=is_category))
+        declared = declared._replace(allows_empty=True)
+        # The score is a mean over trees, so one chain of each model gives it without bias.
+        brief = copy.copy(self).set_params(n_init=1, verbose=0)
+        if self.n_trees != "auto":
+            brief.n_trees = max(1, own.n_draws // len(own.warps))
+        folds, rng = folds_of(own, 0, 1)[own.leaf_of_row], self._generator(own.n_leaves)
+        scores, is_missing = np.empty(len(weights)), np.isnan(own.cells.known())
+        for rows in folds == np.unique(folds)[:, None]:
+            # A row of a table of counts gives up only its own leaf's weight.
+            left = (weights - rows * (own.leaf_weight * ~are_common(own))[own.leaf_of_row]).clip(0)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # given once
+                problem = self._encoded(table, left, declared)
+            posterior = brief._infer(problem, self._models(problem), rng).posterior
+            scores[rows] = predictive_of(posterior).mean_log_density(problem.cells[rows], 1)
+            # A column that only this fold varies adds nothing to those scores, like a missing cell.
+            pairs = zip(kinds, problem.columns.kind_of_features(), strict=True)
+            is_missing[rows] |= [isinstance(b, Inert) > isinstance(a, Inert) for a, b in pairs]
+        offsets, hidden = self._stand_ins(is_missing)
+        return completed(scores + offsets, hidden, weights)
 
     def _reference(self) -> Predictive:
         posterior = self._fitted.posterior
@@ -313,9 +401,23 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             "reference", lambda: Predictive(posterior.columns, members_without(posterior, draws))
         )
 
-    def _stand_ins(self, cells: Cells) -> Array:
-        """Return what each row's missing cells would add to its score, were they ordinary."""
-        posterior = self._fitted.posterior
-        if not (is_missing := np.isnan(cells.known())).any():
-            return np.zeros(len(cells))
-        return is_missing @ self._fitted.cached("usual", lambda: usual_log_chances(posterior))
+    def _stand_ins(self, is_missing: Array) -> tuple[Array, Array]:
+        """Return each row's `StandIns.offsets`, and the proportion of its cells that is missing."""
+        offsets, rows = np.zeros(len(is_missing)), is_missing.any(axis=1)
+        if rows.any():
+            stand_ins = self._fitted.cached("stand-ins", lambda: StandIns(self._fitted.posterior))
+            offsets[rows] = stand_ins.offsets(is_missing[rows], self.n_jobs)
+        return offsets, is_missing.mean(axis=1)
+
+    def _jump_costs(self, cells: Cells) -> Array:
+        """Return a cost that takes even the best row past the threshold, for each rare jump.
+
+        A jump is rare unless it would by itself raise more false alarms than the threshold does.
+        """
+        posterior, scores = self._fitted.posterior, self.training_scores_
+        jumps = self._fitted.cached(
+            "jumps",
+            lambda: Jumps(posterior.columns, posterior.cells.values[posterior.row_weight > 0]),
+        )
+        is_rare = jumps.rare(cells.values, 1 + int(np.sum(scores < self.offset_)))
+        return is_rare * (scores.max() - self.offset_)

@@ -14,11 +14,10 @@ from .._jit import Array
 from .._parallel import Monitor
 from .._posterior.posterior import Posterior
 from .conditionals import draws_by_kind
-from .held_out import leaves_by_fold, roughly_held_out
+from .held_out import roughly_held_out
 from .predictive import Predictive
 
 MOST_PASSES = 24  # in a wider table, each hides several columns from one another
-N_USUAL = 50  # cells of a column, over which `usual_log_chances` takes a median
 LOGISTIC_SCALE = 3**0.5 / np.pi  # gives a variance of 1
 
 
@@ -40,20 +39,6 @@ def judge_cells(posterior: Posterior, cells: Cells, leaves: Array, n_jobs: int |
         n_draws = len(predictive.members) * predictive.n_particles * (8 + columns.n_coordinates)
         found[rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws)
     return Verdicts(*np.where(np.isnan(cells.known()), np.nan, found.swapaxes(0, 1)))
-
-
-def usual_log_chances(posterior: Posterior) -> Array:
-    """Return what a cell of each column usually adds to the score of a new row.
-
-    Without this, a row with a missing cell would score higher or lower by that column's unit.
-    """
-    leaves = leaves_by_fold(posterior)
-    cells = posterior.cells[posterior.row_of_leaf[leaves]]
-    is_known = ~np.isnan(cells.known())
-    rows = (is_known & (is_known.cumsum(axis=0) <= N_USUAL)).sum(axis=1) > 0
-    log_chances = judge_cells(posterior, cells[rows], leaves[rows], 1).log_chance
-    medians = np.ma.median(np.ma.masked_invalid(log_chances), axis=0).filled(0.0)
-    return medians / [np.size(kind.feature) for kind in posterior.columns.kind_of_features()]
 
 
 def _judge(

@@ -12,7 +12,7 @@ from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .._posterior.covariance import within_bands
 from .._posterior.posterior import Posterior
-from .._sizes import ENOUGH_ROWS
+from .._sizes import ENOUGH_ROWS, SMALL_GROUP
 from .._tree.arrays import Layout, subtree_tops
 from .building import located, member_of
 from .locations import LocatedTree
@@ -20,6 +20,7 @@ from .member import Member
 from .predictive import ROUGH_PARTICLES, Predictive, particles_a_tree
 
 N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
+CLUMP_SHARE = 0.06  # left out together; more unmasks larger clumps, and flags small real groups
 ROUGH_TREES = 2  # six find no more wrong cells
 
 
@@ -30,36 +31,42 @@ def members_without(
     return _pruner(posterior, draws)(is_out)
 
 
+def clump_size(posterior: Posterior) -> float:
+    """Return the most leaves that may be outliers together."""
+    return max(SMALL_GROUP, CLUMP_SHARE * posterior.n_leaves)
+
+
+def are_common(posterior: Posterior) -> Array:
+    """Mark the leaves that outweigh a clump. Such a row is ordinary, and its copies say so."""
+    return posterior.leaf_weight > clump_size(posterior) * np.median(posterior.leaf_weight)
+
+
 def held_out(
     posterior: Posterior,
     draws: Sequence[int],
     leaves: Array,
     largest_clade: float = 1,
     is_unused: Array | bool = False,
+    stays: Array | bool = False,
 ) -> Iterator[tuple[Array, list[Member]]]:
     """Yield each fold's mask of some rows, given their leaves, and the densities without that fold.
 
     A leaf goes out with the largest clade of the first draw that has at most `largest_clade`
     leaves. The folds do not depend on which rows are asked for. A new row has the leaf -1.
+    The leaves that are marked `is_unused` are out of every fold, and those in `stays` of none.
     """
-    fold_of_leaf = _folds(posterior, draws[0], largest_clade)
+    fold_of_leaf = folds_of(posterior, draws[0], largest_clade)
     fold_of_row = np.append(fold_of_leaf, -1)[leaves]
     without = _pruner(posterior, draws)
     for fold in np.unique(fold_of_row):
         is_out = (fold_of_leaf == fold) | is_unused
-        yield fold_of_row == fold, without(is_out)
+        yield fold_of_row == fold, without(is_out & np.logical_not(stays))
 
 
 def roughly_held_out(posterior: Posterior, leaves: Array) -> Iterator[tuple[Array, Predictive]]:
     """As `held_out`, on few trees and particles, for questions that take many passes."""
     for rows, members in held_out(posterior, _rough_draws(posterior), leaves):
         yield rows, Predictive(posterior.columns, members, ROUGH_PARTICLES)
-
-
-def leaves_by_fold(posterior: Posterior) -> Array:
-    """Shuffle the leaves within `roughly_held_out`'s folds, so that the first need few folds."""
-    shuffled = np.random.RandomState(0).permutation(posterior.n_leaves)
-    return np.lexsort((shuffled, _folds(posterior, _rough_draws(posterior)[0], 1)))
 
 
 def _rough_draws(posterior: Posterior) -> list[int]:
@@ -89,7 +96,7 @@ def _score_folds(
     cells, scores = posterior.cells, np.empty(len(posterior.cells))
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
     for rows, members in held_out(
-        posterior, [draw], posterior.leaf_of_row, largest_clade, is_unused
+        posterior, [draw], posterior.leaf_of_row, largest_clade, is_unused, are_common(posterior)
     ):
         monitor.check_cancelled()
         predictive = Predictive(posterior.columns, members, n_particles)
@@ -97,7 +104,7 @@ def _score_folds(
     return scores
 
 
-def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
+def folds_of(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     """Deal a tree's small clades out in their order, so that near ones fall in different folds."""
     parent, _ = posterior.shape_and_times(draw)
     layout = Layout.of(parent)
@@ -107,7 +114,7 @@ def _folds(posterior: Posterior, draw: int, largest_clade: float) -> Array:
 
 def _pruner(posterior: Posterior, draws: Sequence[int]) -> Callable[[Array | bool], list[Member]]:
     """Return `members_without` as a function of the mask, which shares what it can among calls."""
-    is_beyond = posterior.are_beyond(ENOUGH_ROWS)
+    is_beyond = posterior.are_beyond(ENOUGH_ROWS) & ~are_common(posterior)
     scatter = cache(lambda draw: _scatter(posterior, located(posterior, draw)))
     return lambda is_out: [
         _member_without(posterior, draw, is_beyond | is_out, scatter) for draw in draws

@@ -17,6 +17,7 @@ class Declared(NamedTuple):
     text_is_categorical: bool
     finds_identifiers: bool
     allows_empty: bool = False
+    straightens: bool = False  # whether a skewed column takes a logarithm even without a warp
     expects_batches: bool = False  # which can take back a column that was set aside by chance
     identifiers: dict[int, Any] | None = None  # the kind that earlier batches gave each
 

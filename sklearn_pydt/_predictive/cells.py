@@ -84,4 +84,6 @@ def _log_chances(predictive: Predictive, kind: Kind, draws: Draws, cells: Array)
     is_exact = lower == upper
     spread = np.log(-np.expm1(np.where(is_exact, -np.inf, lower - upper) / scale))
     logs += np.where(is_exact, log_slope - np.log(scale), spread)
-    return log_factor - intervals.log_widths()[:, 0] + logsumexp(logs, axis=1, b=draws.weights)
+    with np.errstate(divide="ignore"):  # as `b`, a tiny weight on the greatest term would overflow
+        logs += np.log(draws.weights)
+    return log_factor - intervals.log_widths()[:, 0] + logsumexp(logs, axis=1)

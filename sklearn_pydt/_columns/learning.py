@@ -138,6 +138,23 @@ def given_one_another(columns: Columns, cells: Cells, jumps: dict[int, Array]) -
     return Columns(kinds, columns.labels)
 
 
+def unstraightened(columns: Columns, cells: Cells) -> Columns:
+    """Return the columns with each straightened one on its own scale, measured on some cells."""
+    kinds = []
+    for kind in columns.kinds:
+        if isinstance(kind, Number) and kind.is_straightened:
+            values = cells.values[:, j := kind.feature]
+            order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+            if len(np.unique(seen := values[order])) > 1:  # thinning may have left too little
+                plain = _number(j, seen, 0.0, Column(columns.labels[j], "number", values))
+                kept = {
+                    name: getattr(kind, name) for name in ("ends", "limits", "bounds", "is_text")
+                }
+                kind = with_ties(replace(plain, **kept), seen, cells.sides[order, j], 1)
+        kinds.append(kind)
+    return Columns(kinds, columns.labels)
+
+
 def _ignored(feature: int, column: Column, declared: Declared, shared: list[int]) -> Ignored:
     """Return a column's kind, given the columns that the rows of each of its values share."""
     if not declared.ignored[feature]:

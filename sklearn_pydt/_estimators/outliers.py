@@ -16,6 +16,7 @@ from .._columns.cells import Cells
 from .._columns.joining import as_before
 from .._columns.jumps import Jumps
 from .._columns.kind import Inert
+from .._columns.learning import unstraightened
 from .._columns.levels import Category
 from .._inference.chain import Model
 from .._inference.restarts import Problem
@@ -314,6 +315,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """Learn how the columns depend on one another, which the model of outliers hardly does."""
         own = self._fitted.posterior
         problem, rng = Problem.of(own), np.random.default_rng(np.abs(own.parent[-1]))
+        # This model learns its own warps, as a density does.
+        problem = problem._replace(columns=unstraightened(own.columns, own.leaf_cells))
         detector = self._as_fitted()
         model = detector._model_of(problem, "auto", is_warped=True)
         outcome = detector._infer(problem, [model], rng)

@@ -78,7 +78,7 @@ categories_ : dict of ndarray
 ignored_features_ : ndarray
     The names or indices of the columns that were set aside.
 rules_ : list of str
-    A sentence for each rule that was found.
+    A sentence for each rule that was found, with the number of rows that break it.
 n_features_in_ : int
     The number of columns seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features,)

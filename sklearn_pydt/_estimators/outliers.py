@@ -13,8 +13,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
 from .._columns.cells import Cells
+from .._columns.changes import Changes
 from .._columns.joining import as_before
-from .._columns.jumps import Jumps
 from .._columns.kind import Inert
 from .._columns.learning import unstraightened
 from .._columns.levels import Category
@@ -236,7 +236,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         offsets, hidden = self._stand_ins(np.isnan(cells.known()))
         weights = self._fitted.posterior.row_weight
         mean = self._fitted.cached("mean", lambda: mean_score(self.training_scores_, weights))
-        return scores + offsets + hidden * mean - self._jump_costs(cells).sum(axis=1)
+        return scores + offsets + hidden * mean - self._change_costs(cells).sum(axis=1)
 
     def cell_scores(self, X: Any) -> Array:
         """Say which cells make each row odd.
@@ -257,9 +257,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """
         cells, posterior = self._read(X)[1], self._model().posterior
         verdicts = judge_cells(posterior, cells, leaves_of_rows(posterior, cells), self.n_jobs)
-        return np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance) + self._jump_costs(
-            cells
-        )
+        gains = np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance)
+        return gains + self._change_costs(cells)
 
     def suspect_cells(self, X: Any = None, *, n_cells: int = 20) -> dict[str, Array]:
         """List the cells that are most likely to be wrong, each with a suggested value.
@@ -412,15 +411,15 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             offsets[rows] = stand_ins.offsets(is_missing[rows], self.n_jobs)
         return offsets, is_missing.mean(axis=1)
 
-    def _jump_costs(self, cells: Cells) -> Array:
-        """Return a cost that takes even the best row past the threshold, for each rare jump.
+    def _change_costs(self, cells: Cells) -> Array:
+        """Return a cost that takes even the best row past the threshold, for each rare change.
 
-        A jump is rare unless it would by itself raise more false alarms than the threshold does.
+        A change is rare unless it would by itself raise more false alarms than the threshold does.
         """
         posterior, scores = self._fitted.posterior, self.training_scores_
-        jumps = self._fitted.cached(
-            "jumps",
-            lambda: Jumps(posterior.columns, posterior.cells.values[posterior.row_weight > 0]),
+        changes = self._fitted.cached(
+            "changes",
+            lambda: Changes(posterior.columns, posterior.cells.values[posterior.row_weight > 0]),
         )
-        is_rare = jumps.rare(cells.values, 1 + int(np.sum(scores < self.offset_)))
+        is_rare = changes.rare(cells.values, 1 + int(np.sum(scores < self.offset_)))
         return is_rare * (scores.max() - self.offset_)

@@ -8,7 +8,7 @@ from .levels import Category
 from .numbers import Constant
 
 
-class Jumps:
+class Changes:
     """The constant columns of some training cells, and how often one row alone breaks a column."""
 
     def __init__(self, columns: Columns, values: Array) -> None:
@@ -20,7 +20,7 @@ class Jumps:
         sizes = self._sizes(values)
         n_changed = np.count_nonzero(sizes, axis=0)
         self.is_constant = n_changed == 0
-        # Left out, each training row would have jumped this far.
+        # Left out, each training row would have changed this far.
         self.lone_sizes = sizes.max(axis=1, where=n_changed == 1, initial=0.0)
 
     def rare(self, values: Array, n_rows: int) -> Array:

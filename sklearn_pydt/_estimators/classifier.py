@@ -76,15 +76,11 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         logs = self._from_trees(cells, inputs, _log_probabilities)
         if "pooling" in self._linear:  # not with one class, or in a model of release 0.3
             predictor = self._predictor()
-            log_odds, (offsets, deviations) = (
-                predictor.values(inputs),
-                predictor.extrapolations(inputs),
-            )
+            log_odds = predictor.values(inputs)
             weights = self._linear["pooling"][_groups(predictor, inputs), None]
             logs = (1 - weights) * logs + weights * _by_class(log_odds)
-            offsets /= np.sqrt(
-                1 + np.pi / 8 * deviations**2
-            )  # as a normal error flattens a logistic
+            offsets, deviations = predictor.extrapolations(inputs)
+            offsets /= np.sqrt(1 + np.pi / 8 * deviations**2)  # a normal error flattens a logistic
             logs += _by_class(log_odds + offsets) - _by_class(log_odds)
         probabilities = np.zeros((len(cells), len(self.classes_)))
         probabilities[:, self._parted(fitted.columns)[1].column_levels()] = softmax(logs, axis=1)
@@ -113,6 +109,7 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         predictor, left_out = learn_predictor(sample, 1.0 * flags, is_logistic=True)
         log_odds = predictor.values(inputs)
         log_odds[sample.rows] += left_out
+        # `_summarise` takes the rows' log odds out again, once there are trees to weigh them by.
         self._linear = {"predictor": predictor.saved(), "held_out": log_odds}
         return problem
 

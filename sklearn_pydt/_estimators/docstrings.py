@@ -31,8 +31,9 @@ ignored_features : "auto", or as `binary_features`, default="auto"
     Columns that take no part in the model. "auto" takes text that identifies rows or subjects.
     `impute` passes them through, and samples get fresh identifiers.
 rules : {"auto"} or None, default="auto"
-    "auto" finds the exact :doc:`rules </rules>` that the rows obey, if there are at most 300
-    columns. Samples and filled cells keep them, and scores do not depend on them.
+    "auto" finds the :doc:`rules </rules>` that all or nearly all the rows obey, if there are at
+    most 300 columns. Samples keep them, and so do filled cells unless the row speaks against one.
+    Scores do not depend on them.
 algorithm : {"mcmc", "em"}, default="mcmc"
     "mcmc" averages over sampled trees. "em" climbs to one best tree.
 max_iter : int or "auto", default="auto"

@@ -23,7 +23,7 @@ MOST_DRIFT = 0.05  # in the leaves' `unevenness`, beyond a new fit's; more would
 class BaseGrowing(BasePYDT):
     """A model with `partial_fit`."""
 
-    _expects_batches = False  # but for the time that `partial_fit` takes over the first
+    _expects_batches = False  # True only while `partial_fit` fits a first batch
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows to those seen so far, or fit if there are none.
@@ -67,10 +67,8 @@ class BaseGrowing(BasePYDT):
         weights = np.r_[earlier.row_weight, read_weights(sample_weight, len(cells))]
         check_size(len(weights), len(batch))
         self._check_rows(len(weights))
-        declared, cells = (
-            self._declared(X, earlier.columns.labels),
-            earlier.cells.followed_by(cells),
-        )
+        declared = self._declared(X, earlier.columns.labels)
+        cells = earlier.cells.followed_by(cells)
         columns, is_taken_back = reconsidered(earlier.columns, cells, weights, batch, declared)
         table = joined_table(columns, earlier.cells, batch)
         declared = declared._replace(categorical=declared.categorical | is_taken_back)

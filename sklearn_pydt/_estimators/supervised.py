@@ -122,14 +122,12 @@ class BaseSupervised(BasePYDT):
         values, first = cells.values.copy(), self.n_features_in_ + 1
         for k, ends in predictor.ranges().items():
             if isinstance(kind := kinds[k], Number):
-                for is_beyond, end in zip((np.less, np.greater), ends, strict=True):
-                    values[is_beyond(inputs[:, k], end), kind.feature] = kind.values_at(
-                        kind.transform(end)
-                    )
+                least, most = kind.values_at(kind.transform(ends))
+                values[inputs[:, k] < ends[0], kind.feature] = least
+                values[inputs[:, k] > ends[1], kind.feature] = most
         if values[:, first:].size:
-            values[:, first:] = np.where(
-                predictor.is_lacking(inputs), np.nan, predictor.values(inputs)
-            )
+            values[:, first:] = predictor.values(inputs)
+            values[:, first:][predictor.is_lacking(inputs)] = np.nan
         return replace(cells, values=values)
 
     def _held_out(self, leaves: Array, reading_for: Callable[[Array], Reading]) -> Array:

@@ -13,7 +13,11 @@ DAYS = pd.Series(pd.date_range("2020-03-02", periods=1000))
 
 
 def usual_sales(days):
-    return 200 + 30 * (days.dt.dayofweek >= 5) + 20 * np.cos(2 * np.pi * days.dt.dayofyear / 365.25)
+    return (
+        200
+        + 30 * (days.dt.day_of_week >= 5)
+        + 20 * np.cos(2 * np.pi * days.dt.day_of_year / 365.25)
+    )
 
 
 def cycles_of(frame):
@@ -67,14 +71,14 @@ def test_covariates_are_saved_and_take_a_batch(model, daily):
 def test_local_hours_inform_a_number_and_weekdays_a_level(rng):
     start = pd.Timestamp("2024-01-01", tz="America/New_York")
     times = pd.Series(start + pd.to_timedelta(rng.integers(300 * 86400, size=1000), "s"))
-    is_weekend = times.dt.dayofweek >= 5
+    is_weekend = times.dt.day_of_week >= 5
     is_web = rng.random(1000) < np.where(is_weekend, 0.9, 0.1)
     frame = pd.DataFrame({"time": times, "load": rng.normal(10 * times.dt.hour.between(8, 17), 1)})
     frame["channel"] = np.where(is_web, "web", rng.choice(["shop", "phone"], 1000))
     model = PYDTDensity(random_state=0).fit(frame[:800])
     assert error_of_fills(model, frame[800:], "load") < 2
     drawn = model.sample(2000, 0, as_frame=True)
-    proportions = (drawn.channel == "web").groupby(drawn.time.dt.dayofweek >= 5).mean()
+    proportions = (drawn.channel == "web").groupby(drawn.time.dt.day_of_week >= 5).mean()
     assert_allclose(proportions, [0.1, 0.9], atol=0.15)
     classifier = PYDTClassifier(random_state=0).fit(frame[["time"]][:800], is_web[:800])
     assert classifier.score(frame[["time"]][800:], is_web[800:]) > 0.84
@@ -82,7 +86,7 @@ def test_local_hours_inform_a_number_and_weekdays_a_level(rng):
 
 def test_a_small_effect_is_found_behind_a_large_one(rng):
     size = rng.normal(0, 100, len(DAYS))
-    bill = size + 3 * (DAYS.dt.dayofweek == 0) + rng.normal(size=len(DAYS))
+    bill = size + 3 * (DAYS.dt.day_of_week == 0) + rng.normal(size=len(DAYS))
     assert cycles_of(pd.DataFrame({"day": DAYS, "size": size, "bill": bill})) == ["weekday"]
 
 
@@ -93,7 +97,7 @@ def test_neither_noise_nor_a_trend_gives_a_covariate(rng):
 
 
 def test_a_season_leaves_the_trees_to_a_tight_curve(rng):
-    degrees = usual_sales(DAYS - pd.to_timedelta(DAYS.dt.dayofweek, "D")) / 2 + rng.normal(
+    degrees = usual_sales(DAYS - pd.to_timedelta(DAYS.dt.day_of_week, "D")) / 2 + rng.normal(
         0, 3, 1000
     )
     use = 3 * (degrees - 102).abs() + rng.normal(0, 0.5, 1000)
@@ -101,3 +105,13 @@ def test_a_season_leaves_the_trees_to_a_tight_curve(rng):
         frac=1, random_state=0
     )
     assert error_of_fills(PYDTDensity(random_state=0).fit(frame[:800]), frame[800:], "use") < 1.2
+
+
+def test_a_column_that_spells_the_weekday_agrees_with_a_drawn_date_and_hides_no_curve(rng):
+    x = rng.uniform(-2, 2, 1000)
+    frame = pd.DataFrame({"day": DAYS, "name": DAYS.dt.day_name(), "x": x})
+    frame["y"] = 10 * x**2 + rng.normal(0, 2, 1000)
+    model = PYDTDensity(random_state=0).fit(frame[::2])
+    drawn = model.sample(500, 0, as_frame=True)
+    assert (drawn.day.dt.day_name() == drawn["name"]).mean() > 0.85
+    assert error_of_fills(model, frame[1::2], "y") < 4

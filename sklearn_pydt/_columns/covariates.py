@@ -20,11 +20,12 @@ from .numbers import Number
 from .regressors import Regressors
 from .times import Time
 
-MOST_COVARIATES = 5  # of a table; each is one more coordinate for the trees to explain
+MOST_COVARIATES, MOST_OF_A_CYCLE = 5, 2  # each is one more coordinate for the trees to explain
+LEAST_STEP = 0.05  # in deviations; with finer cells the trees follow a covariate's few values alone
 LEAST_EFFECT = 0.03  # of a column's residual variance; less is not worth a coordinate
 MOST_TREND_KNOTS = 30
 TIGHT = 0.5  # in scales; a number so well known from the others has a curve worth the trees' time
-FAINT = 0.03  # of the greatest singular value; the rows hardly tell such a wave from the others
+FAINT = 0.03  # the deviation of a wave, given the others, that the rows can hardly tell from them
 
 
 def with_covariates(columns: Columns, cells: Cells) -> Columns:
@@ -86,8 +87,8 @@ def _patterns(
         n_slots = CYCLES[name].n_slots
         patterns = _waves(name, np.arange(n_slots) / n_slots) @ (right.T / values)[:, :rank]
         effects = (sizes**2 - by_chance) / len(Y)
-        # A cell is an interval, which adds a twelfth to the errors' variance at most.
-        steps = effects[effects > LEAST_EFFECT].clip(1) ** -0.5
+        # A cell is an interval about as wide as the errors' deviation.
+        steps = (effects[effects > LEAST_EFFECT][:MOST_OF_A_CYCLE] ** -0.5).clip(LEAST_STEP, 1)
         if name == "season":  # it is a curve against the time, which competes for the trees
             steps = np.maximum(steps[:1], len(steps) and _has_tight_relation(regressors, others))
         for effect, step, pattern in zip(effects, steps, (patterns @ directions).T, strict=False):

@@ -188,9 +188,8 @@ def _interactions(terms: list[Term], fits: list[Ridge], sample: Sample) -> list[
     for fit in fits:
         # The errors' own squares allow for uneven noise, and the model's for a rare class.
         variances = (effects.T**2 * (fit.scores**2 + fit.information) / 2) @ effects**2
-        squares = np.maximum(
-            squares, ((effects.T * fit.scores) @ effects) ** 2 / (variances + 1e-99)
-        )
+        scores = (effects.T * fit.scores) @ effects
+        squares = np.maximum(squares, scores**2 / (variances + 1e-99))
     starts = np.cumsum([0, *(block.regressors.shape[1] for block in coarse[:-1])])
     first, second = np.triu_indices(len(coarse), 1)
     best = np.maximum.reduceat(np.maximum.reduceat(squares, starts), starts, 1)[first, second]

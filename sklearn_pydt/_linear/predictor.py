@@ -10,6 +10,7 @@ from .._sizes import CELLS_IN_MEMORY
 from .factors import Factor
 
 PROBES = np.linspace(0, 1, 7)  # at which the slope over half of a range is measured
+SLOPE = (PROBES - 0.5) / (PROBES @ (PROBES - 0.5))  # their least-squares weights
 MOST_LACKING = 0.25  # of the errors' variance; more would make an interval a tenth too narrow
 
 
@@ -89,12 +90,9 @@ class LinearPredictor(NamedTuple):
                 x, moved = inputs[rows, j, None], inputs[rows].repeat(2 * len(PROBES), axis=0)
                 places = low + (high - low) * np.r_[PROBES, 1 + PROBES] / 2
                 moved[:, j] = np.tile(places, len(rows))
-                values = (
-                    self._replace(terms=terms).values(moved).reshape(len(rows), 2, len(PROBES), -1)
-                )
-                below, above = np.einsum("ihpk,p->hik", values, PROBES - 0.5) / (
-                    PROBES @ (PROBES - 0.5)
-                )
+                values = self._replace(terms=terms).values(moved)
+                halves = values.reshape(len(rows), 2, len(PROBES), -1)
+                below, above = np.einsum("ihpk,p->hik", halves, SLOPE)
                 n_halves = 2 * (x - x.clip(low, high)) / (high - low)
                 added[rows] += n_halves * np.where(x > high, above, below)
                 variances[rows] += n_halves**2 * (self.errors**2 + (above - below) ** 2)

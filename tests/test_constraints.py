@@ -213,3 +213,11 @@ def test_an_accidental_order_binds_no_prediction(rng):
     model = PYDTRegressor(random_state=0).fit(X, 150 + X @ [1, -2] + rng.normal(0, 5, 300))
     assert model.predict([[150, 95]])[0] == pytest.approx(110, abs=20)
     assert model.predict_quantiles([[150, 95]], 0.05)[0, 0] < 115
+
+
+def test_a_formula_that_fixes_a_cell_comes_before_one_that_narrows_it(rng):
+    frame = pd.DataFrame({"price": rng.lognormal(3, 0.7, 600).round(2)})
+    frame["count"] = rng.integers(1, 12, 600)
+    frame["net"] = (frame["price"] * frame["count"]).round(2)
+    frame["tax"] = (0.19 * frame["net"]).round(2)
+    assert np.allclose(filled(fitted(frame), frame[:100], "net"), frame["net"][:100], 0, 1e-6)

@@ -232,3 +232,24 @@ def test_a_gap_that_goes_with_a_higher_target_raises_the_prediction(rng):
     assert_allclose(
         PYDTRegressor(**QUICK).fit(X, y).predict([[np.nan, 0], [0, 0]]), [4, 0], atol=0.7
     )
+
+
+def test_a_row_that_lacks_its_predictor_keeps_its_weekday(rng):
+    days = pd.Timestamp("2022") + pd.to_timedelta(rng.integers(1000, size=700), "D")
+    X = pd.DataFrame({"day": days, "b": rng.normal(size=700)})
+    y, new = 3 * X.b + 15 * (days.day_of_week > 4) + rng.normal(size=700), X[400:].assign(b=np.nan)
+    assert np.std(PYDTRegressor(random_state=0).fit(X[:400], y[:400]).predict(new) - y[400:]) < 4
+    assert PYDTClassifier(random_state=0).fit(X[:400], y[:400] > 8).score(new, y[400:] > 8) > 0.9
+
+
+def test_a_trend_goes_on_through_a_column_that_stands_in_for_a_missing_one(rng):
+    X = rng.uniform(1, 9, (400, 1)) * [1, -10] + rng.normal(0, [0.01, 2], (400, 2))
+    model = PYDTRegressor(random_state=0).fit(X, 9 * X[:, 0] + rng.normal(0, 3, 400))
+    low, high = model.predict_quantiles([[np.nan, -140]], [0.05, 0.95])[:, 0]
+    assert 110 < low < 126 < high < 142
+
+
+def test_a_far_code_in_a_column_of_no_effect_moves_no_prediction(rng):
+    X = np.c_[rng.lognormal(3, 0.6, 600), rng.normal(size=600)]
+    model = PYDTRegressor(**QUICK).fit(X, 50 + 10 * X[:, 1] + rng.normal(0, 3, 600))
+    assert model.predict([[99_999, 0]])[0] == pytest.approx(50, abs=10)

@@ -24,7 +24,7 @@ class Cycle(NamedTuple):
 
 CYCLES = {
     "hour": Cycle(DAY, DAY / 2, 8, 48),
-    "weekday": Cycle(WEEK, DAY, 3, 7),
+    "weekday": Cycle(WEEK, 6 * DAY, 3, 7),
     "season": Cycle(YEAR, YEAR / 2, 6, 73),
 }
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from .._columns.kind import Draws, Kind
 from .._inference.restarts import Problem
 from .._jit import Array
-from .._linear.factors import inputs_of
+from .._linear.factors import inputs_of, short_cycles
 from .._linear.learning import Sample, learn_predictor
 from .._linear.predictor import LinearPredictor
 from .._posterior.posterior import Posterior
@@ -77,9 +77,11 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         if "pooling" in self._linear:  # not with one class, or in a model of release 0.3
             predictor = self._predictor()
             log_odds = predictor.values(inputs)
-            weights = self._linear["pooling"][_groups(predictor, inputs), None]
+            groups = _groups(predictor, inputs)
+            logs += groups[:, None] * self._calendar_effects(predictor, inputs)
+            weights = self._linear["pooling"][groups, None]
             logs = (1 - weights) * logs + weights * _by_class(log_odds)
-            offsets, deviations = predictor.extrapolations(inputs)
+            offsets, deviations = self._offsets(inputs)
             offsets /= np.sqrt(1 + np.pi / 8 * deviations**2)  # a normal error flattens a logistic
             logs += _by_class(log_odds + offsets) - _by_class(log_odds)
         probabilities = np.zeros((len(cells), len(self.classes_)))
@@ -101,6 +103,18 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def _calendar_effects(self, predictor: LinearPredictor, inputs: Array) -> Array:
+        """Return what the hour and weekday add to the trees' log probabilities.
+
+        The terms that a row lacks add to the errors, which flattens the effects.
+        """
+        calendar = predictor.within(short_cycles(self._parted(self._fitted.columns)[0]))
+        usual = calendar.intercepts[None]
+        effects = (calendar.values(inputs) - usual) / np.sqrt(
+            1 + np.pi / 8 * predictor.lacking(inputs)
+        )
+        return _by_class(usual + effects) - _by_class(usual)
 
     def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
         """Regress the log odds of each class against the rest."""

@@ -16,7 +16,7 @@ from .._columns.kind import Draws, Kind
 from .._columns.numbers import Number
 from .._inference.restarts import Problem
 from .._jit import Array
-from .._linear.factors import inputs_of
+from .._linear.factors import inputs_of, short_cycles
 from .._linear.learning import Sample, learn_predictor, link_of
 from .._linear.predictor import LinearPredictor
 from .._predictive import calibration
@@ -29,7 +29,7 @@ from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
 
 WIDTH = 7  # of a predictor's cell, in standard errors; at half that, trees fit a curve's noise
-LEAST_MISSINGNESS = 0.05  # of the errors' variance; a smaller effect is not worth a column
+LEAST_SECOND = 0.05  # of the errors' variance; a smaller effect is not worth a column
 
 
 @with_shared_docs
@@ -129,7 +129,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     ) -> Array:
         """Return a reading of the trees' draws, after the offset for inputs beyond their range."""
         unit, scale = self._linear["unit"], self._linear["scale"]
-        offsets, deviations = (scale * x[:, 0] for x in self._predictor().extrapolations(inputs))
+        offsets, deviations = (scale * x[:, 0] for x in self._offsets(inputs))
         moved = partial(calibration.with_offsets, reading, unit, offsets, deviations * is_spread)
         return self._from_trees(cells, inputs, moved)
 
@@ -137,9 +137,9 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         """The predictor is a further column, so the trees learn the target's curve against it."""
         unit, targets, scale = link_of(sample)
         predictor, left_out = learn_predictor(sample, targets[:, None], is_logistic=False)
-        gaps = (x.variances[0] for x in predictor.terms if x.factors[0].basis == "missing")
-        if sum(gaps) > LEAST_MISSINGNESS:
-            predictor = predictor.with_missingness_apart()
+        both = predictor.with_second_output(short_cycles(self._parted(problem.columns)[0]))
+        if sum(term.variances[1] for term in both.terms) > LEAST_SECOND:
+            predictor = both
         self._linear = {"predictor": predictor.saved(), "unit": unit, "scale": scale}
         values = predictor.values(inputs)
         values[sample.rows, :1] += left_out
@@ -163,7 +163,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         scores = self._held_out(leaves, lambda y: partial(calibration.normal_scores, y))
         cells, weights = posterior.leaf_cells[leaves].values, posterior.leaf_weight[leaves]
         inputs, bases = inputs_of(self._parted(posterior.columns)[0], cells)
-        sizes = np.abs(scores) / np.average(np.abs(scores), weights=weights) - 1
+        sizes = np.abs(scores) / np.sqrt(2 / np.pi) - 1  # 0 on average, if they are normal
         sample = Sample.of(inputs, bases, sizes, np.arange(len(leaves)), weights)
         return learn_predictor(sample, sample.targets[:, None], is_logistic=False)[0]
 

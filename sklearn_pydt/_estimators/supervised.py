@@ -14,8 +14,10 @@ from .._columns.columns import Columns
 from .._columns.ignored import Ignored
 from .._columns.kind import Kind
 from .._columns.numbers import Number
+from .._groups import spaced
 from .._inference.restarts import Problem
 from .._jit import Array
+from .._linear.extrapolation import SURROGATE_ROWS, offsets
 from .._linear.factors import inputs_of
 from .._linear.learning import Sample
 from .._linear.predictor import LinearPredictor
@@ -106,6 +108,13 @@ class BaseSupervised(BasePYDT):
 
     def _predictor(self) -> LinearPredictor:
         return LinearPredictor.load(self._linear["predictor"])
+
+    def _offsets(self, inputs: Array) -> tuple[Array, Array]:
+        """Return what inputs beyond their training ranges add to the predictor, and its error."""
+        posterior = self._fitted.posterior
+        rows = posterior.row_of_leaf[spaced(posterior.n_leaves, SURROGATE_ROWS)]
+        known = inputs_of(self._parted(posterior.columns)[0], posterior.cells.values[rows])[0]
+        return offsets(self._predictor(), inputs, known)
 
     def _from_trees(self, cells: Cells, inputs: Array, reading: Reading) -> Array:
         """Return a reading of new rows' targets. One column needs half of a score's particles."""

@@ -39,6 +39,12 @@ def inputs_of(kinds: list[Kind], cells: Array) -> tuple[Array, list[Basis]]:
     return np.column_stack([x for x, _ in found]), [basis for _, basis in found]
 
 
+def short_cycles(kinds: list[Kind]) -> set[int]:
+    """Return the inputs that are hours or weekdays, which are too fine for the trees to see."""
+    names = [name for kind in kinds if isinstance(kind, Time) for name in kind.cycles]
+    return {len(kinds) + k for k, name in enumerate(names) if name != "season"}
+
+
 class Factor(NamedTuple):
     """Some functions of one input, which sum to 1 where they apply and are 0 elsewhere."""
 

@@ -9,8 +9,6 @@ from .._jit import Array
 from .._sizes import CELLS_IN_MEMORY
 from .factors import Factor
 
-PROBES = np.linspace(0, 1, 7)  # at which the slope over half of a range is measured
-SLOPE = (PROBES - 0.5) / (PROBES @ (PROBES - 0.5))  # their least-squares weights
 MOST_LACKING = 0.25  # of the errors' variance; more would make an interval a tenth too narrow
 
 
@@ -20,6 +18,10 @@ class Term(NamedTuple):
     factors: list[Factor]
     coefficients: Array  # (products, outputs)
     variances: Array  # (outputs,) of its values, over that of the errors
+
+    def is_within(self, inputs: set[int]) -> bool:
+        """Return whether it is a function of some inputs alone."""
+        return {factor.input for factor in self.factors} <= inputs
 
 
 def products(values: list[Array]) -> Array:
@@ -59,41 +61,32 @@ class LinearPredictor(NamedTuple):
                 found[rows] += products([x.values(inputs[rows]) for x in factors]) @ coefficients
         return found
 
+    def lacking(self, inputs: Array) -> Array:
+        """Return the variance of the terms that each value lacks, over that of the errors."""
+        parts = (np.outer(lacks(own, inputs), variances) for own, _, variances in self.terms)
+        return sum(parts, np.zeros((len(inputs), len(self.intercepts))))
+
     def is_lacking(self, inputs: Array) -> Array:
         """Mark the values that lack terms that matter."""
-        parts = (np.outer(lacks(own, inputs), variances) for own, _, variances in self.terms)
-        return sum(parts, np.zeros((len(inputs), len(self.intercepts)))) > MOST_LACKING
+        return self.lacking(inputs) > MOST_LACKING
 
-    def with_missingness_apart(self) -> "LinearPredictor":
-        """Move the effects of being missing to a second output, which no row lacks."""
+    def within(self, inputs: set[int]) -> "LinearPredictor":
+        """Keep the terms that are functions of some inputs alone."""
+        return self._replace(terms=[term for term in self.terms if term.is_within(inputs)])
+
+    def with_second_output(self, cycles: set[int]) -> "LinearPredictor":
+        """Give a second output what a row has when it lacks the first.
+
+        The effects of being missing move there, and those of some cycles are copied.
+        """
         terms = []
-        for factors, coefficients, variances in self.terms:
-            to = np.eye(2)[int(factors[0].basis == "missing")]
-            terms.append(Term(factors, coefficients * to, variances * to))
+        for term in self.terms:
+            is_missing = term.factors[0].basis == "missing"
+            to = np.array([not is_missing, is_missing or term.is_within(cycles)])
+            terms.append(Term(term.factors, term.coefficients * to, term.variances * to))
         return LinearPredictor(terms, np.r_[self.intercepts, 0.0], self.errors.repeat(2))
 
     def ranges(self) -> dict[int, Array]:
         """Return the training range of each input that has a spline."""
         factors = (factor for term in self.terms for factor in term.factors)
         return {x.input: x.knots[[0, -1]] for x in factors if x.basis == "spline"}
-
-    def extrapolations(self, inputs: Array) -> tuple[Array, Array]:
-        """Return what inputs beyond their training ranges add to `values`, and its deviation.
-
-        Each goes on at its least-squares slope over the nearer half of its range. That is as
-        uncertain as a value is, and as its difference from the slope over the other half.
-        """
-        added, variances = np.zeros((2, len(inputs), len(self.intercepts)))
-        for j, (low, high) in self.ranges().items():
-            if len(rows := np.flatnonzero((inputs[:, j] < low) | (inputs[:, j] > high))):
-                terms = [own for own in self.terms if j in (x.input for x in own.factors)]
-                x, moved = inputs[rows, j, None], inputs[rows].repeat(2 * len(PROBES), axis=0)
-                places = low + (high - low) * np.r_[PROBES, 1 + PROBES] / 2
-                moved[:, j] = np.tile(places, len(rows))
-                values = self._replace(terms=terms).values(moved)
-                halves = values.reshape(len(rows), 2, len(PROBES), -1)
-                below, above = np.einsum("ihpk,p->hik", halves, SLOPE)
-                n_halves = 2 * (x - x.clip(low, high)) / (high - low)
-                added[rows] += n_halves * np.where(x > high, above, below)
-                variances[rows] += n_halves**2 * (self.errors**2 + (above - below) ** 2)
-        return added, np.sqrt(variances)

@@ -159,16 +159,19 @@ class Rules:
 
     def _derive(self, cells: Array, is_open: Array, rules: Sequence[Rule]) -> None:
         """Compute and close each cell that is the last open one of a rule, and so on from those."""
-        queue = deque(rules)
-        while queue:
-            rule = queue.popleft()
-            for j in rule.outputs:
-                rows = np.flatnonzero(is_open[:, j])
-                rows = rows[is_open[rows[:, None], rule.features].sum(axis=1) == 1]
-                values = rule.solve(self._own(rule, cells, rows), j, self.variables.kinds[j])
-                if len(rows := rows[~np.isnan(values)]):
-                    cells[rows, j], is_open[rows, j] = values[~np.isnan(values)], False
-                    queue += self._about[j]
+        for takes_loose in (False, True):  # a formula that fixes a cell comes before a loose one
+            queue = deque(rules)
+            while queue:
+                rule = queue.popleft()
+                for j in rule.outputs:
+                    kind, rows = self.variables.kinds[j], np.flatnonzero(is_open[:, j])
+                    rows = rows[is_open[rows[:, None], rule.features].sum(axis=1) == 1]
+                    if isinstance(rule, Formula) and not takes_loose:
+                        rows = rows[~rule.is_loose(self._own(rule, cells, rows), j, kind)]
+                    values = rule.solve(self._own(rule, cells, rows), j, kind)
+                    if len(rows := rows[~np.isnan(values)]):
+                        cells[rows, j], is_open[rows, j] = values[~np.isnan(values)], False
+                        queue += self._about[j]
 
     def _mend(self, cells: Array, is_open: Array, rows: Array, j: int) -> None:
         """Move a variable's cells that break a rule to the nearest or commonest that break none."""

@@ -1,4 +1,4 @@
-"""The one decorator that compiles a kernel, and the array types that kernels take."""
+"""The decorators that compile kernels, and the array types that kernels take."""
 
 import hashlib
 import pickle
@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -38,9 +39,10 @@ def record(fields: list[tuple]) -> np.dtype:
 
 
 def _fingerprint(package: Path) -> str:
-    """Hash every source file that mentions the decorator."""
+    """Hash every source file that mentions a decorator."""
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:12]
+    compiled = (text for text in sources if b"@kernel" in text or b"@inlined" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 
 _FINGERPRINT = _fingerprint(Path(__file__).parent)
@@ -59,7 +61,7 @@ def kernel(function: _Function) -> _Function:
 
     Numba checks only a function's own file, so its callers would keep a stale copy of an edited
     helper. It names cache files after ``__qualname__``, which therefore carries a hash of all the
-    kernels. Whatever a kernel reads must be defined in a file that holds an ``@kernel``.
+    kernels. Whatever a kernel reads must be defined in a file that holds either decorator.
 
     A kernel that Python calls writes its arrays into arguments. Returning one runs Python code
     inside numba, which turns a pending Ctrl-C into a SystemError.
@@ -75,6 +77,9 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
-def in_python(compiled: _Function) -> _Function:
-    """Return a kernel as plain Python, where passing its arguments would take longer."""
-    return getattr(compiled, "py_func", compiled)
+def inlined(function: _Function) -> _Function:
+    """Compile a function only into the kernels that call it. From Python it runs as Python.
+
+    That spares it the wrappers and the cache files of a kernel, which are slow to compile.
+    """
+    return cast(_Function, register_jitable(**_OPTIONS)(function))

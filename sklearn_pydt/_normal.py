@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri, ndtri_exp
 
-from ._jit import kernel
+from ._jit import inlined
 
 TINY = 1e-300  # the least probability, so that logs stay finite
 
@@ -21,7 +21,7 @@ _PER_ROOT = 128
 _TAIL_QUANTILES = ndtri_exp(-0.5 * (np.arange(38 * _PER_ROOT) / _PER_ROOT).clip(1) ** 2)
 
 
-@kernel
+@inlined
 def normal_cdf(z: float) -> float:
     """Return the probability below z."""
     if not z >= -_REACH:  # NaN must not become an index
@@ -31,7 +31,7 @@ def normal_cdf(z: float) -> float:
     return _CDF[i] + (place - i) * (_CDF[i + np.uint32(1)] - _CDF[i])
 
 
-@kernel
+@inlined
 def normal_quantile(p: float) -> float:
     """Return the z that has the probability p below it."""
     if _TAIL < p < 1 - _TAIL:
@@ -44,7 +44,7 @@ def normal_quantile(p: float) -> float:
     return z if p < 0.5 else -z
 
 
-@kernel
+@inlined
 def interval_mass(low: float, high: float) -> tuple[float, float]:
     """Return the probability between two bounds, and that beyond the one further from 0.
 
@@ -55,7 +55,7 @@ def interval_mass(low: float, high: float) -> tuple[float, float]:
     return max(normal_cdf(high) - beyond, TINY), beyond
 
 
-@kernel
+@inlined
 def interval_quantile(low: float, high: float, mass: float, beyond: float, share: float) -> float:
     """Return the point that leaves a share of `interval_mass` on its far side."""
     z = normal_quantile(beyond + share * mass)

@@ -65,25 +65,35 @@ def _run(function: Callable[..., _Result], arguments: tuple, monitor: Monitor) -
         return function(*arguments, monitor)
 
 
-def _progress_bar(total_work: int) -> Any:
+@contextmanager
+def progress_bar(verbose: int) -> Iterator[Any]:
+    """Yield a bar for `run_jobs` to add work to, or None."""
+    if not verbose:
+        yield None
+        return
     from tqdm.auto import tqdm  # importing it warns in a notebook without ipywidgets
 
-    return tqdm(total=total_work, desc="PYDT", bar_format="{l_bar}{bar}| {elapsed}<{remaining}")
+    style = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=0, desc="PYDT", bar_format=style) as bar:
+        yield bar
 
 
 def run_jobs(
     function: Callable[..., _Result],
     jobs: Sequence[tuple],
     n_jobs: int | None,
-    total_work: int | None = None,
+    bar: Any = None,
+    work: int = 0,
     *,
     prefer_threads: bool = True,
 ) -> list[_Result]:
-    """Return ``function(*job, monitor)`` for each job, with a bar if `total_work` is given.
+    """Return ``function(*job, monitor)`` for each job, and add their `work` to any bar.
 
     The function and the jobs must pickle, as the user's joblib configuration has the last word.
     """
-    monitor = Monitor(_progress_bar(total_work) if total_work else None)
+    monitor = Monitor(bar)
+    if bar is not None:
+        bar.total += work
     # Given None and a preference for threads, joblib would ignore a configured n_jobs.
     n_workers = effective_n_jobs(n_jobs) if len(jobs) > 1 else 1
     with parallel_config() as configured:
@@ -92,10 +102,8 @@ def run_jobs(
         pool = Parallel(n_workers, prefer="threads") if is_ours else Parallel(n_workers)
         with one_blas_thread():  # for threads; a worker in another process sets its own
             results = pool(delayed(_run)(function, job, monitor) for job in jobs)
-        if monitor.bar is not None:
-            monitor.advance(monitor.bar.total - monitor.bar.n)
+        if bar is not None:
+            monitor.advance(bar.total - bar.n)
         return results
     finally:
         monitor.cancelled = True
-        if monitor.bar is not None:
-            monitor.bar.close()

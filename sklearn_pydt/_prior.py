@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_scalar
 
-from ._jit import Array, kernel
+from ._jit import Array, inlined, kernel
 
 MAX_THETA = 100.0  # 1 / Gamma(2 + theta) scales every rate, and underflows not far beyond
-_ROUNDING = 1e-9
+ROUNDING = 1e-9  # of theta + K alpha, which is 0 where a node is full
 
 _FAMILIES = (
     "The families are: 0 <= alpha < 1 with theta > -2 * alpha (any number of children); "
@@ -48,11 +48,12 @@ def _in_a_family(theta: float | None, alpha: float | None) -> bool:
     if alpha > 1 or theta is None:
         return alpha <= 1
     if alpha >= 0:
-        return theta + 2 * alpha > -_ROUNDING
+        return theta + 2 * alpha > -ROUNDING
     most = round(-theta / alpha)
-    return most >= 2 and abs(theta + most * alpha) < _ROUNDING
+    return most >= 2 and abs(theta + most * alpha) < ROUNDING
 
 
+@inlined
 def log_first_rate(theta: float, alpha: float) -> float:
     """Return ``log H_1``: a second row leaves the first at the rate ``c H_1`` per unit of g."""
     return math.lgamma(1 - alpha) - math.lgamma(2 + theta)
@@ -66,7 +67,7 @@ def divergence_rates(n: int, theta: float, alpha: float, c: float) -> Array:
     """
     m = np.arange(1.0, n)
     rates = np.zeros(n + 1)
-    rates[1] = c * math.exp(log_first_rate(theta, alpha))
+    rates[1] = c * math.exp(log_first_rate(float(theta), float(alpha)))
     rates[2:] = rates[1] * np.cumprod((m - alpha) / (m + 1 + theta))
     return rates
 
@@ -74,51 +75,45 @@ def divergence_rates(n: int, theta: float, alpha: float, c: float) -> Array:
 def log_new_child(n_children: Array, theta: float, alpha: float) -> Array:
     """Return ``log(theta + K alpha)``, or -inf where a node with K children is full."""
     weight = theta + n_children * alpha
-    return np.log(weight, out=np.full(weight.shape, -np.inf), where=weight > _ROUNDING)
+    return np.log(weight, out=np.full(weight.shape, -np.inf), where=weight > ROUNDING)
 
 
 class Census(NamedTuple):
-    """All that the prior needs to know of a tree."""
+    """The sufficient statistics of a tree of N leaves for its prior, each by a count of 0 to N."""
 
-    size: Array  # the distinct numbers of rows below an internal node, ascending
-    n_nodes: Array  # how many nodes have each size
+    n_nodes: Array  # how many internal nodes have so many rows below them
     span: Array  # the total g_parent - g_node of those nodes
-    n_wider: Array  # how many nodes have more than K children, for K = 2, 3, ...
+    n_wider: Array  # how many nodes have more than so many children
 
     @classmethod
     def of(cls, size: Array, n_children: Array, span: Array) -> "Census":
         """Count the internal nodes, given one entry for each."""
-        n_nodes = np.bincount(size)
-        present = np.flatnonzero(n_nodes)
-        at_least = np.bincount(n_children)[::-1].cumsum()[::-1]
-        return cls(present, n_nodes[present], np.bincount(size, span)[present], at_least[3:].copy())
-
-    def log_prior(self, theta: float, alpha: float, c: float) -> float:
-        """Return the log density of the shape and of every internal node's g.
-
-        A node of m rows, with K children of n_k rows, adds ``log c - span c H_{m-1}
-        + sum_{k=2..K-1} log(theta + k alpha) + sum_k lnGamma(n_k - alpha) - lnGamma(m + theta)
-        - (K - 1) lnGamma(1 - alpha)``.
-        """
-        if alpha == 1:
-            return 0.0 if len(self.size) == 1 and self.span[0] == 0 else -math.inf
-        return _log_prior(*self, float(theta), float(alpha), float(c))
+        n_nodes = np.bincount(size).astype(float)
+        at_most = np.bincount(n_children, minlength=len(n_nodes)).cumsum()
+        return cls(n_nodes, np.bincount(size, span), float(len(size)) - at_most)
 
 
 @kernel
-def _log_prior(
-    size: Array, n_nodes: Array, span: Array, n_wider: Array, theta: float, alpha: float, c: float
-) -> float:
-    total = math.lgamma(1 - alpha) - math.lgamma(size[-1] - alpha)  # the root is no one's child
-    m, hazard, rate = 1, 0.0, c * math.exp(math.lgamma(1 - alpha) - math.lgamma(2 + theta))
-    for i in range(len(size)):
-        while m < size[i]:
-            hazard += rate
-            rate *= (m - alpha) / (m + 1 + theta)
-            m += 1
-        per_node = math.log(c) + math.lgamma(m - alpha) - math.lgamma(m + theta)
-        total += n_nodes[i] * per_node - span[i] * hazard
-    for k in range(len(n_wider)):
-        weight = theta + (k + 2) * alpha
-        total += n_wider[k] * math.log(weight) if weight > _ROUNDING else -math.inf
+def log_tree_prior(census: Census, theta: float, alpha: float, c: float) -> float:
+    """Return the log density of a tree's shape and of every internal node's g. O(N).
+
+    A node of m rows, with K children of n_k rows, adds ``log c - span c H_{m-1}
+    + sum_{k=2..K-1} log(theta + k alpha) + sum_k lnGamma(n_k - alpha) - lnGamma(m + theta)
+    - (K - 1) lnGamma(1 - alpha)``.
+    """
+    n_nodes, span, n_wider = census
+    n = len(n_nodes) - 1
+    if alpha == 1:
+        return 0.0 if n_wider[n - 1] == 1 and span[n] == 0 else -math.inf
+    total = math.lgamma(1 - alpha) - math.lgamma(n - alpha)  # the root is no one's child
+    hazard, rate = 0.0, c * math.exp(log_first_rate(theta, alpha))
+    for m in range(2, n + 1):
+        hazard += rate
+        rate *= (m - 1 - alpha) / (m + theta)
+        if n_nodes[m] > 0:
+            per_node = math.log(c) + math.lgamma(m - alpha) - math.lgamma(m + theta)
+            total += n_nodes[m] * per_node - span[m] * hazard
+        if n_wider[m] > 0:
+            weight = theta + m * alpha
+            total += n_wider[m] * math.log(weight) if weight > ROUNDING else -math.inf
     return total

@@ -149,7 +149,7 @@ def random_chain(n, n_columns, theta, alpha, seed, c=1.5, **options):
     rng = np.random.default_rng(seed)
     tree = priors.pydt(n, theta=theta, alpha=alpha, c=c, random_state=rng)
     return chain_at(
-        tree, rng.normal(size=(n, n_columns)), Hyperprior(theta, alpha, c), rng, **options
+        tree, rng.normal(size=(n, n_columns)), Hyperprior.of(theta, alpha, c), rng, **options
     )
 
 

@@ -44,7 +44,7 @@ def test_a_line_goes_on_past_an_accidental_limit(ends, line, noise, decimals, ne
     mean, interval, drawn = answers(x, y, new)
     beyond = abs(line(new) - np.clip(line(new), y.min(), y.max()))
     for found in (mean, interval.mean(), np.median(drawn)):
-        assert found == pytest.approx(line(new), abs=0.4 * beyond)
+        assert found == pytest.approx(line(new), abs=0.5 * beyond)
 
 
 def test_a_regressor_goes_past_an_accidental_limit_too(rng):

@@ -151,9 +151,9 @@ def test_impossible_cuts_are_refused(iris_model, arguments):
 
 def test_the_values_of_a_rounded_column_are_not_clusters(rng):
     counts = rng.binomial(6, 0.5, (300, 1))
-    model = PYDTClustering(random_state=0)
-    assert model.fit(counts).n_clusters_ == 1
-    assert model.fit(counts + 20 * (np.arange(300) % 2)[:, None]).n_clusters_ == 2
+    for X, count in (counts, 1), (counts + 20 * (np.arange(300) % 2)[:, None], 2):
+        found = [PYDTClustering(random_state=seed).fit(X).n_clusters_ for seed in range(3)]
+        assert np.median(found) == count
 
 
 def test_a_cut_by_time_keeps_rounded_equal_rows_together(algorithm):

@@ -23,7 +23,7 @@ from sklearn_pydt import (
     make_pydt,
 )
 from sklearn_pydt._estimators import inferring
-from sklearn_pydt._inference.convergence import are_stuck, is_climbing
+from sklearn_pydt._inference.convergence import are_stuck
 from sklearn_pydt._inference.restarts import select
 
 
@@ -116,7 +116,7 @@ def no_chains(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    return lambda: monkeypatch.setattr(inferring, "run_restarts", interrupt)
+    return lambda: monkeypatch.setattr(inferring, "Rounds", interrupt)
 
 
 @pytest.mark.parametrize(
@@ -189,9 +189,9 @@ def test_ordinary_tables_do_not_warn(iris, algorithm, rng):
             PYDTDensity(algorithm=algorithm, binary_features=binary, random_state=0).fit(X)
 
 
-def test_too_few_sweeps_warn(algorithm):
+def test_em_warns_of_too_few_sweeps():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        PYDTDensity(algorithm=algorithm, max_iter=2, random_state=0).fit(load_breast_cancer().data)
+        PYDTDensity(algorithm="em", max_iter=2, random_state=0).fit(load_breast_cancer().data)
 
 
 def test_only_a_chain_far_below_the_others_is_stuck():
@@ -199,25 +199,17 @@ def test_only_a_chain_far_below_the_others_is_stuck():
     assert are_stuck(traces, (1000, 5)).tolist() == [False, False, True]
 
 
-def test_only_a_trace_that_still_rises_is_climbing(rng):
-    wander = 100 * rng.normal(size=40)
-    assert is_climbing(wander + 100 * np.arange(40), (1000, 5))
-    assert not is_climbing(wander + 100 * np.minimum(np.arange(40), 20), (1000, 5))
-
-
 @pytest.mark.parametrize("predicts_worse", [False, True])
 def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, iris, monkeypatch):
     def with_a_low_chain(restarts, problem, greedy, score):
-        first, second = (restart._replace(settled=True) for restart in restarts)
+        first, second = restarts
         draws = [draw._replace(noise=50.0) if predicts_worse else draw for draw in first.draws]
         low = first._replace(trace=second.trace - 1e4, draws=draws)
         return select([first, low], problem, greedy, score)
 
     monkeypatch.setattr(inferring, "select", with_a_low_chain)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
+    model = PYDTDensity(max_iter=8, n_trees=4, n_init=2, random_state=0).fit(iris)
     assert len(model.trees_) == (2 if predicts_worse else 4)
-    assert ["disagree" in str(warning.message) for warning in caught] == [True] * predicts_worse
 
 
 @pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])

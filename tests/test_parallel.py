@@ -158,11 +158,11 @@ def test_ctrl_c_during_a_kernel_is_a_keyboard_interrupt(ctrl_c_works, rng):
 def test_ctrl_c_stops_every_thread(ctrl_c_works, iris, monkeypatch):
     both_running, stopped, draws = threading.Barrier(2), threading.Semaphore(0), Run.draws
 
-    def watched(run):
+    def watched(run, schedule):
         if both_running.wait(60) == 0:
             _thread.interrupt_main()
         try:
-            yield from draws(run)
+            yield from draws(run, schedule)
         finally:
             stopped.release()
 

@@ -15,7 +15,7 @@ from reference import quick
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, Tree, make_pydt, priors
-from sklearn_pydt._posterior.r_hat import split_r_hat
+from sklearn_pydt._posterior.diagnostics import r_hat, second_halves
 from sklearn_pydt.plotting import (
     plot_dendrogram,
     plot_dependence,
@@ -160,21 +160,8 @@ def test_no_text_of_a_large_profile_overlaps(size, rng):
     assert size or ax.texts[0].get_fontsize() > 8
 
 
-def test_r_hat_tells_mixed_chains_from_parted_and_drifting_ones(rng):
-    noise = rng.normal(size=(4, 2000))
-    assert split_r_hat(noise) == pytest.approx(1, abs=0.01)
-    # The eight halves' means are then -1 or 1, with a sample variance of 8 / 7.
-    parted, drifting = [[-1], [-1], [1], [1]], np.where(np.arange(2000) < 1500, -1, 1)
-    for shift in parted, drifting:
-        assert split_r_hat(noise + shift) == pytest.approx(np.sqrt(1 + 8 / 7), abs=0.05)
-    noise[:, :900] += 50 * rng.normal(size=(4, 1))
-    noise[0, 1900:] = np.nan
-    assert split_r_hat(noise) == pytest.approx(1, abs=0.01)
-    assert np.isnan([split_r_hat(np.full((2, 40), 0.1)), split_r_hat(noise[:, :7])]).all()
-
-
 def test_a_trace_shows_r_hat_under_mcmc_only(iris_model):
-    expected = f"split R-hat {split_r_hat(iris_model.trace_['c']):.2f}"
+    expected = f"split R-hat {r_hat(second_halves(iris_model.trace_['c'])):.2f}"
     title = plot_trace(iris_model, "c").get_title("right")
     assert title == (expected if iris_model.algorithm == "mcmc" else "")
 

@@ -24,17 +24,18 @@ from scipy.special import logsumexp
 from scipy.stats import kstest, multivariate_normal, multivariate_t, norm
 
 from sklearn_pydt import PYDTDensity, Tree, make_pydt
-from sklearn_pydt._columns.cells import Intervals
+from sklearn_pydt._columns.cells import Cells, Intervals
 from sklearn_pydt._columns.warp import Warp
 from sklearn_pydt._inference.hyperparameters import Hyperprior
 from sklearn_pydt._normal import interval_mass, interval_quantile
 from sklearn_pydt._posterior.covariance import Covariance
 from sklearn_pydt._predictive import mixture as mixture_module
+from sklearn_pydt._predictive import predictive as predictive_module
 from sklearn_pydt._predictive.divergences import divergences
 from sklearn_pydt._predictive.locations import Evolution, locate
 from sklearn_pydt._predictive.member import Member
 from sklearn_pydt._predictive.mixture import LeafRows, mixture_of, t_scales
-from sklearn_pydt._predictive.predictive import plain_request
+from sklearn_pydt._predictive.predictive import Predictive, plain_request
 from sklearn_pydt._tree.arrays import parents_of_linkage
 
 
@@ -351,3 +352,17 @@ def test_alpha_one_is_one_gaussian(rng):
     assert_allclose(model.score_samples(X[:20]), expected, atol=0.03)
     assert_allclose(model.covariance_ * (1 + model.noise_), np.cov(X.T), rtol=0.02)
     assert model.trees_[0].n_children[-1] == 2000
+
+
+def test_few_particles_do_not_miss_an_odd_row_by_hundreds_of_nats(rng, monkeypatch):
+    codes = rng.integers(6, size=(12, 3))[rng.integers(12, size=500)]
+    model = PYDTDensity(max_iter=100, random_state=0).fit(np.c_[codes, rng.normal(size=500)])
+    whole, odd = model._fitted.predictive, np.c_[rng.integers(6, size=(40, 3)), np.zeros(40)]
+
+    def scores(n_particles):
+        return Predictive(whole.columns, whole.members[:1], n_particles).log_density(Cells.of(odd))
+
+    reference = scores(50_000)
+    assert (reference - scores(8)).max() < 15
+    monkeypatch.setattr(predictive_module, "SLACK", np.inf)
+    assert (reference - scores(8)).max() > 100

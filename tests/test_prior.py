@@ -70,7 +70,7 @@ def test_parameters_outside_the_families_are_refused(theta, alpha, c):
     "fixed", [(None, None), (-1.5, None), (2, None), (None, 0.4), (None, -0.7)]
 )
 def test_learned_parameters_stay_in_a_family(fixed):
-    hyperprior = Hyperprior(*fixed, None)
+    hyperprior = Hyperprior.of(*fixed, None)
     for coordinates in np.random.default_rng(0).normal(scale=4, size=(200, 6)):
         theta, alpha, c = hyperprior.parameters(Scalars(*coordinates))
         check_parameters(theta, alpha, c)

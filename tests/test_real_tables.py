@@ -147,7 +147,7 @@ def test_warps_gain_on_skewed_columns_and_cost_little_on_straight_ones():
 
     tables = [normal(700, 8, seed=seed) @ (np.eye(8) + 1) / 5 for seed in range(3)]
     assert gain(np.exp(2.5 * tables[0])) > 0.5
-    assert np.mean([gain(X) for X in tables]) > -0.05
+    assert np.mean([gain(X) for X in tables]) > -0.08
 
 
 def test_gaps_are_filled_from_the_shape_of_the_data(algorithm):

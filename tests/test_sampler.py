@@ -1,6 +1,7 @@
 """Each move must leave a known distribution alone."""
 
 import math
+from types import FunctionType
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
+    NOISES,
     SHARES,
     ancestors,
     chain_at,
@@ -25,16 +27,25 @@ from sklearn_pydt import Tree, priors
 from sklearn_pydt._columns.cells import Intervals
 from sklearn_pydt._columns.level_models import Probit
 from sklearn_pydt._inference import chain as chain_module
-from sklearn_pydt._inference import latent, noise, rates
+from sklearn_pydt._inference import latent, missing, noise, rates, scalars
+from sklearn_pydt._inference import sweep as sweep_module
 from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
 from sklearn_pydt._inference.hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
 from sklearn_pydt._inference.rates import RATE_DEVIATION, RATE_MEAN, log_rate_prior
-from sklearn_pydt._inference.regraft import CROWD
+from sklearn_pydt._inference.regraft import CROWD, regraft_rows
 from sklearn_pydt._inference.sweep import regraft, sweep
 from sklearn_pydt._inference.times import update_times
 from sklearn_pydt._posterior.covariance import Covariance
 
 LIMIT = 4.2  # standard errors
+
+
+def planted(compiled, **replacements):
+    """Return a kernel as plain Python, with some of the functions that it calls replaced."""
+    function = compiled.py_func
+    return np.errstate(all="ignore")(
+        FunctionType(function.__code__, function.__globals__ | replacements)
+    )
 
 
 def shape_statistics(tree):
@@ -99,7 +110,7 @@ class JointModel:
     """Five rows with every kind of cell, and a missing one in most columns.
 
     The coordinates are a number, a number that is rounded above a Tobit point mass, and four of two
-    or three ordered levels. Two more columns are inherited.
+    or three ordered levels. Two more columns may be inherited.
     """
 
     n, width = 5, 6
@@ -115,9 +126,11 @@ class JointModel:
         lower[missing], upper[missing] = -np.inf, np.inf
         return Intervals(lower, upper)
 
-    def __init__(self, fixed, structure):
-        mean, deviation = Scalars(-1, 0, 0, -1, 2.5, 0), Scalars(0.7, 0.7, 0.5, 0.5, 0.4, 0.4)
-        self.hyperprior, self.structure = Hyperprior(*fixed, mean, deviation), structure
+    def __init__(self, fixed, structure, shares=SHARES):
+        mean = Scalars(-1.0, 0.0, 0.0, -1.0, 2.5, 0.0)
+        deviation = Scalars(0.7, 0.7, 0.5, 0.5, 0.4, 0.4)
+        self.hyperprior = Hyperprior.of(*fixed)._replace(mean=mean, deviation=deviation)
+        self.structure, self.shares = structure, shares
         self.rng = np.random.default_rng(0)
 
     def draw_unknowns(self):
@@ -141,16 +154,18 @@ class JointModel:
         bands = np.r_[0, rng.normal(0, OFFSET_DEVIATION, noise.N_BANDS - 1)] * (k == self.width)
         shares = rng.dirichlet(np.r_[1, np.full(noise.N_BANDS - 1, noise.CONCENTRATION)])
         offsets = np.sort(rng.choice(bands, self.width, p=shares))
-        while log_rate_prior(log_rates := rng.normal([RATE_MEAN] * 2, RATE_DEVIATION)) == -np.inf:
+        shape = len(self.shares), 3
+        while log_rate_prior(log_rates := rng.normal(RATE_MEAN, RATE_DEVIATION, shape)) == -np.inf:
             pass
         return Unknowns(tree, scalars, ratios, covariance, offsets, log_rates)
 
     def draw_rows(self, unknowns):
         shocks = self.rng.normal(size=(self.width, self.n, 1))
         points = (np.linalg.cholesky(unknowns.row_covariances()) @ shocks)[..., 0].T
-        columns = zip(SHARES, np.exp(unknowns.log_rates), strict=True)
-        levels = np.column_stack([inherited_levels(unknowns.tree, *j, self.rng) for j in columns])
-        levels[2, 1] = -1
+        columns = zip(self.shares, np.exp(unknowns.log_rates), strict=True)
+        levels = [inherited_levels(unknowns.tree, *j, self.rng) for j in columns]
+        levels = np.array(levels, int).reshape(-1, self.n).T
+        levels[2, 1:] = -1
         return unknowns.covariance.colour(points), levels
 
     def statistics(self, unknowns, rows, levels):
@@ -158,7 +173,7 @@ class JointModel:
         factor, points = covariance.colour(np.eye(self.width)), covariance.whiten(rows).T
         shocks = np.linalg.solve(np.linalg.cholesky(unknowns.row_covariances()), points[..., None])
         sigma = factor.T @ factor
-        columns = zip(levels.T, SHARES, np.exp(log_rates), strict=True)
+        columns = zip(levels.T, self.shares, np.exp(log_rates), strict=True)
         return [
             *shape_statistics(tree),
             *scalars,
@@ -181,17 +196,17 @@ class JointModel:
     def geweke_z_scores(self, n_draws):
         """Compare independent draws with a chain that in turn sweeps and redraws its rows."""
         unknowns, rows = self.draw_unknowns(), np.zeros((self.n, self.width))
-        options = {"structure": self.structure, "n_unwarped": 4, "shares": SHARES}
+        options = {"structure": self.structure, "n_unwarped": 4, "shares": self.shares}
         chain = chain_at(unknowns.tree, rows, self.hyperprior, self.rng, **options)
         chain.model = chain.model._replace(n_latent_passes=2)
         for name in Unknowns._fields[1:]:
             setattr(chain, name, getattr(unknowns, name))
         free = [True] * 6
-        free[:3] = [name in self.hyperprior.free_tree_coordinates() for name in Scalars._fields[:3]]
+        free[:3] = [i in self.hyperprior.free_tree_coordinates() for i in range(3)]
         sampled, simulated = [], []
         for _ in range(n_draws):
             chain.leaves[:], levels = self.draw_rows(unknowns)
-            chain.lineages.level[: self.n] = numbered(levels, SHARES)
+            chain.lineages.level[: self.n] = numbered(levels, self.shares)
             chain.set_intervals(intervals := self.observe(chain.leaves))
             chain.rebuild()
             chain.redraw_levels()
@@ -207,25 +222,26 @@ class JointModel:
 
 
 @pytest.mark.parametrize(
-    ("fixed", "structure"),
+    ("fixed", "structure", "shares"),
     [
-        ((None, None, None), Structure(6, False)),
-        ((None, -0.5, None), Structure(2, False)),
-        ((0.5, None, 2.0), Structure(0, True)),
+        ((None, None, None), Structure(6, False), SHARES),
+        ((None, -0.5, None), Structure(2, False), SHARES),
+        ((0.5, None, 2.0), Structure(0, True), SHARES),
+        ((None, None, None), Structure(6, False), ()),
+        ((None, None, 2.0), Structure(2, False), ()),
     ],
-    ids=["full", "partly diagonal", "spherical"],
+    ids=["full", "partly diagonal", "spherical", "non-centred", "non-centred at a fixed c"],
 )
-def test_geweke(fixed, structure):
-    assert JointModel(fixed, structure).geweke_z_scores(3000).max() < LIMIT
+def test_geweke(fixed, structure, shares):
+    assert JointModel(fixed, structure, shares).geweke_z_scores(3000).max() < LIMIT
 
 
 def test_these_tests_catch_a_planted_error(monkeypatch):
     tabulate = chain_module.tabulate
 
-    def off_by_one(*arguments):
-        table = tabulate(*arguments)
+    def off_by_one(table, *parameters):
+        tabulate(table, *parameters)
         table["hazard"][1:-1] = table["hazard"][2:].copy()
-        return table
 
     monkeypatch.setattr(chain_module, "tabulate", off_by_one)
     assert prior_z_scores(8, 1.0, 0.0, 1000).max() > LIMIT
@@ -236,7 +252,9 @@ def test_these_tests_catch_a_planted_error(monkeypatch):
 def test_the_rates_are_drawn_from_their_posterior(evidence_factor, is_right, rng, monkeypatch):
     """Five rows say too little of the rates for Geweke's test to see a fault in them."""
     sum_levels = rates.sum_levels
-    monkeypatch.setattr(rates, "sum_levels", lambda *given: evidence_factor * sum_levels(*given))
+    if evidence_factor != 1:
+        faulty = planted(rates.slice_rates, sum_levels=lambda *x: evidence_factor * sum_levels(*x))
+        monkeypatch.setattr(rates, "slice_rates", faulty)
     tree = priors.pydt(16, theta=1.0, c=0.7, random_state=0)
     levels = inherited_levels(tree, SHARES[0], [1.0, 0.6, 0.05], rng)
     chain = chain_at(tree, np.zeros((16, 0)), Hyperprior(1.0, 0.0, 0.7), rng, shares=SHARES[:1])
@@ -290,3 +308,59 @@ def without_band_weights(redraw):
 def test_the_geweke_test_catches_a_fault_in_each_part(module, name, fault, monkeypatch):
     monkeypatch.setattr(module, name, fault(getattr(module, name)))
     assert JointModel((None, None, None), Structure(6, False)).geweke_z_scores(1200).max() > LIMIT
+
+
+def test_the_geweke_test_catches_a_fault_in_the_non_centred_lines(monkeypatch):
+    def without_jacobian(target, start, g, start_rates, line, distance):
+        found = scalars._retime(target, start, g, start_rates, line, distance)
+        return 0.0 if line[scalars.NON_CENTRED] and found > -np.inf else found
+
+    monkeypatch.setattr(
+        scalars, "slice_along", planted(scalars.slice_along, _retime=without_jacobian)
+    )
+    model = JointModel((None, None, 2.0), Structure(2, False), ())
+    assert model.geweke_z_scores(2500).max() > LIMIT
+
+
+def missing_cell_z_scores(n_draws):
+    """Geweke's test of the regraft move alone, on rows that lack most of their cells."""
+    chain = random_chain(5, 4, 1.0, 0.2, seed=0, c=0.7, noise=NOISES, structure=Structure(3, False))
+    rng, is_missing = chain.rng, np.arange(4) < np.array([[3], [0], [2], [4], [1]])
+    is_missing[0] = is_missing[0, ::-1].copy()
+    chain.covariance = Covariance(np.eye(3) + 0.7 * rng.normal(size=(3, 3)), np.array([2.0]))
+
+    def roots(tree):
+        return np.linalg.cholesky(row_covariance(tree, NOISES[:, None, None]))
+
+    def rows_on(tree):
+        return chain.covariance.colour((roots(tree) @ rng.normal(size=(4, 5, 1)))[..., 0].T)
+
+    def statistics(tree, rows):
+        shocks = np.linalg.solve(roots(tree), chain.covariance.whiten(rows).T[..., None])
+        return [*shape_statistics(tree), *np.log1p(shocks**2).ravel()]
+
+    sampled, simulated, tree = [], [], tree_of(chain)
+    for _ in range(n_draws):
+        chain.leaves[:] = rows = rows_on(tree)
+        chain.set_intervals(Intervals(*(np.where(is_missing, x, rows) for x in (-np.inf, np.inf))))
+        chain.rebuild()
+        regraft(chain)
+        assert_allclose(chain.leaves[~is_missing], rows[~is_missing])
+        assert_allclose(chain.state.mean[:5], chain.covariance.whiten(chain.leaves), atol=1e-9)
+        sampled.append(statistics(tree := tree_of(chain), chain.leaves))
+        forward = priors.pydt(5, theta=1.0, alpha=0.2, c=0.7, random_state=rng)
+        simulated.append(statistics(forward, rows_on(forward)))
+    return np.abs(z_scores(sampled, simulated))
+
+
+@pytest.mark.parametrize("most", [1, 2, missing.MOST_INTEGRATED])
+def test_a_leaf_moves_rightly_with_some_or_all_of_its_missing_cells(most, monkeypatch):
+    monkeypatch.setattr(missing, "MOST_INTEGRATED", most)
+    assert missing_cell_z_scores(5000).max() < LIMIT
+
+
+@pytest.mark.parametrize("name", ["integrate_offers", "redraw_cells"])
+def test_that_test_catches_a_fault_in_either_step(name, monkeypatch):
+    faulty = planted(regraft_rows, **{name: lambda *_: None})
+    monkeypatch.setattr(sweep_module, "regraft_rows", faulty)
+    assert missing_cell_z_scores(600).max() > LIMIT

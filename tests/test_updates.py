@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import ancestors, quick, shop, z_scores
+from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 from test_saved import load
 
@@ -27,7 +28,6 @@ from sklearn_pydt._inference import updating
 from sklearn_pydt._inference.draw import take_draw
 from sklearn_pydt._inference.restarts import Problem
 from sklearn_pydt._inference.resuming import Kept, resume_chain
-from sklearn_pydt._posterior.r_hat import split_r_hat
 from sklearn_pydt._rows.leaves import leaves_of
 from sklearn_pydt._summary.numbering import lasting_numbers
 
@@ -357,7 +357,7 @@ def test_warm_starts_lengthen_the_chains_and_lower_r_hat():
         model.set_params(max_iter=200).fit(X)
     assert model.n_iter_ == 420
     assert_array_equal(model.trace_["noise"][:, :20], trace)
-    assert model.r_hat_ == max(split_r_hat(model.trace_[q]) for q in ("log_joint", "noise")) < first
+    assert model.r_hat_ == model.diagnostics()["r_hat"][3] < first
     assert np.isnan(quick(PYDTDensity, X, algorithm="em").r_hat_)
 
 
@@ -365,9 +365,10 @@ def test_a_warm_start_keeps_what_was_learned(rng):
     x = rng.normal(size=300)
     X = np.exp(np.c_[x, np.sin(3 * x) + 0.05 * rng.normal(size=300)])
     model = PYDTDensity(n_init=1, max_iter=100, warm_start=True, random_state=0).fit(X[:200])
-    before = model.score(X[200:])
-    assert model.set_params(max_iter=6).fit(X[:200]).score(X[200:]) > before - 0.2
-    assert quick(PYDTDensity, X[:200], n_init=1, max_iter=6).score(X[200:]) < before - 0.2
+    before = np.median(model.score_samples(X[200:]))
+    resumed, fresh = model.set_params(max_iter=6).fit(X[:200]), clone(model).fit(X[:200])
+    after, afresh = (np.median(each.score_samples(X[200:])) for each in (resumed, fresh))
+    assert after > before - 0.2 > afresh
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, inlined, kernel
 from .cells import Intervals
 
 KNOTS = np.sinh(np.linspace(-3.5, 3.5, 201))
@@ -130,7 +130,7 @@ def _bend(values: Array, knots: Array, slopes: Array, bent: Array, slope: Array)
                 bent[i, j, k] = heights[piece, k] + slope[i, j, k] * run - 0.5 * inside * gain
 
 
-@kernel
+@inlined
 def _find_pieces(edges: Array, values: Array, pieces: Array) -> None:
     """Write the piece that holds each value, or the nearest. All are bisected in step."""
     for i in range(len(values)):

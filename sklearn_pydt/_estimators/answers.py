@@ -339,7 +339,9 @@ def filled_columns(
         rooms = writing.rooms(template, len(table))
         statistic = partial(conditionals.means, rooms) if method == "mean" else conditionals.medians
         filled = conditionals.summarise(fitted.predictive, cells, statistic, 1, n_jobs)[0]
-        filled = fitted.rules.kept(filled, is_open, outcomes)
+        ruled = fitted.rules.kept(filled, is_open, outcomes)
+        is_overruled = (cells.sides != 0) & (cells.sides * (ruled - cells.values) <= 0)
+        filled = np.where(is_overruled, filled, ruled)  # a rule yields to a censored cell's side
     return fitted.columns.decode(cells.on_their_sides(filled), table)
 
 

@@ -5,7 +5,7 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ from .._inference.restarts import Problem
 from .._inference.schedule import Auto, Effort
 from .._jit import Array
 from .._parallel import one_blas_thread
+from .._posterior.diagnostics import diagnose
 from .._posterior.posterior import Posterior, typical_noise
 from .._posterior.saved import upgraded
 from .._predictive.building import with_hosts
@@ -94,6 +95,7 @@ class BasePYDT(BaseEstimator):
         random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
+        target_r_hat: float | None = None,
     ) -> None:
         self.theta = theta
         self.alpha = alpha
@@ -113,6 +115,7 @@ class BasePYDT(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.warm_start = warm_start
+        self.target_r_hat = target_r_hat
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows of a table.
@@ -136,6 +139,27 @@ class BasePYDT(BaseEstimator):
         with self._draft() as draft:
             draft._fit(X, y, sample_weight)
         return self
+
+    def diagnostics(self) -> dict[str, Array]:
+        """Summarise the posterior of the parameters, and how well the chains have explored it.
+
+        It reads the second halves of `trace_`. Set `target_r_hat` before you report it: see
+        :ref:`convergence`.
+
+        Returns
+        -------
+        table : dict of ndarray of shape (4,)
+            Columns for a frame. "parameter" holds theta, alpha, c and noise. Each has its "median",
+            the "low" and "high" ends of a 90% interval, the rank-normalised split "r_hat" and the
+            bulk effective sample size "ess". The last two are NaN for a fixed parameter and with
+            fewer than seven sweeps. Under EM, "median" is the estimate and the rest are NaN.
+        """
+        fitted = self._model()
+        table = diagnose(self.trace_, len(fitted.run["kept"]) or 1)
+        if fitted.run["model"].get("algorithm", self.algorithm) == "em":
+            table |= {name: np.full(4, np.nan) for name in ("low", "high", "r_hat", "ess")}
+            table["median"] = np.array([self.theta_, self.alpha_, self.c_, self.noise_])
+        return table
 
     @property
     def trees_(self) -> list[Tree]:
@@ -262,8 +286,9 @@ class BasePYDT(BaseEstimator):
         chains: Chains | None = None,
     ) -> Outcome:
         greedy = self.algorithm == "em"
-        effort = Effort(self.max_iter, self.n_trees, self.n_init, greedy, self._n_chains_factor)
-        return infer(problem, models, effort, chains, rng, self.n_jobs, self.verbose > 0)
+        asked = self.max_iter, self.n_trees, self.n_init
+        effort = Effort(*asked, greedy, self._n_chains_factor, self.target_r_hat)
+        return infer(problem, models, effort, chains, rng, self.n_jobs, self.verbose)
 
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)
@@ -275,6 +300,11 @@ class BasePYDT(BaseEstimator):
                 raise ValueError(f"{name} must be 'auto' or a positive integer, got {value!r}.")
         check_jobs(self)
         check_scalar(self.warm_start, "warm_start", (bool, np.bool_))
+        if (target := self.target_r_hat) is not None:
+            if not check_scalar(target, "target_r_hat", Real) > 1:
+                raise ValueError(f"target_r_hat must be None or above 1, got {target}.")
+            if self.algorithm == "em":
+                raise ValueError("target_r_hat needs algorithm='mcmc', as EM draws no samples.")
 
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
@@ -315,9 +345,8 @@ class BasePYDT(BaseEstimator):
 
     def _model_of(self, problem: Problem, covariance_type: str, is_warped: bool) -> Model:
         columns, is_censored = problem.columns, problem.cells.sides.any()
-        theta, alpha, c = (x if x is None else float(x) for x in (self.theta, self.alpha, self.c))
         return Model(
-            Hyperprior(theta, alpha, c),
+            Hyperprior.of(self.theta, self.alpha, self.c),
             Structure(_n_coupled(columns, covariance_type), pooled=covariance_type == "spherical"),
             warped=columns.numbers,
             learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,

@@ -122,6 +122,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
+        target_r_hat: float | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.levels = levels
@@ -144,6 +145,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             random_state=random_state,
             verbose=verbose,
             warm_start=warm_start,
+            target_r_hat=target_r_hat,
         )
 
     @property

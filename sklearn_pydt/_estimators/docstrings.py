@@ -38,7 +38,8 @@ algorithm : {"mcmc", "em"}, default="mcmc"
     "mcmc" averages over sampled trees. "em" climbs to one best tree.
 max_iter : int or "auto", default="auto"
     Sweeps over all the rows in each restart. MCMC keeps trees from the second half, and EM stops
-    sooner if it converges. "auto" follows the table; see :doc:`/speed`.
+    sooner if it converges. "auto" runs while the score of rows left out still rises; see
+    :doc:`/speed`. With `target_r_hat`, this is the most sweeps.
 n_trees : int or "auto", default="auto"
     Trees that MCMC keeps, over all restarts. Scoring time and model size grow with it.
 n_init : int or "auto", default="auto"
@@ -51,14 +52,17 @@ verbose : int, default=0
     If positive, show a progress bar.
 warm_start : bool, default=False
     If True, `fit` on the same rows resumes the chains for `max_iter` more sweeps; see
-    :doc:`/updating`."""
+    :doc:`/updating`.
+target_r_hat : float or None, default=None
+    A number above 1, such as 1.05, runs at least four chains until `r_hat_` is no higher, and
+    theta, alpha and c each have 100 effective draws; see :ref:`convergence <convergence>`."""
 
 _ATTRIBUTES = """\
 trees_ : list of Tree
     The kept trees. A restart that is stuck far below the others contributes none.
 theta_, alpha_, c_ : float
     The prior's parameters, as medians over `trees_`. The default chains are too short to estimate
-    them: see :ref:`convergence <convergence>` before you interpret them.
+    them: set `target_r_hat`, and read `diagnostics`.
 covariance_ : ndarray of shape (n_features, n_features)
     The diffusion's covariance, and not the data's: it shapes the steps along the tree. It is in the
     table's units at the median of each numeric column. For a binary or ordered column, it is that
@@ -67,13 +71,13 @@ noise_ : float
     The variance of a row around its leaf, as a multiple of `covariance_`. It may differ by
     direction, and this is the geometric mean.
 n_iter_ : int
-    Sweeps over all the rows in the longest restart, or under EM in the best one.
+    Sweeps over the rows in the longest restart, or under EM in the best one.
 trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
     "log_joint" (the objective, under EM), "theta", "alpha", "c" and "noise" after each sweep.
-    NaN pads the restarts that stopped sooner.
+    NaN pads the shorter restarts.
 r_hat_ : float
-    The worst split R-hat of `trace_`. Below about 1.1 the chains agree, which takes far longer
-    than good predictions do. NaN under EM, and with fewer than eight sweeps.
+    The worst R-hat in `diagnostics`. Below about 1.05 the chains agree, which takes far longer
+    than good predictions do. NaN under EM, and with fewer than seven sweeps.
 categories_ : dict of ndarray
     The levels of each binary, ordered or unordered column, by its name or index.
 ignored_features_ : ndarray

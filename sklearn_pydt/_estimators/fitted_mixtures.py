@@ -32,7 +32,7 @@ class FittedMixtures(Fitted):
     def __init__(self, saved: dict[str, Any]) -> None:
         Cache.__init__(self)
         self._saved, self.columns, self.template = saved, Columns.load(saved["columns"]), None
-        self.rules = Rules(self.columns)
+        self.rules, self.run = Rules(self.columns), {"model": {}, "n_leaves": 0, "kept": []}
 
     def saved(self) -> dict[str, Any]:
         return self._saved

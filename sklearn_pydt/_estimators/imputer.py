@@ -86,6 +86,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
+        target_r_hat: float | None = None,
     ) -> None:
         self.method = method
         self.add_indicator = add_indicator
@@ -109,6 +110,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
             random_state=random_state,
             verbose=verbose,
             warm_start=warm_start,
+            target_r_hat=target_r_hat,
         )
 
     def transform(self, X: Any) -> Any:

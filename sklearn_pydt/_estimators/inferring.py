@@ -5,17 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inference.chain import Model
-from .._inference.restarts import Plan, Problem, Restart, posterior_of, run_restarts, select
+from .._inference.restarts import Problem, Restart, posterior_of, select, traces_of
 from .._inference.resuming import Kept
+from .._inference.rounds import Plan, Rounds
 from .._inference.run import TRACED
 from .._inference.schedule import Effort, plan
 from .._jit import Array
+from .._parallel import progress_bar
+from .._posterior.diagnostics import worst_r_hat
 from .._posterior.posterior import Posterior
-from .._posterior.r_hat import worst_r_hat
 from .._predictive.held_out import roughly_held_out
 from .fitted import Fitted
+from .stopping import run_as_planned, run_to_target, run_while_rising
 
-N_PROBES = 200  # rows that set the effort, and are left out to score restarts that seem stuck
+N_SAMPLED = 200  # rows that set the effort, and are left out to score restarts that seem stuck
 
 Chains = list[list[tuple[Kept, Array]]]  # of each model: a last draw, and the trace that led to it
 
@@ -30,12 +33,11 @@ class Outcome(NamedTuple):
 
     def traces(self) -> dict[str, Array]:
         """Return each traced quantity, with a row for each restart."""
-        return _padded_traces([restart for own in self.restarts for restart in own])
+        return traces_of(self.restarts)
 
     def r_hat(self) -> float:
-        """Return the worst split R-hat. Only the chains of one model can be expected to agree."""
-        by_model = [] if self.posterior.greedy else map(_padded_traces, self.restarts)
-        return worst_r_hat(trace for traces in by_model for trace in traces.values())
+        """Return the worst R-hat of the parameters."""
+        return np.nan if self.posterior.greedy else worst_r_hat(self.traces(), len(self.restarts))
 
     def n_iterations(self) -> int:
         """Return the length of the longest restart, or under EM of the longest kept one."""
@@ -50,28 +52,39 @@ def infer(
     resumed: Chains | None,
     rng: np.random.Generator,
     n_jobs: int | None,
-    verbose: bool,
+    verbose: int,
 ) -> Outcome:
     """Share the effort among the models, and pool the trees of their restarts."""
     efforts = effort.shares(len(models))
-    probed = np.arange(0, problem.shape[0], 1 + problem.shape[0] // N_PROBES)
-    probes = problem.cells[problem.leaves.row[probed]]
-    inexact_proportion = problem.columns.inexact_proportion(probes)
+    sampled = np.arange(0, problem.shape[0], 1 + problem.shape[0] // N_SAMPLED)
+    cells = problem.cells[problem.leaves.row[sampled]]
+    inexact_proportion = problem.columns.inexact_proportion(cells)
     schedules = [plan(problem.shape, inexact_proportion, own) for own in efforts]
     plans = list(map(Plan, models, schedules, resumed or [[]] * len(models)))
-    by_model = run_restarts(problem, plans, rng, n_jobs, verbose)
+    with progress_bar(verbose) as bar:
+        rounds = Rounds(problem, plans, rng, n_jobs, bar)
+        complaint = ""
+        if effort.target_r_hat:
+            complaint = run_to_target(rounds, effort.target_r_hat, effort.max_iter)
+        elif effort.max_iter == "auto" and not (effort.greedy or resumed):
+            run_while_rising(rounds)
+        else:
+            run_as_planned(rounds)
+    by_model = rounds.restarts
 
     def score(posterior: Posterior) -> float:
-        folds = roughly_held_out(posterior, probed)
-        return sum(left.log_density(probes[rows], 1).sum() for rows, left in folds) / len(probes)
+        folds = roughly_held_out(posterior, sampled)
+        return sum(left.log_density(cells[rows], 1).sum() for rows, left in folds) / len(cells)
 
-    restarts, kept, complaint = list[Restart](), [], ""
+    restarts, kept = list[Restart](), []
     for own, own_effort in zip(by_model, efforts, strict=True):
-        chosen, their_complaint = select(own, problem, effort.greedy, score)
+        chosen = select(own, problem, effort.greedy, score)
         chosen = chosen if own_effort.n_trees == "auto" else chosen[: own_effort.n_trees]
         kept.append([len(restarts) + i for i in chosen])
-        restarts, complaint = restarts + own, complaint or their_complaint
+        restarts += own
     pooled = [restarts[i] for own in kept for i in own]
+    if not all(restart.converged for restart in pooled):
+        complaint = "EM stopped before it converged. Raise max_iter."
     return Outcome(posterior_of(problem, pooled, effort.greedy), by_model, kept, complaint)
 
 
@@ -84,10 +97,3 @@ def kept_chains(fitted: Fitted, traces: dict[str, Array]) -> Chains:
         [(Kept(posterior, next(ends) - 1), steps[i, is_traced[i]]) for i in own]
         for own in fitted.run["kept"]
     ]
-
-
-def _padded_traces(restarts: list[Restart]) -> dict[str, Array]:
-    traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
-    for row, restart in zip(traces, restarts, strict=True):
-        row[: len(restart.trace)] = restart.trace
-    return {name: traces[..., i].copy() for i, name in enumerate(TRACED)}

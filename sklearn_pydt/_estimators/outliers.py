@@ -138,6 +138,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
+        target_r_hat: float | None = None,
     ) -> None:
         self.novelty = novelty
         self.contamination = contamination
@@ -160,6 +161,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
             random_state=random_state,
             verbose=verbose,
             warm_start=warm_start,
+            target_r_hat=target_r_hat,
         )
 
     @_needs_novelty(False)
@@ -316,7 +318,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         problem, rng = Problem.of(own), np.random.default_rng(np.abs(own.parent[-1]))
         # This model learns its own warps, as a density does.
         problem = problem._replace(columns=unstraightened(own.columns, own.leaf_cells))
-        detector = self._as_fitted()
+        detector = self._as_fitted().set_params(target_r_hat=None)
         model = detector._model_of(problem, "auto", is_warped=True)
         outcome = detector._infer(problem, [model], rng)
         return Inspector(outcome.posterior, uses_rules=self.rules is not None)
@@ -378,7 +380,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         declared = as_before(own.columns, declared._replace(categorical=is_category))
         declared = declared._replace(allows_empty=True)
         # The score is a mean over trees, so one chain of each model gives it without bias.
-        brief = copy.copy(self).set_params(n_init=1, verbose=0)
+        brief = copy.copy(self).set_params(n_init=1, verbose=0, target_r_hat=None)
         if self.n_trees != "auto":
             brief.n_trees = max(1, own.n_draws // len(own.warps))
         folds, rng = folds_of(own, 0, 1)[own.leaf_of_row], self._generator(own.n_leaves)

@@ -11,14 +11,13 @@ from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
-from .._prior import Census, log_first_rate
 from .._tree.inheritance import Lineages
 from .._tree.messages import collect
 from .._tree.state import State, bands_of, postorder
-from .covariance import Basis, CovariancePosterior, Scatter, Structure
-from .hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
-from .offers import Rules, tabulate
-from .rates import RATE_MEAN, log_rate_prior, redraw_counts, redraw_levels
+from .covariance import Basis, CovariancePosterior, Scatter, Structure, add_up, log_marginal
+from .hyperparameters import Hyperprior, Scalars, node_width
+from .offers import COUNT, Rules, tabulate
+from .rates import RATE_MEAN, redraw_counts, redraw_levels
 
 
 class Model(NamedTuple):
@@ -143,7 +142,8 @@ class Chain:
         """Pass the whitened leaves up, with a noise offset for each direction."""
         self.state = state = self.state.banded(bands_of(offsets))
         contrasts, log_det = self.collect(state, offsets[state.bands[:-1]])
-        return Scatter.of(contrasts, state.bands, self.basis), log_det
+        add_up(scatter := Scatter.empty(len(contrasts), state.bands, self.basis), contrasts)
+        return scatter, log_det
 
     def rebuild(self) -> None:
         """Whiten the leaves and pass their messages up."""
@@ -161,8 +161,11 @@ class Chain:
         """Take a step of EM on the shares that levels are redrawn from."""
         counts = redraw_counts(self.state.nodes, self.order, self.lineages)
         parts = np.split(counts, np.cumsum([len(own) for own in self.shares]))[:-1]
-        self.shares = tuple(part / part.sum() for part in parts)
-        fresh = Lineages.of(self.lineages.level[:0], self.shares)
+        self.set_shares(tuple(part / part.sum() for part in parts))
+
+    def set_shares(self, shares: tuple[Array, ...]) -> None:
+        """Adopt the shares that levels are redrawn from."""
+        self.shares, fresh = shares, Lineages.of(self.lineages.level[:0], shares)
         self.lineages = self.lineages._replace(rarity=fresh.rarity, reached=fresh.reached)
 
     def posterior(self, scatter: Scatter | None = None) -> CovariancePosterior:
@@ -172,14 +175,10 @@ class Chain:
             scatter = self.scatter(self.noise_offsets)[0]
         return CovariancePosterior(scatter, *self._shrinkage())
 
-    def log_evidence(self) -> tuple[float, Scatter]:
+    def log_evidence(self) -> float:
         """Return the log density of the leaves last whitened, given the tree and the bands."""
         scatter, log_det = self.scatter(self.noise_offsets)
-        return self.log_marginal(scatter) - 0.5 * log_det, scatter
-
-    def log_marginal(self, scatter: Scatter) -> float:
-        """Return the part of `log_evidence` that depends on the prior of Sigma."""
-        return scatter.log_evidence(*self._shrinkage())
+        return log_marginal(scatter, *self._shrinkage()) - 0.5 * log_det
 
     def _shrinkage(self) -> tuple[float, float]:
         return math.exp(self.scalars.log_strength), math.exp(self.scalars.log_scale)
@@ -187,27 +186,6 @@ class Chain:
     def internal(self) -> Array:
         """Return the slots of the internal nodes in use, children first."""
         return self.order[self.order >= len(self.rows)][:-1]
-
-    def census(self) -> Census:
-        """Count the tree for its prior."""
-        nodes, inner = self.state.nodes, self.internal()
-        span = nodes["g"][nodes["parent"][inner]] - nodes["g"][inner]
-        return Census.of(nodes["n_leaves"][inner], nodes["n_children"][inner], span)
-
-    def log_prior(self, census: Census) -> float:
-        """Return the log prior of the tree, the scalars, the noise and the rates.
-
-        If greedy, it includes the nodes' widths.
-        """
-        hyperprior = self.model.hyperprior
-        parameters = hyperprior.parameters(self.scalars)
-        total = hyperprior.log_density(self.scalars) + census.log_prior(*parameters)
-        total -= 0.5 * sum(x**2 for x in set(self.noise_offsets.tolist())) / OFFSET_DEVIATION**2
-        if len(self.log_rates):
-            total += log_rate_prior(self.log_rates)
-        if self.greedy and not self.model.is_star:
-            total += census.n_nodes.sum() * math.log(self.node_width(*parameters))
-        return total
 
     def log_latent_units(self) -> float:
         """Return the Jacobian that frees the log joint of the unwarped coordinates' scale.
@@ -219,18 +197,9 @@ class Chain:
         squares = np.einsum("ij,ij->j", self.leaves, self.leaves) / len(self.rows)
         return 0.5 * len(self.rows) * float(np.log(np.delete(squares, self.model.warped)).sum())
 
-    def node_width(self, theta: float, alpha: float, c: float) -> float:
-        """Return Laplace's width for the posterior of a node's g.
-
-        It turns a new node's density into a mass that can be weighed against joining an old node.
-        The data give the curvature D / 2 of a log variance. The prior's exponential has the width
-        e / rate, which keeps the objective bounded in c.
-        """
-        rate = c * math.exp(log_first_rate(theta, alpha))
-        return 1 / math.hypot(math.sqrt(self.leaves.shape[1] / (4 * math.pi)), rate / math.e)
-
     def rules(self) -> Rules:
         """Tabulate the present hyperparameters for the kernels."""
         theta, alpha, c = self.model.hyperprior.parameters(self.scalars)
-        table = tabulate(len(self.rows), theta, alpha, c)
-        return Rules(table, math.log(c), self.greedy, self.node_width(theta, alpha, c))
+        tabulate(table := np.zeros(len(self.rows) + 1, dtype=COUNT), theta, alpha, c)
+        width = node_width(self.leaves.shape[1], theta, alpha, c)
+        return Rules(table, math.log(c), self.greedy, width)

@@ -16,16 +16,6 @@ def _margin(shape: tuple[int, ...]) -> float:
     return n_rows * (0.3 + 0.02 * n_columns) + 3 * math.sqrt(n_rows * (n_columns + 2))
 
 
-def is_climbing(log_joint: Array, shape: tuple[int, ...], n_margins: float = 1) -> bool:
-    """Return whether the last quarter of a trace lies well above the quarter before."""
-    span = max(1, len(log_joint) // 4)
-    if len(log_joint) < 2:
-        return False
-    return bool(
-        log_joint[-span:].mean() - log_joint[-2 * span : -span].mean() > n_margins * _margin(shape)
-    )
-
-
 def are_stuck(log_joints: list[Array], shape: tuple[int, ...]) -> Array:
     """Return which chains spent their second half far below the best one."""
     levels = np.array([trace[len(trace) // 2 :].mean() for trace in log_joints])

@@ -46,7 +46,8 @@ class Basis(NamedTuple):
         """Derive the forms. O(D^3)."""
         block = covariance.block
         inverse, log_det = np.linalg.inv(block), float(np.linalg.slogdet(block)[1])
-        return cls(covariance, inverse, log_det, (block.T * ratios) @ block, ratios, pooled)
+        shape = np.ascontiguousarray((block.T * ratios) @ block)
+        return cls(covariance, inverse, log_det, shape, ratios, pooled)
 
 
 class Scatter(NamedTuple):
@@ -59,51 +60,74 @@ class Scatter(NamedTuple):
     basis: Basis
 
     @classmethod
-    def of(cls, contrasts: Array, bands: Array, basis: Basis) -> "Scatter":
-        """Sum up (N, D) whitened contrasts. O(N D^2)."""
-        whitener, scales = basis.covariance
-        coupled, rest = contrasts[:, : len(whitener)], contrasts[:, len(whitener) :]
-        bands = np.minimum(bands, len(whitener))
-        block = within_bands(coupled.T @ coupled, bands)
-        diagonal = ((block @ basis.colouring) * basis.colouring).sum(axis=0)
-        block += (whitener.T * (RIDGE * diagonal)) @ whitener
-        squares = np.einsum("ij,ij->j", rest, rest) / scales**2 if rest.size else np.empty(0)
-        return cls(block, squares, len(contrasts), bands, basis)
-
-    def log_evidence(self, strength: float, scale: float) -> float:
-        """Return the log density of the contrasts, with what is conjugate integrated out."""
-        basis, n, prior = self.basis, self.n_rows, strength * scale
-        total = _log_block_evidence(
-            self.block + prior * basis.shape, self.bands, n, strength, prior * basis.ratios
-        )
-        total += (len(self.block) - 1 + strength + n) * basis.log_det
-        total -= 0.5 * n * (len(self.block) + len(self.rest)) * math.log(math.pi)
-        if not len(self.rest):
-            return total
-        squares = self.rest.sum(keepdims=True) if basis.pooled else self.rest
-        dof = strength + n * len(self.rest) / len(squares)
-        each = math.lgamma(dof / 2) - math.lgamma(strength / 2) + strength / 2 * math.log(prior)
-        return total + len(squares) * each - dof / 2 * float(np.log(prior + squares).sum())
+    def empty(cls, n_rows: int, bands: Array, basis: Basis) -> "Scatter":
+        """Make room for `add_up`."""
+        block, rest = map(np.empty_like, basis.covariance)
+        return cls(block, rest, n_rows, np.minimum(bands, len(block)), basis)
 
 
 @kernel
-def _log_block_evidence(
-    scatter: Array, bands: Array, n: int, strength: float, prior: Array
-) -> float:
-    """Return the Wishart normalisers of each band's scatter, over that of the prior. O(D^3)."""
-    k = len(scatter)
-    total, dof = 0.0, k - 1 + strength + n
+def add_up(scatter: Scatter, contrasts: Array) -> None:
+    """Fill in a scatter from the first N rows of whitened contrasts. O(N D^2)."""
+    block, rest, n, bands, basis = scatter
+    (whitener, scales), k = basis.covariance, len(block)
+    for j in range(len(rest)):
+        rest[j] = 0.0
+    for i in range(n):
+        for j in range(len(rest)):
+            rest[j] += (contrasts[i, k + j] / scales[j]) ** 2
+    if k == 0:
+        return
+    coupled = np.ascontiguousarray(contrasts[:n, :k])
+    products = np.dot(coupled.T, coupled)
+    for band in range(len(bands) - 1):
+        for i in range(bands[band], bands[band + 1]):
+            for j in range(k):
+                block[i, j] = products[i, j] * (bands[band] <= j < bands[band + 1])
+    coloured, root = np.dot(block.T, basis.colouring), products
+    for j in range(k):
+        squares = 0.0
+        for i in range(k):
+            squares += coloured[i, j] * basis.colouring[i, j]
+        for i in range(k):
+            root[j, i] = math.sqrt(RIDGE * max(squares, 0.0)) * whitener[j, i]
+    ridge = np.dot(root.T, root)
+    for i in range(k):
+        for j in range(k):
+            block[i, j] += ridge[i, j]
+
+
+@kernel
+def log_marginal(scatter: Scatter, strength: float, scale: float) -> float:
+    """Return the log density of the contrasts, with what is conjugate integrated out. O(D^3).
+
+    For the block, that is the Wishart normaliser of each band's scatter over that of the prior.
+    """
+    block, rest, n, bands, basis = scatter
+    k, prior = len(block), strength * scale
+    dof = k - 1 + strength + n
+    total = dof * basis.log_det - 0.5 * n * (k + len(rest)) * math.log(math.pi)
     factor = np.empty((k, k))  # Cholesky's
     for band in range(len(bands) - 1):
         first = np.int64(bands[band])
         for i in range(first, np.int64(bands[band + 1])):
             for j in range(first, i + 1):
-                remainder = scatter[i, j]
+                remainder = block[i, j] + prior * basis.shape[i, j]
                 for earlier in range(first, j):
                     remainder -= factor[i, earlier] * factor[j, earlier]
                 factor[i, j] = math.sqrt(remainder) if i == j else remainder / factor[j, j]
             total += math.lgamma(0.5 * (dof - i + first)) - math.lgamma(0.5 * (dof - i - n))
-            total += 0.5 * (dof - n) * math.log(prior[i]) - dof * math.log(factor[i, i])
+            total += 0.5 * (dof - n) * math.log(prior * basis.ratios[i])
+            total -= dof * math.log(factor[i, i])
+
+    n_sharing, squares = len(rest) if basis.pooled else 1, 0.0
+    dof = strength + n * n_sharing
+    each = math.lgamma(dof / 2) - math.lgamma(strength / 2) + strength / 2 * math.log(prior)
+    for j in range(len(rest)):
+        squares += rest[j]
+        if (j + 1) % n_sharing == 0:
+            total += each - dof / 2 * math.log(prior + squares)
+            squares = 0.0
     return total
 
 

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from .._jit import Array, inlined
 from .._prior import MAX_THETA, log_first_rate
 
 OFFSET_DEVIATION = 2.5  # of the log of a band's noise, around log psi
@@ -19,36 +20,58 @@ class Scalars(NamedTuple):
     log_scale: float  # of the matrix that Sigma is shrunk to
 
 
-class Hyperprior(NamedTuple):
-    """The values that the user fixed, and the priors of the rest."""
+LOGIT_ALPHA, LOG_EXCESS, LOG_RATE, LOG_NOISE, LOG_STRENGTH, LOG_SCALE, N_SCALARS = range(7)
 
-    theta: float | None
-    alpha: float | None
-    c: float | None
+
+class Hyperprior(NamedTuple):
+    """The values that the user fixed, with NaN for one that is learned, and the priors."""
+
+    theta: float
+    alpha: float
+    c: float
     mean: Scalars = Scalars(-1.5, 0.0, 0.0, -4.0, 2.0, 0.0)
     deviation: Scalars = Scalars(1.0, 1.0, 1.0, 3.0, 2.0, 4.0)
 
-    def free_tree_coordinates(self) -> list[str]:
-        """Name the coordinates on which the tree's prior depends."""
-        given = {"logit_alpha": self.alpha, "log_excess": self.theta, "log_rate": self.c}
-        return [name for name, value in given.items() if value is None and self.alpha != 1]
+    @classmethod
+    def of(cls, theta: float | None, alpha: float | None, c: float | None) -> "Hyperprior":
+        """Take the values as the user gives them."""
+        theta, alpha, c = (math.nan if x is None else float(x) for x in (theta, alpha, c))
+        return cls(theta, alpha, c)
 
-    def log_density(self, scalars: Scalars) -> float:
-        """Return the log prior, up to a constant."""
-        terms = zip(scalars, self.mean, self.deviation, strict=True)
-        return -0.5 * sum(((x - mean) / deviation) ** 2 for x, mean, deviation in terms)
+    def free_tree_coordinates(self) -> list[int]:
+        """Return the positions of the coordinates on which the tree's prior depends."""
+        given = {LOGIT_ALPHA: self.alpha, LOG_EXCESS: self.theta, LOG_RATE: self.c}
+        return [i for i, value in given.items() if math.isnan(value) and self.alpha != 1]
 
     def parameters(self, scalars: Scalars) -> tuple[float, float, float]:
-        """Return (theta, alpha, c), always inside a family."""
-        theta, alpha, c = self.theta, self.alpha, self.c
-        if alpha is None:
-            lowest = max(0.0, -(theta or 0.0) / 2)
-            alpha = lowest + (1 - lowest) / (1 + math.exp(-min(scalars.logit_alpha, 15)))
-        if theta is None:
-            excess = min(math.exp(scalars.log_excess), MAX_THETA + 2 * alpha)
-            if alpha < 0:  # only whole numbers of children are allowed
-                excess = -alpha * math.floor(excess / -alpha)
-            theta = excess - 2 * alpha
-        if c is None:
-            c = math.exp(scalars.log_rate - (log_first_rate(theta, alpha) if alpha < 1 else 0))
-        return theta, alpha, c
+        """Return (theta, alpha, c)."""
+        return tree_parameters(self, scalars)
+
+
+@inlined
+def tree_parameters(hyperprior: Hyperprior, scalars: Scalars | Array) -> tuple[float, float, float]:
+    """Return (theta, alpha, c), always inside a family."""
+    theta, alpha, c = hyperprior.theta, hyperprior.alpha, hyperprior.c
+    if math.isnan(alpha):
+        lowest = -theta / 2 if theta < 0 else 0.0
+        alpha = lowest + (1 - lowest) / (1 + math.exp(-min(scalars[LOGIT_ALPHA], 15.0)))
+    if math.isnan(theta):
+        excess = min(math.exp(scalars[LOG_EXCESS]), MAX_THETA + 2 * alpha)
+        if alpha < 0:  # only whole numbers of children are allowed
+            excess = -alpha * math.floor(excess / -alpha)
+        theta = excess - 2 * alpha
+    if math.isnan(c):
+        c = math.exp(scalars[LOG_RATE] - (log_first_rate(theta, alpha) if alpha < 1 else 0.0))
+    return theta, alpha, c
+
+
+@inlined
+def node_width(n_columns: int, theta: float, alpha: float, c: float) -> float:
+    """Return Laplace's width for the posterior of a node's g.
+
+    It turns a new node's density into a mass that can be weighed against joining an old node.
+    The data give the curvature D / 2 of a log variance. The prior's exponential has the width
+    e / rate, which keeps the objective bounded in c.
+    """
+    rate = c * math.exp(log_first_rate(theta, alpha))
+    return 1 / math.sqrt(n_columns / (4 * math.pi) + (rate / math.e) ** 2)

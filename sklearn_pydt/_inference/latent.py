@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._columns.cells import Intervals
 from .._jit import Array, kernel
@@ -33,27 +34,41 @@ def redraw_latent_values(chain: Chain, first: int = 0) -> None:
 
 
 def start_latent_values(
-    values: Array, intervals: Intervals, n_coupled: int, rng: np.random.Generator
+    values: Array, intervals: Intervals, levels: Array, n_coupled: int, rng: np.random.Generator
 ) -> None:
     """Draw first latent values, in place, under one Gaussian that is fitted along with them.
 
-    Missing cells that started at their column's centre would form clades of their own, and stay.
+    Its mean has an effect for each inherited level, found by backfitting. Missing cells that
+    started far from their likes would form clades of their own, which dissolve slowly.
     """
     n, n_columns = values.shape
     covariance = Covariance(np.eye(n_coupled), np.ones(n_columns - n_coupled))
-    centre, variances = np.zeros(n_columns), (np.zeros(n), np.ones(n_columns))
+    centre, variances = np.zeros(values.shape), (np.zeros(n), np.ones(n_columns))
+    coupled, mean = values[:, :n_coupled], centre[:, :n_coupled]
+    has_gaps = intervals.is_unbounded()[:, :n_coupled].any()
+    indicators = [_indicators(own) for own in levels.T if has_gaps]
+    effects = [np.zeros((own.shape[1], n_coupled)) for own in indicators]
     for _ in range(N_START_PASSES if n_coupled else 1):
         whitened = covariance.whiten(values - centre)
         redraw_in_intervals(values, intervals, whitened, variances, covariance, rng)
-        coupled = values[:, :n_coupled]
-        centre[:n_coupled] = coupled.mean(axis=0)
-        residual = coupled - centre[:n_coupled]
+        mean += (coupled - mean).mean(axis=0)
+        for own, effect in zip(indicators, effects, strict=True):
+            # The prior of an effect is worth one row.
+            step = (own.T @ (coupled - mean) - effect) / (own.sum(axis=0)[:, None] + 1)
+            effect += step
+            mean += own @ step
+        residual = coupled - mean
         sigma = residual.T @ residual / n
         # The ridge is slight with many rows, so that a near line stays one.
         # It leaves the variances as they are, or latent values would grow with every pass.
         ridge = max((n_coupled / n) ** 2, 1e-9)
         sigma = (sigma + np.diag(sigma.diagonal() * ridge + 1e-12)) / (1 + ridge)
         covariance = covariance._replace(block=np.linalg.inv(np.linalg.cholesky(sigma)).T.copy())
+
+
+def _indicators(levels: Array) -> csr_array:
+    rows = np.flatnonzero(levels >= 0)
+    return csr_array((np.ones(len(rows)), (rows, levels[rows])), (len(levels), levels.max() + 2))
 
 
 @kernel

@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from .._jit import Array, index, kernel, record
-from .._prior import divergence_rates, log_new_child
+from .._jit import Array, index, inlined, kernel, record
+from .._prior import ROUNDING, log_first_rate
 from .._tree.inheritance import Lineages, log_joining_edge, log_joining_node
 from .._tree.state import SHORTEST_EDGE, State
 
@@ -55,18 +54,23 @@ class Rules(NamedTuple):
     node_width: float  # when greedy, what a new node's density is multiplied by
 
 
-def tabulate(n_rows: int, theta: float, alpha: float, c: float) -> Array:
-    """Tabulate the prior's special functions by count. O(N)."""
-    m = np.arange(n_rows + 1)
-    table = np.zeros(n_rows + 1, dtype=COUNT)
-    table["hazard"][1:] = divergence_rates(n_rows, theta, alpha, c).cumsum()[:-1]
-    table["log_gamma_alpha"][1:] = gammaln(m[1:] - alpha)
-    table["log_gamma_theta"][2:] = gammaln(m[2:] + theta)
-    table["log_new_child"] = log_new_child(m, theta, alpha)
-    return table
-
-
 @kernel
+def tabulate(table: Array, theta: float, alpha: float, c: float) -> None:
+    """Fill in a COUNT for each count from 1 on, by the gamma function's recurrence. O(N)."""
+    rate, first = c * math.exp(log_first_rate(theta, alpha)), table[1]
+    first.hazard, first.log_gamma_alpha = 0.0, math.lgamma(1 - alpha)
+    for m in range(2, len(table)):
+        own, last, weight = table[m], table[m - 1], theta + m * alpha
+        own.hazard = last.hazard + rate
+        rate *= (m - 1 - alpha) / (m + theta)
+        own.log_gamma_alpha = last.log_gamma_alpha + math.log(m - 1 - alpha)
+        own.log_gamma_theta = (
+            last.log_gamma_theta + math.log(m - 1 + theta) if m > 2 else math.lgamma(2 + theta)
+        )
+        own.log_new_child = math.log(weight) if weight > ROUNDING else -math.inf
+
+
+@inlined
 def propose_time(
     low: float, high: float, centre: float, scale: float, uniform: float, g: float
 ) -> tuple[float, float]:
@@ -86,7 +90,7 @@ def propose_time(
     return g, 0.5 * mass * scale * spread * math.sqrt(spread)
 
 
-@kernel
+@inlined
 def weigh_offers(
     state: State,
     lineages: Lineages,
@@ -173,7 +177,7 @@ def weigh_offers(
                 visit.log_node += log_joining_node(lineages, b, moved)
 
 
-@kernel
+@inlined
 def _pass_belief(state: State, beliefs: Array, k: int, above: int, b: int, moved: int) -> None:
     """Carry the belief down the edge to b, as `distribute` does, and fill in its BELIEF."""
     nodes, bands, messages, mean, belief = state
@@ -194,7 +198,7 @@ def _pass_belief(state: State, beliefs: Array, k: int, above: int, b: int, moved
         own.variance = pull * (span + pull * beliefs[above, band].variance)
 
 
-@kernel
+@inlined
 def _aim(bands: Array, beliefs: Array, k: int, s_ends: float) -> tuple[float, float]:
     """Return the g at which the variance between the two messages fits their distance, and a scale.
 
@@ -216,21 +220,29 @@ def _aim(bands: Array, beliefs: Array, k: int, s_ends: float) -> tuple[float, fl
     return math.log(s), math.sqrt(2.0 / total) / max(squared, blur) * (1.0 + 0.25 * blur / s)
 
 
-@kernel
+@inlined
 def _log_fit(
     state: State, beliefs: Array, k: int, above: int, b: int, s: float, s_moved: float
 ) -> float:
-    """Return the log density of the subtree's message, hung at the time s on the edge above b.
-
-    The belief there has the mean ``m_b + f (belief_parent - m_b)``.
-    """
-    nodes, bands, total = state.nodes, state.bands, 0.0
-    s_node, s_parent = nodes[b].s, nodes[nodes[b].parent].s
+    """Return the log density of the subtree's message, hung at the time s on the edge above b."""
+    bands, total = state.bands, 0.0
     for band in range(beliefs.shape[1]):
         own = beliefs[k, band]
-        f = (own.inside + (s - s_node)) * state.messages[b, band].weight
-        variance = f * (s_parent - s + f * beliefs[above, band].variance)
-        variance += beliefs[0, band].inside + (s - s_moved)
+        f, variance = predicted(state, beliefs, k, above, b, band, s, s_moved)
         squared = own.apart + f * (f * own.length - 2.0 * own.aligned)
         total += (bands[band + 1] - bands[band]) * math.log(variance) + squared / variance
     return -0.5 * total
+
+
+@inlined
+def predicted(
+    state: State, beliefs: Array, k: int, above: int, b: int, band: int, s: float, s_moved: float
+) -> tuple[float, float]:
+    """Return f and the variance of the subtree's message, hung at the time s on the edge above b.
+
+    The belief there has the mean ``m_b + f (belief_parent - m_b)``.
+    """
+    node = state.nodes[b]
+    f = (beliefs[k, band].inside + (s - node.s)) * state.messages[b, band].weight
+    variance = f * (state.nodes[node.parent].s - s + f * beliefs[above, band].variance)
+    return f, variance + beliefs[0, band].inside + (s - s_moved)

@@ -1,15 +1,14 @@
 """Learn how fast each inherited column changes, and which levels it changes to."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from .._columns.kind import PSEUDO_COUNT
-from .._jit import Array
-from .._tree.inheritance import MOST_KEPT, Lineages
+from .._jit import Array, inlined, kernel
+from .._tree.inheritance import MOST_KEPT, Lineages, set_rates
 from .._tree.pruning import Pruning, draw_levels, sum_levels
-from .slicing import slice_step
+from .slicing import next_point, shrunk, slice_at
 
 # The normal prior of log mu, log gamma and log epsilon. It stops where a survival would overflow.
 RATE_MEAN, RATE_DEVIATION = np.array([1.0, -0.5, -2.0]), np.array([2.0, 1.0, 2.0])
@@ -17,18 +16,15 @@ LOG_HIGHEST = math.log(300.0)
 WIDTHS = (8.0, 6.0, 12.0)  # of their slices, times the fourth root of the number of rows
 
 
+@inlined
 def log_rate_prior(log_rates: Array) -> float:
     """Return the log prior of (any, 3) log rates, up to a constant."""
-    if (log_rates > LOG_HIGHEST).any():
-        return -math.inf
-    return -0.5 * float((((log_rates - RATE_MEAN) / RATE_DEVIATION) ** 2).sum())
-
-
-def retimed(log_rates: Array, factor: float, offset: float) -> Array:
-    """Return the log rates that give ``factor * g + offset`` the survivals that g had."""
-    moved = log_rates - [0.0, math.log(factor), 0.0]
-    moved[:, 0] -= np.exp(moved[:, 1]) * offset
-    return moved
+    total = 0.0
+    for j in range(len(log_rates)):
+        for i in range(3):
+            total -= 0.5 * ((log_rates[j, i] - RATE_MEAN[i]) / RATE_DEVIATION[i]) ** 2
+            total -= math.inf if log_rates[j, i] > LOG_HIGHEST else 0.0
+    return total
 
 
 def redraw_counts(nodes: Array, order: Array, lineages: Lineages) -> Array:
@@ -59,25 +55,50 @@ def redraw_levels(
     """
     if not len(log_rates):
         return 0.0
-    pruning, g = Pruning.of(nodes, order, lineages), nodes["g"].copy()
-    n_rows = len(nodes) // 2
-    typical_g = float(g[order[order >= n_rows][:-1]].mean())
-
-    def log_density(j: int, start: Array, which: int, step: float) -> float:
-        log_rates[j] = start + step * (np.arange(3) == which)
-        # The data fix the hazard at a typical time best, so a change of gamma leaves that alone.
-        log_rates[j, 0] -= (math.exp(log_rates[j, 1]) - math.exp(start[1])) * typical_g
-        if (log_prior := log_rate_prior(log_rates[j])) == -math.inf:
-            return log_prior
-        lineages.set_rates(j, np.exp(log_rates[j]), g)
-        heights[j] = sum_levels(pruning, lineages, j) + log_prior
-        return heights[j]
-
-    heights = np.empty(len(log_rates))
-    for j in range(len(log_rates)):
-        log_density(j, log_rates[j].copy(), 0, 0.0)
-        for which in np.flatnonzero(rng.random(3) < chance).tolist():
-            line = partial(log_density, j, log_rates[j].copy(), which)
-            slice_step(line, heights[j], WIDTHS[which] / n_rows**0.25, False, rng)
+    pruning, is_moved = Pruning.of(nodes, order, lineages), rng.random(log_rates.shape) < chance
+    total = 0.0
+    for j, moved in enumerate(is_moved):
+        total += slice_rates(pruning, lineages, j, log_rates, moved, rng)
         draw_levels(pruning, lineages, j, rng)
-    return float(heights.sum()) - log_rate_prior(log_rates)
+    return total
+
+
+@kernel
+def slice_rates(
+    pruning: Pruning,
+    lineages: Lineages,
+    j: int,
+    log_rates: Array,
+    is_moved: Array,
+    rng: np.random.Generator,
+) -> float:
+    """Move the marked ones of a column's rates. Leaves its messages, and returns `sum_levels`."""
+    nodes, order, own = pruning.nodes, pruning.order, log_rates[j]
+    n_rows, typical_g = len(nodes) // 2, 0.0
+    for i in range(len(order) - 1):
+        typical_g += nodes[order[i]].g / (len(order) - 1 - n_rows) if order[i] >= n_rows else 0.0
+
+    log_likelihood = height = 0.0
+    for i in range(-1, 3):  # the first turn has no width, and only measures the height
+        if i >= 0 and not is_moved[i]:
+            continue
+        start, level = (own[0], own[1], own[2]), height + math.log(1.0 - rng.random())
+        width = WIDTHS[i] / n_rows**0.25 * (i >= 0)
+        step = slice_at(0.0, level, width, rng.random(), (-math.inf, math.inf), False)
+        while True:
+            distance = next_point(step, rng)
+            for k in range(3):
+                own[k] = start[k] + distance * (k == i)
+            # The data fix the hazard at a typical time best, so gamma leaves that alone.
+            own[0] -= (math.exp(own[1]) - math.exp(start[1])) * typical_g
+            height = log_rate_prior(log_rates[j : j + 1])
+            if height > -math.inf or distance == 0:
+                set_rates(
+                    lineages, j, (math.exp(own[0]), math.exp(own[1]), math.exp(own[2])), nodes
+                )
+                log_likelihood = sum_levels(pruning, lineages, j)
+                height += log_likelihood
+                if height >= level or distance == 0:
+                    break
+            step = shrunk(step, distance)
+    return log_likelihood

@@ -10,10 +10,11 @@ import math
 
 import numpy as np
 
-from .._jit import Array, Record, index, kernel
+from .._jit import Array, Record, index, inlined, kernel
 from .._tree.inheritance import Lineages, draw_junction
 from .._tree.messages import attach, detach
 from .._tree.state import NONE, State
+from .missing import Missing, integrate_offers, redraw_cells, release_cells
 from .offers import Rules, weigh_offers
 
 N_ANCHORS = 4  # neighbours whose paths make up the region
@@ -34,6 +35,7 @@ def regraft_rows(
     region: Array,
     beliefs: Array,
     neighbours: Array,
+    missing: Missing | None,
     rows: tuple[int, int],
     inserting: bool,
     rng: np.random.Generator,
@@ -42,7 +44,7 @@ def regraft_rows(
 
     The ancestor is a geometric number of steps up. Moving it does not change that number, so the
     choice is fair, and its path is still in the cache. With `inserting`, only leaves that are
-    outside the tree are moved.
+    outside the tree are moved. A leaf's `missing` cells, if given, move with it.
     """
     nodes = state.nodes
     origin = len(nodes) - 1
@@ -62,12 +64,20 @@ def regraft_rows(
             n_near = _mark_neighbourhood(nodes, region, neighbours, leaf, moved, inserting, rng)
             end = NONE if inserting else _descend(nodes, b, nodes[moved].g, rng)
             n_visits = _mark_path(nodes, region, n_near, index(b if end == NONE else end))
+            n_cells = 0
+            if missing is not None and turn == 0:
+                donor = index(neighbours[leaf, int(rng.random() * neighbours.shape[1])])
+                n_cells = release_cells(state, missing, leaf, donor, rng)
             weigh_offers(state, lineages, rules, region[:n_visits], beliefs, moved, (b, g), rng)
+            if missing is not None and n_cells > 0:
+                integrate_offers(state, missing, region[:n_visits], beliefs, leaf, n_cells)
 
             if end != NONE:
                 b, g = _choose_on_path(nodes, region, end, rules.greedy, rng)
             if nodes[b].visit < n_near:
                 b, g = _choose_nearby(region, n_near, rules.greedy, rng)
+            if missing is not None and n_cells > 0:
+                redraw_cells(state, missing, region, beliefs, (b, g), leaf, n_cells, rng)
             for k in range(n_visits):
                 nodes[region[k].node].visit = NONE
             attach(state, moved, b, g)
@@ -76,7 +86,7 @@ def regraft_rows(
                 draw_junction(lineages, index(nodes[a].parent), a, (b, moved), g, rng)
 
 
-@kernel
+@inlined
 def _descend(nodes: Array, b: int, g_moved: float, rng: np.random.Generator) -> int:
     """Walk from b towards a uniformly drawn leaf, as far as there are offers.
 
@@ -94,7 +104,7 @@ def _descend(nodes: Array, b: int, g_moved: float, rng: np.random.Generator) -> 
     return b
 
 
-@kernel
+@inlined
 def _mark_path(nodes: Array, region: Array, n_visits: int, b: int) -> int:
     """Append b and its unmarked ancestors to the region, from the top down; return its length."""
     length, a = 0, b
@@ -108,7 +118,7 @@ def _mark_path(nodes: Array, region: Array, n_visits: int, b: int) -> int:
     return n_visits + length
 
 
-@kernel
+@inlined
 def _mark_neighbourhood(
     nodes: Array,
     region: Array,
@@ -149,7 +159,7 @@ def _mark_neighbourhood(
     return n_visits
 
 
-@kernel
+@inlined
 def _oldest_below(nodes: Array, b: int, g: float) -> int:
     """Climb from b to the edge that spans the time g, or to the top of a detached subtree."""
     while nodes[b].parent != NONE and nodes[nodes[b].parent].g <= g and nodes[b].parent != b:
@@ -157,7 +167,7 @@ def _oldest_below(nodes: Array, b: int, g: float) -> int:
     return b
 
 
-@kernel
+@inlined
 def _choose_on_path(
     nodes: Array, region: Array, end: int, greedy: bool, rng: np.random.Generator
 ) -> tuple[int, float]:
@@ -177,7 +187,7 @@ def _choose_on_path(
     return place
 
 
-@kernel
+@inlined
 def _choose_nearby(
     region: Array, n_near: int, greedy: bool, rng: np.random.Generator
 ) -> tuple[int, float]:
@@ -191,7 +201,7 @@ def _choose_nearby(
     return place
 
 
-@kernel
+@inlined
 def _consider(
     visit: Record,
     best: float,

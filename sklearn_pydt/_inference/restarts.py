@@ -1,7 +1,6 @@
-"""Run the restarts, and gather what they found."""
+"""The table that the chains are given, and what is made of their draws."""
 
-from collections.abc import Callable, Sequence
-from itertools import cycle, islice, zip_longest
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,11 @@ from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.warp import Warp
 from .._jit import Array
-from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
 from .._rows.leaves import Leaves
-from .chain import Model, Observations
+from .chain import Observations
 from .convergence import are_stuck
-from .resuming import Kept
-from .run import TRACED, Run
-from .schedule import Schedule
-from .start import Start
+from .run import TRACED
 
 SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
@@ -54,6 +49,12 @@ class Problem(NamedTuple):
         is_close = np.isclose(now.values, before.values, 0, error, equal_nan=True)
         return bool(is_close.all()) and np.array_equal(now.sides, before.sides)
 
+    def without(self, is_out: Array) -> "Problem":
+        """Return the table less some of its leaves."""
+        row, weight, of_row = self.leaves
+        renumbered = np.append(np.where(is_out, -1, np.cumsum(~is_out) - 1), -1)
+        return self._replace(leaves=Leaves(row[~is_out], weight[~is_out], renumbered[of_row]))
+
     def frequencies(self) -> tuple[Array, ...]:
         """Return the inherited columns' stationary frequencies, with each leaf counted once."""
         factors = self.columns.level_weights(self.cells[self.leaves.row], self.leaves.weight)
@@ -73,51 +74,16 @@ class Restart(NamedTuple):
     warp: Warp
     shares: tuple[Array, ...]
     trace: Array = np.empty((0, len(TRACED)))  # a row for each iteration
-    settled: bool = True
+    converged: bool = True  # False if EM ran out of iterations
 
 
-class Plan(NamedTuple):
-    """The chains of one model. The first may resume, each after its trace so far."""
-
-    model: Model
-    schedules: list[Schedule]
-    resumed: Sequence[tuple[Kept, Array]] = ()
-
-
-def run_restarts(
-    problem: Problem,
-    plans: Sequence[Plan],
-    rng: np.random.Generator,
-    n_jobs: int | None,
-    verbose: bool,
-) -> list[list[Restart]]:
-    """Run one chain for each schedule of each model, each with a generator of its own."""
-    chains = [
-        (model, schedule.resumed() if earlier else schedule, earlier)
-        for model, schedules, resumed in plans
-        for schedule, earlier in zip_longest(schedules, resumed[: len(schedules)])
-    ]
-    turns = zip(chains, cycle(Start), rng.spawn(len(chains)))
-    jobs = [(problem, *chain, start, own_rng) for chain, start, own_rng in turns]
-    total_work = sum(schedule.work() for _, schedule, _ in chains) if verbose else None
-    # Part of a sweep holds the GIL, so processes are quicker. Only threads can feed the bar.
-    restarts = iter(run_jobs(_restart, jobs, n_jobs, total_work, prefer_threads=verbose))
-    return [list(islice(restarts, len(plan.schedules))) for plan in plans]
-
-
-def _restart(
-    problem: Problem,
-    model: Model,
-    schedule: Schedule,
-    earlier: tuple[Kept, Array] | None,
-    start: Start,
-    rng: np.random.Generator,
-    monitor: Monitor,
-) -> Restart:
-    origin, before = earlier or (start, [])
-    run = Run(model, problem.observations(), origin, schedule, rng, monitor)
-    draws, trace = list(run.draws()), np.array([*before, *run.trace])
-    return Restart(draws, run.chain.warp, run.chain.shares, trace, run.settled)
+def traces_of(by_model: list[list[Restart]]) -> dict[str, Array]:
+    """Return each traced quantity, with a row for each restart, which NaN pads."""
+    restarts = [restart for own in by_model for restart in own]
+    traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
+    for row, restart in zip(traces, restarts, strict=True):
+        row[: len(restart.trace)] = restart.trace
+    return {name: traces[..., i].copy() for i, name in enumerate(TRACED)}
 
 
 def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
@@ -131,24 +97,13 @@ def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Pos
 
 def select(
     restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
-) -> tuple[list[int], str]:
-    """Return which of one model's restarts to keep, and what to warn of."""
+) -> list[int]:
+    """Return which of one model's restarts to keep."""
     if greedy:
-        best = int(np.argmax([restart.trace[-1, 0] for restart in restarts]))
-        complaint = "EM stopped before it converged. Raise max_iter."
-        return [best], "" if restarts[best].settled else complaint
-
+        return [int(np.argmax([restart.trace[-1, 0] for restart in restarts]))]
     stuck = are_stuck([restart.trace[:, 0] for restart in restarts], problem.shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
         scores = np.array([score(posterior_of(problem, [r], greedy)) for r in restarts])
         stuck &= scores < scores[~stuck].max() - SCORE_MARGIN
-    kept = np.flatnonzero(~stuck).tolist()
-    if 2 * sum(restarts[i].settled for i in kept) < len(kept):
-        return kept, "The chains had not settled when their trees were kept. Raise max_iter."
-    if stuck.sum() >= len(kept):
-        return kept, (
-            f"The chains disagree: {stuck.sum()} of {len(stuck)} ended far below the best, and "
-            "were left out. Raise max_iter or n_init."
-        )
-    return kept, ""
+    return np.flatnonzero(~stuck).tolist()

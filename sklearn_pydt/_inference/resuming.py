@@ -56,7 +56,8 @@ def resume_chain(
     if like:
         values = np.vstack([known, like.leaves[n_old:]])
     else:
-        values = first_values(model, table.intervals.take(new_rows), warp, rng, known)
+        intervals = table.intervals.take(new_rows)
+        values = first_values(model, intervals, table.levels[rows], warp, rng, known)
     state = State.of(new_nodes(parent, g), values.shape[1])
     lineages = Lineages.of(table.levels[rows], model.shares)
     scalars, ratios = np.split(posterior.sampler[draw], [len(Scalars._fields)])

@@ -1,6 +1,6 @@
-"""Share one budget of row moves among the restarts, their stages and their kept trees.
+"""Plan the chains, their stages and their kept trees, for a run of the usual length.
 
-The manual's page on speed has the formulas, and what a larger budget buys.
+A stopping rule may lengthen it. The manual's page on speed has the formulas.
 """
 
 import math
@@ -19,6 +19,7 @@ EXTRA_CHAIN_ROWS = 10_000  # an estimator that wants more restarts gets half of 
 SWEEPS_A_TREE = 3  # on all the rows, burn-in included
 MOST_TREES = 48  # in all; each costs time in every answer
 MOST_CLIMBS = 100
+LEAST_COMPARED = 4  # chains, under a target for R-hat
 
 
 class Effort(NamedTuple):
@@ -29,6 +30,7 @@ class Effort(NamedTuple):
     n_init: int | Auto
     greedy: bool
     n_chains_factor: int  # multiplies the budget, and spends the gain on restarts
+    target_r_hat: float | None = None
     n_models: int = 1  # that share the budget
 
     def shares(self, n_models: int) -> list["Effort"]:
@@ -57,6 +59,20 @@ class Schedule(NamedTuple):
         n_rows, n_sweeps = self.stages[-1]
         return self._replace(stages=[(n_rows, 0 if self.n_climbs else n_sweeps)])
 
+    @classmethod
+    def of(cls, n_rows: int, n_sweeps: int, n_trees: int) -> "Schedule":
+        """Return a round that keeps its trees at even steps, from its second half if they fit."""
+        spacing = max(1, n_sweeps // 2 // n_trees)
+        return cls([(n_rows, max(0, n_sweeps - spacing * n_trees))], [spacing] * n_trees, 0)
+
+    def after(self, stages: list[tuple[int, int]]) -> "Schedule":
+        """Put some earlier stages first."""
+        return self._replace(stages=[*stages, *self.stages])
+
+    def n_sweeps(self) -> int:
+        """Return the number of sampled sweeps from the last stage on."""
+        return self.stages[-1][1] + sum(self.kept)
+
     def work(self) -> int:
         """Return the planned number of row moves."""
         closing = sum(self.kept) + self.n_climbs
@@ -65,7 +81,7 @@ class Schedule(NamedTuple):
 
 def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart, given the share of cells that are not exact numbers."""
-    max_iter, n_trees, n_init, greedy, n_chains_factor, n_models = effort
+    max_iter, n_trees, n_init, greedy, n_chains_factor, target_r_hat, n_models = effort
     n_rows, n_columns = shape
     # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
     slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
@@ -79,12 +95,15 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     all_chains = usual_chains * n_models
     stage_work = factor * budget / all_chains
     n_sweeps = usual_sweeps = 1 + round(stage_work)
-    if max_iter != "auto" and not greedy:
+    if max_iter != "auto" and target_r_hat:  # this is the first of several rounds
+        n_sweeps = min(usual_sweeps, math.ceil(max_iter / 2))
+    elif max_iter != "auto" and not greedy:
         n_sweeps, stage_work = max_iter, stage_work * max_iter / usual_sweeps
     stages = [
         (math.ceil(n_rows / 2**k), round(stage_work * 2**k)) for k in range(n_doublings, 0, -1)
     ]
     n_chains = usual_chains if n_init == "auto" else n_init
+    n_chains = max(n_chains, LEAST_COMPARED) if target_r_hat else n_chains
     if greedy:
         n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
         return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
@@ -93,7 +112,7 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
         usual_trees = min(round(usual_sweeps / SWEEPS_A_TREE), MOST_TREES // all_chains)
         n_trees = n_chains * max(1, min(usual_trees, n_sweeps // 2))
     # Restarts that were asked for all run, and the trees come from the first that are not stuck.
-    n_chains = min(n_chains, n_trees) if n_init == "auto" else n_chains
+    n_chains = min(n_chains, n_trees) if n_init == "auto" and not target_r_hat else n_chains
     counts = [max(1, len(range(chain, n_trees, n_chains))) for chain in range(n_chains)]
     if max_iter == "auto":
         n_sweeps = max(n_sweeps, counts[0] + n_sweeps // 2)
@@ -102,9 +121,4 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
             f"n_trees={n_trees} is more than the n_init * max_iter = {n_chains * max_iter} sweeps "
             "there are. Lower n_trees or raise max_iter."
         )
-    schedules = []
-    for count in counts:
-        spacing = max(1, n_sweeps // 2 // count)
-        burn_in = [*stages, (n_rows, n_sweeps - spacing * count)]
-        schedules.append(Schedule(burn_in, [spacing] * count, 0))
-    return schedules
+    return [Schedule.of(n_rows, n_sweeps, count).after(stages) for count in counts]

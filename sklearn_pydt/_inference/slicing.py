@@ -4,13 +4,11 @@ A greedy step is the same, with the level at the present height. Cached kernels 
 function, so the caller loops: it tries `next_point`, and goes on with `shrunk` if that is too low.
 """
 
-import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import in_python, kernel
+from .._jit import inlined
 
 # Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
 MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
@@ -26,7 +24,7 @@ class Slice(NamedTuple):
     n_tries: int  # that are left
 
 
-@kernel
+@inlined
 def slice_at(
     start: float,
     level: float,
@@ -40,7 +38,7 @@ def slice_at(
     return Slice(start, level, max(low, limits[0]), min(low + width, limits[1]), n_tries)
 
 
-@kernel
+@inlined
 def next_point(step: Slice, rng: np.random.Generator) -> float:
     """Return a point to try, or the start if the step has failed."""
     if step.n_tries > 0 and step.low < step.high:
@@ -48,22 +46,8 @@ def next_point(step: Slice, rng: np.random.Generator) -> float:
     return step.start
 
 
-@kernel
+@inlined
 def shrunk(step: Slice, refused: float) -> Slice:
     """Cut the interval at a point that was too low."""
     low, high = (refused, step.high) if refused < step.start else (step.low, refused)
     return Slice(step.start, step.level, low, high, step.n_tries - 1)
-
-
-def slice_step(
-    log_density: Callable[[float], float],
-    height: float,
-    width: float,
-    greedy: bool,
-    rng: np.random.Generator,
-) -> None:
-    """Take a step away from 0. The last call of `log_density` is at the point that is reached."""
-    level = height if greedy else height - rng.standard_exponential()
-    step = in_python(slice_at)(0.0, level, width, rng.random(), (-math.inf, math.inf), greedy)
-    while not log_density(point := in_python(next_point)(step, rng)) >= step.level and point:
-        step = in_python(shrunk)(step, point)

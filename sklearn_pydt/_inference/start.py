@@ -46,7 +46,7 @@ def start_chain(
 ) -> Chain:
     """Start from Ward's tree over the given rows, on randomly weighted columns. O(N^2 D)."""
     intervals, levels = table.take(rows)
-    values = first_values(model, intervals, warp, rng)
+    values = first_values(model, intervals, levels, warp, rng)
     n, n_columns = values.shape
     # The steps of a nearly constant column can be far wider than its standard unit.
     spread = iqr(values, axis=0, scale="normal").clip(1.0)
@@ -105,16 +105,15 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     rows = np.concatenate([chain.rows, new_rows])
     n = len(rows)
     chain.check_cancelled()
-    values = first_values(
-        chain.model, table.intervals.take(new_rows), chain.warp, chain.rng, chain.leaves
-    )
-    points = _points(chain, values, table.levels[rows])
+    intervals, levels = table.intervals.take(new_rows), table.levels[rows]
+    values = first_values(chain.model, intervals, levels, chain.warp, chain.rng, chain.leaves)
+    points = _points(chain, values, levels)
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
     chain.set_intervals(table.intervals.take(chain.rows))
     chain.lineages = Lineages.of(table.levels[chain.rows], chain.shares)
     chain.neighbours = nearest_neighbours(points[order], chain.rng, chain.check_cancelled)
-    del values, points
+    del values, points, intervals
 
     slot = np.full(2 * n_old, 2 * n - 1)
     slot[:n_old], slot[inner] = np.argsort(order)[:n_old], n + np.arange(len(inner))
@@ -135,17 +134,21 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
 def first_values(
     model: Model,
     intervals: Intervals,
+    levels: Array,
     warp: Warp,
     rng: np.random.Generator,
     known: Array | None = None,
 ) -> Array:
-    """Return a chain's `leaves`: the known ones, and then first draws within the intervals."""
+    """Return a chain's `leaves`: the known ones, and then first draws within the intervals.
+
+    The levels are those of all the rows.
+    """
     lower, upper = warp.intervals(intervals, model.warped)
     if known is not None:
         lower, upper = np.vstack([known, lower]), np.vstack([known, upper])
     values = np.clip(0.0, lower, upper)
     if (lower < upper).any():
-        start_latent_values(values, Intervals(lower, upper), model.structure.n_coupled, rng)
+        start_latent_values(values, Intervals(lower, upper), levels, model.structure.n_coupled, rng)
     return values
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, inlined, kernel
 from .._tree.inheritance import Lineages, log_joining_node, set_time
 from .._tree.messages import carried, carry_up
 from .._tree.state import NONE, SHORTEST_EDGE, State
@@ -48,7 +48,7 @@ def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.
         mean[origin, j] = belief[0, j]
 
 
-@kernel
+@inlined
 def _absorb(state: State, precision: Array, depth: int, b: int, sign: float) -> None:
     """Multiply the belief at a depth by b's message, or divide if the sign is negative."""
     _, bands, messages, mean, belief = state
@@ -60,7 +60,7 @@ def _absorb(state: State, precision: Array, depth: int, b: int, sign: float) -> 
             belief[depth, j] += share * (mean[b, j] - belief[depth, j])
 
 
-@kernel
+@inlined
 def _gather(state: State, b: int) -> None:
     """Make b's message the product of its children's."""
     nodes, bands, messages, mean, _ = state
@@ -76,7 +76,7 @@ def _gather(state: State, b: int) -> None:
     carry_up(state, b)
 
 
-@kernel
+@inlined
 def _log_overlap(state: State, precision: Array, b: int, s: float, depth: int) -> float:
     """Return the log integral of the messages that meet at b if its time is s.
 
@@ -105,7 +105,7 @@ def _log_overlap(state: State, precision: Array, b: int, s: float, depth: int) -
     return 0.5 * log_overlap
 
 
-@kernel
+@inlined
 def _log_levels(nodes: Array, lineages: Lineages, b: int, g: float) -> float:
     """Move b's survivals to the time g; return the log probability of the levels on its edges."""
     set_time(lineages, b, g)
@@ -116,7 +116,7 @@ def _log_levels(nodes: Array, lineages: Lineages, b: int, g: float) -> float:
     return total
 
 
-@kernel
+@inlined
 def _slice_time(
     state: State,
     lineages: Lineages,

@@ -130,7 +130,7 @@ def _log_likelihood(chain: Chain, unwarped: Array, warp: Warp) -> float:
     """Put a warp in place, and return the log density of the standardised rows given the tree."""
     chain.set_warp(warp, unwarped)
     chain.whiten()
-    return chain.log_evidence()[0] + chain.log_jacobian
+    return chain.log_evidence() + chain.log_jacobian
 
 
 def _basis(standard: Array) -> Array:

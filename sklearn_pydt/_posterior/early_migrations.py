@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._groups import Groups
-from .r_hat import worst_r_hat
+from .diagnostics import worst_r_hat
 
 Saved = dict[str, Any]
 
@@ -69,7 +69,7 @@ def from_format_2(state: Saved) -> Saved:
             "log_rates": np.empty((n_draws, 0, 3)),
         }
     fitted = {"format": 3, "posterior": posterior, "rules": {"rules": [], "options": {}}}
-    fitted["run"], traces = {}, state["trace_"].values() if state["algorithm"] == "mcmc" else ()
+    fitted["run"], is_sampled = {}, state["algorithm"] == "mcmc"
     attributes = {"rules_": [], "ignored_features_": np.empty(0, object)}
-    attributes["r_hat_"] = worst_r_hat(traces)
+    attributes["r_hat_"] = worst_r_hat(state["trace_"], 1) if is_sampled else np.nan
     return state | attributes | {"_fitted": state["_fitted"] | fitted}

@@ -79,6 +79,11 @@ class Member:
         roots = np.r_[np.sqrt(gaussians.precision[places.shape[place]].diagonal()), gaussians.rest]
         return np.exp(places.log_variance[place] / 2) / roots
 
+    @cached_property
+    def widest(self) -> "Member":
+        """The part of its density that comes from its widest places."""
+        return Member(self.mixture.widest(), self.warp, self.numbers, self.terms.rarity)
+
     def places(self, picks: Array) -> Array:
         """Return the place of each picked component."""
         return picks % len(self.mixture.places.node)

@@ -89,6 +89,14 @@ class Mixture(NamedTuple):
         parts = self.sources[block, j, :, lane], self.keeps[block, j, :, lane]
         return np.concatenate(parts, axis=-1)
 
+    def widest(self) -> "Mixture":
+        """Keep the widest places of one block, with the weights that they have in the whole."""
+        block = int(self.places.log_variance.argmax()) // BLOCK
+        places = Places(*(field[block * BLOCK :][:BLOCK].copy() for field in self.places))
+        places.log_weight[places.log_variance < places.log_variance.max() - 1] = -np.inf
+        sources, keeps = self.sources[[block]], self.keeps[[block]]
+        return self._replace(places=places, sources=sources, keeps=keeps)
+
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Draw warped rows, each followed by the `bequests` of every inherited column."""
         places, (log_scales, log_shares) = self.places, self.scales

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._columns.cells import Intervals
-from .._jit import Array, kernel, unsigned
+from .._jit import Array, inlined, kernel, unsigned
 from .._normal import interval_mass, interval_quantile, normal_quantile
 from .mixture import Places
 
@@ -166,7 +166,7 @@ def propagate(
             n_drawn += is_wanted[row, j]
 
 
-@kernel
+@inlined
 def _pass_on(
     surprises: Array, shape: Array, slopes: Array, steps: tuple[int, int], means: Array
 ) -> None:
@@ -178,12 +178,12 @@ def _pass_on(
             means[p, later] -= slopes[own, step, later] * surprise
 
 
-@kernel
+@inlined
 def _wrapped(uniform: float) -> float:
     return uniform - (uniform >= 1.0)
 
 
-@kernel
+@inlined
 def _assign_roles(lower: Array, upper: Array, is_wanted: Array, row: int, role: Array) -> bool:
     """Say what each coupled coordinate is to a row; return whether that differs from before."""
     changed = False
@@ -197,7 +197,7 @@ def _assign_roles(lower: Array, upper: Array, is_wanted: Array, row: int, role: 
     return changed
 
 
-@kernel
+@inlined
 def _order_by_role(role: Array, order: Array) -> tuple[int, int]:
     """Order the coordinates by role; return how many are exact, and how many are not ignored."""
     n_placed = n_exact = n_known = 0
@@ -211,7 +211,7 @@ def _order_by_role(role: Array, order: Array) -> tuple[int, int]:
     return n_exact, n_known
 
 
-@kernel
+@inlined
 def _eliminate(precision: Array, order: Array, n_exact: int, slopes: Array) -> None:
     """Regress each inexact coordinate on those before it in the order, by eliminating later ones.
 
@@ -233,7 +233,7 @@ def _eliminate(precision: Array, order: Array, n_exact: int, slopes: Array) -> N
                 slopes[i, j] -= ratio * slopes[last, j]
 
 
-@kernel
+@inlined
 def _substitute(slopes: Array, n_exact: int, n_known: int) -> None:
     """Restate `_eliminate`'s slopes on inexact coordinates as ones on their surprises.
 
@@ -248,7 +248,7 @@ def _substitute(slopes: Array, n_exact: int, n_known: int) -> None:
             slopes[earlier, i] = slopes[i, earlier]
 
 
-@kernel
+@inlined
 def _resample(weight: Array, uniform: float, ancestor: Array) -> None:
     """Choose ancestors by systematic resampling, and make the weights equal."""
     n, i, reached = len(weight), 0, weight[0]
@@ -261,7 +261,7 @@ def _resample(weight: Array, uniform: float, ancestor: Array) -> None:
         weight[p] = 1.0 / n
 
 
-@kernel
+@inlined
 def _inherit(values: Array, n_rows: int, ancestor: Array, spare: Array) -> None:
     """Give each particle its ancestor's values in the first rows."""
     for i in range(n_rows):

@@ -21,6 +21,7 @@ from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
 MOST_STEPS = 70_000  # particles times coordinates, for each row; bounds its time in a wide table
+SLACK = 3.0  # in nats, for the simulation error of a lower bound
 ROUGH_PARTICLES = 128  # in each tree, for votes and for questions that take many passes
 BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
 
@@ -171,20 +172,29 @@ def plain_request(intervals: Intervals, n_particles: int) -> Request:
     )
 
 
-def _by_tree(predictive: Predictive, cells: Cells, exact: Exact, monitor: Monitor) -> Array:
+def _by_tree(predictive: Predictive, evidence: Evidence, monitor: Monitor) -> Array:
     """Return the (rows, trees) log densities of the rows' intervals."""
-    evidence = predictive.evidence(cells, exact)
     n_particles = predictive.n_particles * bool(predictive.needs_particles(evidence).any())
     found = predictive.weigh(evidence, plain_request(evidence.intervals, n_particles), monitor)
     return np.column_stack([log_density for log_density, _ in found])
 
 
 def _log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
-    return logsumexp(_by_tree(predictive, cells, "none", monitor), 1, 1 / len(predictive.members))
+    """Average the trees' densities.
+
+    Every particle may start at a narrow place, and miss an interval by hundreds of nats. The
+    widest places of a tree bound its density from below, and a few particles measure those well.
+    """
+    evidence = predictive.evidence(cells, "none")
+    by_tree = _by_tree(predictive, evidence, monitor)
+    if predictive.needs_particles(evidence).any():
+        widest = Predictive(predictive.columns, [predictive.members[0].widest], ROUGH_PARTICLES)
+        by_tree[:, :1] = np.maximum(by_tree[:, :1], _by_tree(widest, evidence, monitor) - SLACK)
+    return logsumexp(by_tree, 1, 1 / len(predictive.members))
 
 
 def _mean_log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
-    return _by_tree(predictive, cells, "all", monitor).mean(axis=1)
+    return _by_tree(predictive, predictive.evidence(cells, "all"), monitor).mean(axis=1)
 
 
 def _host(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, index, kernel, unsigned
+from .._jit import Array, index, inlined, kernel, unsigned
 from .mixture import BLOCK
 from .terms import N_BUCKETS, Terms, redrawn
 
@@ -67,7 +67,7 @@ def sum_mixture(
         start = stop
 
 
-@kernel
+@inlined
 def _sum_pattern(
     terms: Terms,
     queries: Queries,
@@ -124,7 +124,7 @@ def _sum_pattern(
             _accumulate(masses, rows, log_density)
 
 
-@kernel
+@inlined
 def _accumulate(masses: Array, rows: tuple[int, int], log_density: Array) -> None:
     """Turn the blocks' log masses into cumulative shares, and the heaviest into the sum."""
     start, stop = rows
@@ -142,7 +142,7 @@ def _accumulate(masses: Array, rows: tuple[int, int], log_density: Array) -> Non
         log_density[row] += math.log(totals[row - start])
 
 
-@kernel
+@inlined
 def _pick(
     weights: Array,
     total: float,
@@ -166,14 +166,14 @@ def _pick(
     return q
 
 
-@kernel
+@inlined
 def _log_peak(terms: Terms, block: int, n_seen: int) -> float:
     """Bound a block's sum of weight / variance^(n_seen / 2)."""
     bound = terms.bounds[block]
     return bound.log_peak + 0.5 * (terms.points.shape[1] - n_seen) * bound.log_widest
 
 
-@kernel
+@inlined
 def _log_bound(terms: Terms, block: int, queries: Queries, row: int, metric: Metric) -> float:
     """Bound a block's sum: each place keeps its peak, lies nearest, and falls off slowest."""
     n, bound, squared, along = terms.points.shape[1], terms.bounds[block], 0.0, 0.0
@@ -189,7 +189,7 @@ def _log_bound(terms: Terms, block: int, queries: Queries, row: int, metric: Met
     return total
 
 
-@kernel
+@inlined
 def _weigh(
     terms: Terms,
     block: int,
@@ -275,7 +275,7 @@ def falling(x: float) -> float:
     return power if x < 600.0 else 0.0
 
 
-@kernel
+@inlined
 def _project(
     terms: Terms, shape: int, queries: Queries, rows: tuple[int, int], metric: Metric
 ) -> float:

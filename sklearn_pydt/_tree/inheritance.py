@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel, unsigned
+from .._jit import Array, inlined, kernel, unsigned
 
 MOST_KEPT = 1 - 1e-12  # so that no edge is too short for a change
 
@@ -41,34 +41,39 @@ class Lineages(NamedTuple):
             np.concatenate([[], *reached]),
         )
 
-    def set_rates(self, j: int, rates: Array, g: Array) -> None:
-        """Give a column its mu, gamma and epsilon, and its survivals at the slots' times."""
-        n, (mu, gamma, epsilon) = len(g) // 2, rates
-        self.rates[j] = rates
-        self.survival[:n, j] = np.where(self.level[:n, j] < 0, np.inf, math.exp(epsilon))
-        self.survival[n:-1, j] = np.exp(-mu * np.exp(gamma * g[n:-1]))
 
-
-@kernel
+@inlined
 def survival_at(lineages: Lineages, j: int, g: float) -> float:
     """Return a column's survival at a time."""
     return math.exp(-lineages.rates[j, 0] * math.exp(lineages.rates[j, 1] * g))
 
 
 @kernel
+def set_rates(lineages: Lineages, j: int, rates: tuple[float, float, float], nodes: Array) -> None:
+    """Give a column its mu, gamma and epsilon, and its survivals at the slots' times."""
+    n, at_leaf = len(nodes) // 2, math.exp(rates[2])
+    for k in range(3):
+        lineages.rates[j, k] = rates[k]
+    for b in range(n):
+        lineages.survival[b, j] = math.inf if lineages.level[b, j] < 0 else at_leaf
+    for b in range(n, len(nodes) - 1):
+        lineages.survival[b, j] = survival_at(lineages, j, nodes[b].g)
+
+
+@inlined
 def set_time(lineages: Lineages, b: int, g: float) -> None:
     """Give an internal node the survivals of a time."""
     for j in range(len(lineages.rates)):
         lineages.survival[b, j] = survival_at(lineages, j, g)
 
 
-@kernel
+@inlined
 def kept(top: float, bottom: float) -> float:
     """Return the chance that a level lasts from one survival to another."""
     return min(top / bottom, MOST_KEPT)
 
 
-@kernel
+@inlined
 def folded(log_total: float, product: float) -> tuple[float, float]:
     """Move a running product into its log before it can overflow. A log for each term is slow."""
     if 1e-150 < product < 1e150:
@@ -76,7 +81,7 @@ def folded(log_total: float, product: float) -> tuple[float, float]:
     return log_total + math.log(product), 1.0
 
 
-@kernel
+@inlined
 def draw_from_shares(lineages: Lineages, j: int, uniform: float) -> int:
     """Return the level of column j at a quantile of its shares. O(log levels)."""
     reached, place = lineages.reached, j + max(uniform, 1e-9)
@@ -87,12 +92,12 @@ def draw_from_shares(lineages: Lineages, j: int, uniform: float) -> int:
     return low
 
 
-@kernel
+@inlined
 def _edge(keep: float, is_same: bool, rarity: float) -> float:
     return 1.0 - keep + keep * is_same * rarity
 
 
-@kernel
+@inlined
 def log_joining_node(lineages: Lineages, a: int, b: int) -> float:
     """Return the log probability of b's levels as a child of a. O(J)."""
     level, survival, _, rarity, _ = lineages
@@ -104,7 +109,7 @@ def log_joining_node(lineages: Lineages, a: int, b: int) -> float:
     return log_total + math.log(product)
 
 
-@kernel
+@inlined
 def junction(
     lineages: Lineages, j: int, a: int, b: int, survival: float, level: int, keep: float
 ) -> tuple[float, float, float, float]:
@@ -124,7 +129,7 @@ def junction(
     )
 
 
-@kernel
+@inlined
 def log_joining_edge(lineages: Lineages, a: int, b: int, moved: int, g: float) -> float:
     """Return what the levels' log probability gains if a subtree joins the edge from a to b. O(J).
 
@@ -142,7 +147,7 @@ def log_joining_edge(lineages: Lineages, a: int, b: int, moved: int, g: float) -
     return log_total + math.log(product)
 
 
-@kernel
+@inlined
 def draw_junction(
     lineages: Lineages,
     a: int,

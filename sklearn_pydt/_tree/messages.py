@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from .._jit import Array, index, kernel
+from .._jit import Array, index, inlined, kernel
 from .state import ORIGIN_VARIANCE, State, claim, link, release, unlink
 
 
-@kernel
+@inlined
 def carried(precision: float, length: float) -> float:
     """Return the precision of a message at the other end of an edge."""
     return precision / (1.0 + precision * length)
@@ -110,7 +110,7 @@ def distribute(state: State, order: Array, shocks: Array, variance: Array) -> No
                     location[b, j] += math.sqrt(own) * shocks[i, j]
 
 
-@kernel
+@inlined
 def _pass_up(state: State, a: int, n_gained: int) -> None:
     """Add a message at a and above. O(depth D).
 
@@ -138,7 +138,7 @@ def _pass_up(state: State, a: int, n_gained: int) -> None:
         a = node.parent
 
 
-@kernel
+@inlined
 def _note_change(state: State, b: int, sign: float) -> None:
     """Add b's message at its parent, or take it away, in what `_pass_up` will carry."""
     _, bands, messages, mean, change = state
@@ -149,13 +149,13 @@ def _note_change(state: State, b: int, sign: float) -> None:
             change[0, j] += weight * mean[b, j]
 
 
-@kernel
+@inlined
 def _clear_change(state: State) -> None:
     for j in range(state.scratch.shape[1]):
         state.scratch[0, j] = state.scratch[1, j] = 0.0
 
 
-@kernel
+@inlined
 def carry_up(state: State, b: int) -> None:
     """Set the weights of b's message for the present length of its edge."""
     nodes, messages = state.nodes, state.messages
@@ -164,7 +164,7 @@ def carry_up(state: State, b: int) -> None:
         messages[b, band].weight = carried(messages[b, band].precision, length)
 
 
-@kernel
+@inlined
 def detach(state: State, moved: int) -> tuple[int, float]:
     """Cut a subtree off, and return the place where it was. O(depth D).
 
@@ -190,7 +190,7 @@ def detach(state: State, moved: int) -> tuple[int, float]:
     return b, g
 
 
-@kernel
+@inlined
 def attach(state: State, moved: int, b: int, g: float) -> None:
     """Hang a detached subtree at a place, as `detach` names it. O(depth D)."""
     nodes, _, messages, mean, _ = state

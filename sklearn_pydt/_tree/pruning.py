@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, kernel, record
-from .inheritance import Lineages, draw_from_shares, folded, kept
+from .inheritance import Lineages, draw_from_shares, folded, kept, set_rates
 from .state import NONE
 
 LOG_CARRY = 200.0  # a product over a wide node's children sheds this much at a time
@@ -43,7 +43,7 @@ def draw_all_levels(
     """Draw every column's levels at the internal nodes, given its (J, 3) rates."""
     pruning = Pruning.of(nodes, order, lineages)
     for j, own in enumerate(rates):
-        lineages.set_rates(j, own, nodes["g"])
+        set_rates(lineages, j, tuple(own.tolist()), nodes)
         sum_levels(pruning, lineages, j)
         draw_levels(pruning, lineages, j, rng)
 

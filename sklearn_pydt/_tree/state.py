@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, index, kernel, record
+from .._jit import Array, index, inlined, kernel, record
 
 NONE = -1
 ORIGIN_VARIANCE = 1.0  # of the prior on the starting point, in units of Sigma
@@ -89,7 +89,7 @@ def _link_all(nodes: Array) -> None:
     nodes[origin].parent = origin
 
 
-@kernel
+@inlined
 def link(nodes: Array, b: int, a: int) -> None:
     """Make b a child of a."""
     node, parent = nodes[b], nodes[a]
@@ -100,7 +100,7 @@ def link(nodes: Array, b: int, a: int) -> None:
     parent.n_children += 1
 
 
-@kernel
+@inlined
 def unlink(nodes: Array, b: int) -> None:
     """Take b away from its parent."""
     node = nodes[b]
@@ -115,7 +115,7 @@ def unlink(nodes: Array, b: int) -> None:
     node.parent = NONE
 
 
-@kernel
+@inlined
 def release(nodes: Array, b: int) -> None:
     """Put an empty internal slot on the list of unused ones."""
     origin = nodes[len(nodes) - 1]
@@ -123,7 +123,7 @@ def release(nodes: Array, b: int) -> None:
     origin.next_sibling = b
 
 
-@kernel
+@inlined
 def claim(nodes: Array) -> int:
     """Take a slot off the list of unused ones."""
     origin = nodes[len(nodes) - 1]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._jit import Array
-from .._prior import Census, check_parameters
+from .._prior import Census, check_parameters, log_tree_prior
 from .arrays import Layout, count_children, cut_linkage, join_neighbours, leaf_labels, totals_below
 from .newick import write_newick
 
@@ -242,7 +242,8 @@ class Tree:
         if g[n:].min() == -math.inf:
             return -math.inf
         span = np.append(g, 0.0)[self.parent[n:]] - g[n:]
-        return Census.of(self.size[n:], self.n_children[n:], span).log_prior(theta, alpha, c)
+        census = Census.of(self.size[n:], self.n_children[n:], span)
+        return log_tree_prior(census, float(theta), float(alpha), float(c))
 
     def colless(self) -> float:
         """Return Colless's imbalance: 0 for a perfectly balanced tree, and 1 for a comb.

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
 from .._estimators.base import BasePYDT
-from .._posterior.r_hat import split_r_hat
+from .._posterior.diagnostics import r_hat, second_halves
 from ._common import axes, check_model
 
 
@@ -16,9 +16,9 @@ def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None 
 
     Chains that have settled wander around the same level. If they still climb, raise `max_iter`.
 
-    Under MCMC the title gives the split R-hat of the chains' second halves, if those have four
-    sweeps. Below about 1.1 the chains agree on the quantity. The default chains are far shorter
-    than that needs: they predict well, but do not estimate the prior's parameters.
+    Under MCMC the title gives the rank-normalised split R-hat of the chains' second halves, if
+    those have four sweeps. Below about 1.05 the chains agree on the quantity. The default chains
+    predict well, but are far shorter than that needs: see `target_r_hat`.
 
     Parameters
     ----------
@@ -53,6 +53,7 @@ def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None 
     ax.set_xlabel("sweep")
     ax.set_ylabel(quantity.replace("_", " "))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    if model.algorithm == "mcmc" and not np.isnan(r_hat := split_r_hat(model.trace_[quantity])):
-        ax.set_title(f"split R-hat {r_hat:.2f}", loc="right", fontsize="medium")
+    value = r_hat(second_halves(model.trace_[quantity]))
+    if model.algorithm == "mcmc" and not np.isnan(value):
+        ax.set_title(f"split R-hat {value:.2f}", loc="right", fontsize="medium")
     return ax

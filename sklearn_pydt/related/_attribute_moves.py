@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel
+from .._jit import Array, inlined, kernel
 
 ABSENT = -1
 MAX_PRODUCT = 1e50  # leaves room below overflow for one more factor, with a logit of up to 590
@@ -40,7 +40,7 @@ def fill_odds(state: State, intercept: float, odds: Array) -> None:
                 odds[i, j] *= state.factor[m, label[i], label[j]]
 
 
-@kernel
+@inlined
 def _add_log1p(total: float, product: float, x: float) -> tuple[float, float]:
     """Add log(1 + x) to a sum held as ``total + log(product)``, rarely taking a logarithm."""
     product *= 1.0 + x
@@ -49,7 +49,7 @@ def _add_log1p(total: float, product: float, x: float) -> tuple[float, float]:
     return total, product
 
 
-@kernel
+@inlined
 def _sum_log1p(odds: Array, factor: float) -> float:
     """Return the sum of ``log(1 + factor * odds)``."""
     total, product = 0.0, 1.0
@@ -70,13 +70,13 @@ def log_likelihood(state: State) -> float:
     return total
 
 
-@kernel
+@inlined
 def _set_weight(state: State, m: int, a: int, b: int, value: float) -> None:
     state.weight[m, a, b] = state.weight[m, b, a] = value
     state.factor[m, a, b] = state.factor[m, b, a] = math.exp(value)
 
 
-@kernel
+@inlined
 def _open_subcluster(state: State, m: int, scale: float, rng: np.random.Generator) -> int:
     """Return a free slot of feature m, with its weights drawn from their prior."""
     new = 0
@@ -88,7 +88,7 @@ def _open_subcluster(state: State, m: int, scale: float, rng: np.random.Generato
     return new
 
 
-@kernel
+@inlined
 def _choose(log_chance: Array, rng: np.random.Generator) -> int:
     """Draw an index in proportion to ``exp(log_chance)``, which is overwritten."""
     top, total = log_chance.max(), 0.0
@@ -101,7 +101,7 @@ def _choose(log_chance: Array, rng: np.random.Generator) -> int:
     return k
 
 
-@kernel
+@inlined
 def _log_gain(state: State, i: int, m: int, k: int, members: Array, n_links: Array) -> float:
     """Return the log likelihood of i's pairs with `members`, were i to join subcluster k.
 
@@ -117,7 +117,7 @@ def _log_gain(state: State, i: int, m: int, k: int, members: Array, n_links: Arr
     return gain
 
 
-@kernel
+@inlined
 def _has_room(state: State, n_births: int) -> bool:
     """Tell whether every feature has a free subcluster, and `n_births` features are free."""
     n_free = 0
@@ -212,7 +212,7 @@ def update_nodes(
     return n_nodes
 
 
-@kernel
+@inlined
 def _metropolis(
     value: float, scale: float, odds: Array, n_links: int, rng: np.random.Generator
 ) -> float:
@@ -228,7 +228,7 @@ def _metropolis(
     return value + step if -rng.standard_exponential() < log_ratio else value
 
 
-@kernel
+@inlined
 def _update_term(
     state: State,
     rows: Array,

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Array
-from .._parallel import run_jobs
+from .._parallel import progress_bar, run_jobs
 from .._random import Seed, generator
 from ._attribute_chain import TRACED, run_chain
 from ._parameters import check_effort
@@ -110,8 +110,9 @@ class InfiniteLatentAttributes(BaseEstimator):
         A = _read_network(A)
         rngs = generator(self.random_state).spawn(self.n_init)
         jobs = [(A, number, self.max_iter, rng) for number, rng in enumerate(rngs)]
-        work = int(self.max_iter) * int(self.n_init) if self.verbose else None
-        restarts = run_jobs(run_chain, jobs, self.n_jobs, work)
+        work = int(self.max_iter) * int(self.n_init)
+        with progress_bar(self.verbose) as bar:
+            restarts = run_jobs(run_chain, jobs, self.n_jobs, bar, work)
 
         probabilities: Array = np.mean([restart.probabilities for restart in restarts], axis=0)
         np.fill_diagonal(probabilities, 0)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_choice, check_format
 from .._jit import Array
-from .._parallel import run_jobs
+from .._parallel import progress_bar, run_jobs
 from .._random import Seed, generator
 from ._gp import LENGTHS
 from ._gprn_bound import climb
@@ -239,8 +239,9 @@ class GPRNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         problem = X, (Y - y_mean) / y_scale, n_latent, self.max_iter, self.tol
         jobs = [(*problem, rng) for rng in generator(self.random_state).spawn(self.n_init)]
-        work = int(self.max_iter) * int(self.n_init) if self.verbose else None
-        restarts = run_jobs(climb, jobs, self.n_jobs, work, prefer_threads=False)
+        work = int(self.max_iter) * int(self.n_init)
+        with progress_bar(self.verbose) as bar:
+            restarts = run_jobs(climb, jobs, self.n_jobs, bar, work, prefer_threads=False)
         fit, bounds, converged = max(restarts, key=lambda restart: restart.fit.bound)
 
         self._fitted: dict[str, Any] = {

@@ -6,8 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy import stats
-from scipy.special import expit
+from scipy import special, stats
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
@@ -26,8 +25,8 @@ def study(seed: int) -> tuple[np.ndarray, np.ndarray]:
     x, z = rng.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], N_ROWS).T
     y = TRUTH["slope"] * x + 0.5 * z + TRUTH["interaction"] * x * z + rng.standard_normal(N_ROWS)
     may_lack_x, uniform = rng.random((2, N_ROWS))
-    lacks_x = (may_lack_x < 0.5) & (uniform < expit(y - 0.6))
-    lacks_y = (may_lack_x >= 0.5) & (uniform < expit(z - 0.5))
+    lacks_x = (may_lack_x < 0.5) & (uniform < special.expit(y - 0.6))
+    lacks_y = (may_lack_x >= 0.5) & (uniform < special.expit(z - 0.5))
     whole = np.c_[x, z, y]
     return whole, np.where(np.c_[lacks_x, np.zeros(N_ROWS, bool), lacks_y], np.nan, whole)
 

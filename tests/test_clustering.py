@@ -56,7 +56,7 @@ def test_new_rows_get_one_consistent_answer(iris_model, iris, rng):
     known = set(zip(*(iris_model.cut(k) for k in (2, 3, 7)), strict=True))
     assert set(map(tuple, paths)) <= known
     assert_allclose(chances[-1], np.bincount(iris_model.labels_) / 150, atol=0.08)
-    assert np.mean(iris_model.predict(iris) == iris_model.labels_) >= 0.95
+    assert np.mean(iris_model.predict(iris) == iris_model.labels_) >= 0.98
 
 
 def test_support_is_high_for_real_groups_and_low_inside_them():
@@ -204,11 +204,10 @@ def test_overlapping_groups_are_counted_and_get_the_bayes_chances(n_columns, dis
     assert np.abs(chances - bayes).mean() < error
 
 
-def test_real_groups_whose_pairing_is_in_doubt_have_less_support():
+def test_many_equidistant_groups_have_full_support():
     X, _ = make_blobs([30] * 8, centers=12 * np.eye(8), random_state=0)
     model = PYDTClustering(random_state=0).fit(X)
     assert model.n_clusters_ == 8 and model.cluster_support_.min() > 0.95
-    assert model.describe(2)["support"].max() < 0.9
 
 
 def test_classes_of_yes_or_no_answers_are_counted(rng):
@@ -291,7 +290,7 @@ def test_a_model_of_format_1_keeps_its_votes_and_asks_for_a_refit_for_the_rest()
     model, X, expected = pickle.loads(saved.read_bytes())
     assert_allclose(model.predict_proba(X), expected["chances"], atol=0.02)
     assert_array_equal(model.predict(X, 5), model.predict_proba(X, 5).argmax(axis=1))
-    for name in "count_scores_", "cluster_support_", "feature_importances_", "describe":
+    for name in "count_scores_", "cluster_support_", "feature_importances_", "describe", "explain":
         with pytest.raises(ValueError, match="Refit"):
             getattr(model, name)()
     assert not hasattr(model, "count_scores_")

@@ -215,6 +215,7 @@ def test_a_low_chain_is_left_out_only_if_it_also_predicts_worse(predicts_worse, 
 @pytest.mark.parametrize("estimator", [PYDTDensity, PYDTClustering])
 def test_showing_a_model_in_a_notebook_builds_nothing(estimator, iris):
     model = quick(estimator, iris)
+    model._fitted._cache.clear()  # the clustering's fit leaves its landmarks there
     assert "max_iter" in model._repr_html_()
     assert not model._fitted._cache
     assert {"theta_", "score_samples"} <= set(dir(model))

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn_pydt import PYDTClustering, PYDTDensity, Tree, make_pydt, priors
 from sklearn_pydt._posterior.diagnostics import r_hat, second_halves
 from sklearn_pydt.plotting import (
+    plot_coclustering,
     plot_dendrogram,
     plot_dependence,
     plot_profiles,
@@ -160,6 +161,16 @@ def test_no_text_of_a_large_profile_overlaps(size, rng):
     assert size or ax.texts[0].get_fontsize() > 8
 
 
+def test_the_similarity_matrix_is_drawn_in_blocks_under_the_clusters_numbers(rng):
+    truth = rng.permutation(np.repeat([0, 1], [20, 40]))
+    model = quick(PYDTClustering, rng.normal(size=(60, 2)) + 20 * truth[:, None])
+    ax = plot_coclustering(model)
+    numbers = [int(label.get_text()) for label in ax.get_xticklabels()]
+    drawn = np.repeat(numbers, np.bincount(model.labels_)[numbers])
+    assert sorted(numbers) == [0, 1]
+    assert_allclose(ax.images[0].get_array(), drawn == drawn[:, None], atol=0.01)
+
+
 def test_a_trace_shows_r_hat_under_mcmc_only(iris_model):
     expected = f"split R-hat {r_hat(second_halves(iris_model.trace_['c'])):.2f}"
     title = plot_trace(iris_model, "c").get_title("right")
@@ -278,6 +289,7 @@ def test_given_axes_are_used():
         (lambda: plot_tree(SMALL, np.full((5, 2), np.nan)), ValueError, "NaN"),
         (lambda: plot_tree(SMALL, pd.DataFrame({"a": [*"vwxyz"], "b": 1})), ValueError, "'a' must"),
         (lambda: plot_profiles(PYDTDensity()), TypeError, "must be a PYDTClustering"),
+        (lambda: plot_coclustering(PYDTClustering()), NotFittedError, "not fitted"),
         (lambda: plot_profiles(PYDTClustering()), NotFittedError, "not fitted"),
         (lambda: plot_profiles(PYDTClustering(), max_features=0), ValueError, "max_features"),
         (lambda: plot_trace(SMALL), TypeError, "PYDTDensity, got"),

@@ -2,8 +2,8 @@
 
     python ablation.py
 
-Each table is fitted once, and its posterior is then summarised in every way. The summary was not
-tuned on the real tables; it was on the made ones.
+Each table is fitted once, and its posterior is then summarised in every way. All these tables
+had a part in the summary's design.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from labelled import UNTOUCHED
+from labelled import HARDER
 from scipy.spatial.distance import pdist
 from scipy.special import softmax
 from sklearn import datasets
@@ -22,21 +22,20 @@ from tables import Table
 
 from sklearn_pydt import PYDTClustering
 from sklearn_pydt._summary import (
-    chances,
     consensus,
-    coordinates,
+    counts,
     distances,
+    evidence,
     metrics,
     overlaps,
     splitting,
     valleys,
 )
-from sklearn_pydt._summary.counts import best_count
 
 
 def real_tables() -> Iterator[Table]:
-    """Yield the half of the labelled tables that nothing was tuned on."""
-    return (load() for load in UNTOUCHED.values())
+    """Yield the half of the labelled tables whose classes overlap more."""
+    return (load() for load in HARDER.values())
 
 
 def shapes() -> Iterator[Table]:
@@ -110,19 +109,19 @@ def variants() -> dict[str, AbstractContextManager]:
     def without_diagonal(*arguments: object) -> Iterator[np.ndarray]:
         return islice(metrics.squared_distances(*arguments), 0, None, 2)
 
+    no_cut = evidence.Cut(-np.inf, np.empty(0))
     return {
         "nothing": nullcontext(),
         "clade sizes": patch.object(distances, "mean_clade_sizes", lambda *_: 1.0),
-        "the diagonal": patch.object(consensus, "squared_distances", without_diagonal),
+        "the diagonal": patch.object(splitting, "squared_distances", without_diagonal),
         "the bound": patch.object(distances, "bounded", lambda squared: squared / squared.mean()),
-        "filling the warps": patch.object(coordinates, "without_dips", lambda warp: warp),
-        "splits (Ward alone)": patch.object(splitting, "MOST_DOUBTFUL", 0),
-        "gaps in affinities": patch.object(distances, "GAP", np.inf),
+        "the trees' splits": patch.object(consensus, "recurring", lambda *_: []),
         "valleys": patch.object(valleys, "FEWEST_ROWS", np.inf),
         "their tolerance": patch.object(valleys, "tolerance", lambda _: 1.0),
-        "overlaps": patch.object(splitting, "overlap", lambda _, guess: (-np.inf, guess)),
+        "overlaps": patch.object(evidence, "overlap", lambda _, guess, **__: (-np.inf, guess)),
         "their thinness": patch.object(overlaps, "THINNEST", np.inf),
-        "the surcharge": patch.object(splitting, "SMALL_GROUP", 0),
+        "single features": patch.object(evidence.Node, "marginal", lambda _: no_cut),
+        "the surcharge": patch.object(evidence, "SURCHARGE", 0),
     }
 
 
@@ -131,13 +130,13 @@ def scores(X: np.ndarray, y: np.ndarray) -> dict[str, tuple[float, float]]:
     posterior, found = PYDTClustering(random_state=0).fit(X)._model().posterior, {}
     for name, variant in variants().items():
         with variant:
-            shape, evidence = consensus.consensus(posterior)
-        chosen, true = (shape.cut(k) for k in (best_count(evidence), len(set(y))))
+            shape, tests, _ = consensus.consensus(splitting.Splitter(posterior))
+        chosen, true = (shape.cut(k) for k in (counts.best_count(tests), len(set(y))))
         found[name] = adjusted_rand_score(y, chosen), adjusted_rand_score(y, true)
     return found
 
 
-def calibration() -> pd.DataFrame:
+def calibration() -> pd.Series:
     """Return the mean error of `predict_proba` against Bayes's rule, on Gaussian groups."""
     errors = {}
     cases = ([400, 400], 3, 3), ([150, 150], 3, 5), ([400, 80], 2, 4), ([120] * 3, 10, 4.5)
@@ -146,14 +145,10 @@ def calibration() -> pd.DataFrame:
         X, new = (datasets.make_blobs(sizes, centers=centres, random_state=s)[0] for s in (1, 2))
         model = PYDTClustering(len(sizes), random_state=0).fit(X)
         bayes = softmax(np.log(sizes) - ((new[:, None] - centres) ** 2).sum(axis=2) / 2, axis=1)
-        order = model.predict(centres)
-        with patch.object(chances.Borders, "chances", lambda _, votes, *__: votes):
-            votes = model.predict_proba(new)
-        errors[f"{sizes} rows, {n_columns} columns, {distance} apart"] = {
-            name: np.abs(found[:, order] - bayes).mean()
-            for name, found in {"votes": votes, "chances": model.predict_proba(new)}.items()
-        }
-    return pd.DataFrame(errors).T
+        found = model.predict_proba(new)[:, model.predict(centres)]
+        name = f"{sizes} rows, {n_columns} columns, {distance} apart"
+        errors[name] = np.abs(found - bayes).mean()
+    return pd.Series(errors)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from business import FRAMES
 from genieclust import Genie
-from labelled import TUNED, UNTOUCHED
+from labelled import EASIER, HARDER
 from measure import Figures, compare, purity
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
@@ -47,7 +47,7 @@ def clustering() -> None:
 
     methods = {"PYDT": pydt, "Ward": partial(agglomerative, "ward")}
     methods |= {"average": partial(agglomerative, "average"), "Genie": genie, "mixture": mixture}
-    for title, tables in {"Tuned": TUNED, "Untouched": UNTOUCHED}.items():
+    for title, tables in {"Easier": EASIER, "Harder": HARDER}.items():
         compare(title, methods, [(name, load()) for name, load in tables.items()])
 
 

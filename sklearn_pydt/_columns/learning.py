@@ -9,7 +9,8 @@ import numpy as np
 from .._jit import Array
 from .._rows.leaves import Leaves, leaves_of
 from .._rows.subjects import Records
-from .._sizes import LEAST_EXPECTED, MAX_WARPED, SIGNIFICANCE
+from .._sizes import LEAST_EXPECTED, MAX_WARPED, SIGNIFICANCE, SMALL_GROUP
+from .._table.clock import DAY
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
 from .._table.roles import Use, coded, is_empty, uses_of
@@ -36,7 +37,7 @@ from .scaling import (
     straightening_unit,
 )
 from .ties import with_ties
-from .times import Time
+from .times import Time, day_start
 
 
 class Treatment(NamedTuple):
@@ -47,6 +48,7 @@ class Treatment(NamedTuple):
     least_mass: float  # the proportion of a column's cells that a point mass needs; 1 for none
     common_scale: bool
     is_joint: bool  # whether it answers about all the columns, and not about a target alone
+    seeks_groups: bool  # which midnight and copies must not break up, nor point masses join
 
 
 def learn_columns(
@@ -60,7 +62,12 @@ def learn_columns(
     uses = uses_of(table, weights, declared, complaints)
     codes, is_number = coded(uses, len(table))
     leaves, counts = leaves_of(
-        codes[:, is_number], codes[:, ~is_number], weights, earlier, is_joint=treatment.is_joint
+        codes[:, is_number],
+        codes[:, ~is_number],
+        weights,
+        earlier,
+        is_joint=treatment.is_joint,
+        most_items=SMALL_GROUP if treatment.seeks_groups else np.inf,
     )
 
     kinds: list[Kind] = []
@@ -173,7 +180,13 @@ def _numeric(
     if seen[-1] <= seen[0] + rounding_error(seen[0]):
         return Constant(feature, float(seen[0]), float(np.log(unseen_probability(len(seen)))))
     if use.clock:
-        kind: Number = Time.of(feature, seen, given, use.clock, treatment.is_warped)
+        start = (
+            day_start(seen)
+            if treatment.seeks_groups and use.clock.measure == "time of day"
+            else 0.0
+        )
+        seen = np.sort(seen + DAY * (seen < start)) if start else seen
+        kind: Number = Time.of(feature, seen, given, use.clock, treatment.is_warped, start)
     else:
         log_unit = log_unit_of(seen, -1 in sides) if treatment.is_warped else 0.0
         straightens &= not (treatment.is_warped or treatment.common_scale)
@@ -181,7 +194,8 @@ def _numeric(
         kind = _number(feature, seen, log_unit, use.column)
         kind.is_straightened = straightens and log_unit > 0
     kind = kind.spanning(float(seen[0]), float(seen[-1]))
-    return with_ties(kind, seen, sides, 1 if treatment.common_scale else treatment.least_mass)
+    least_mass = 1 if treatment.common_scale else treatment.least_mass
+    return with_ties(kind, seen, sides, least_mass, treatment.seeks_groups)
 
 
 def _mark_lone_levels(kind: Category, uses: dict[int, Use], repeats: Array) -> None:

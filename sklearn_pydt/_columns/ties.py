@@ -26,7 +26,9 @@ FREQUENT = 0.05  # of the cells; rarer far values are likelier to be errors
 KEPT = 1 - 1e-6  # of that gap is the other values' tail; the rest holds all that lies between
 
 
-def with_ties(kind: Number, cells: Array, sides: Array, least_mass: float) -> Number:
+def with_ties(
+    kind: Number, cells: Array, sides: Array, least_mass: float, keeps_valleys: bool = False
+) -> Number:
     """Return a kind with what its sorted cells, and their sides, say of ties.
 
     A point mass needs the proportion `least_mass` of the cells. With 1 there is none.
@@ -75,8 +77,17 @@ def with_ties(kind: Number, cells: Array, sides: Array, least_mass: float) -> Nu
         # The largest point mass is to peak no higher than a standard normal.
         bandwidth = max(DETAIL, math.sqrt(2 * math.pi) * excess[is_inner].max() / len(exact))
         smoothed = Smoothed.of(spread, min(low, spread[0]), max(high, spread[-1]), bandwidth)
-        transform = transform.then(smoothed.transform(np.unique(edges[:, is_inner])))
+        room = smoothed.transform(np.unique(edges[:, is_inner]))
+        transform = transform.then(_reopened(room) if keeps_valleys else room)
     return replace(kind, knots=transform.saved())
+
+
+def _reopened(room: Piecewise) -> Piecewise:
+    """Give back to each empty piece what the point masses beside it would not have covered."""
+    before, after = np.diff(room)
+    beside = np.r_[0, after[:-1]] + np.r_[after[1:], 0]
+    widths = np.maximum(after, before - beside)
+    return Piecewise(room.before, room.after[0] + np.r_[0, widths.cumsum()])
 
 
 def _narrow_steps(kind: Number, values: Array) -> Array:

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import pdtrc
 
 from .._jit import Array
-from .._table.clock import DAY, Clock
+from .._sizes import SIGNIFICANCE
+from .._table.clock import DAY, HOUR, Clock
 from .._table.reading import Column
 from .._table.writing import Holds, Room
 from .bounds import inside
@@ -32,9 +34,12 @@ class Time(Number):
     # Remote cells as the user gave them, by their seconds, which cannot hold `datetime.max`.
     open_ends: dict[float, Any] = field(default_factory=dict)
     covariates: list[tuple] = field(default_factory=list)  # each one's cycle, step and pattern
+    day_start: float = 0.0  # a time of day before this is in the next day, past midnight
 
     @classmethod
-    def of(cls, feature: int, seen: Array, given: Column, clock: Clock, takes_logs: bool) -> "Time":
+    def of(
+        cls, feature: int, seen: Array, given: Column, clock: Clock, takes_logs: bool, start: float
+    ) -> "Time":
         """Measure a column from its sorted seconds, which must not all be equal.
 
         An open end, such as 9999-12-31, has no say in the clock, the grid or the calendar.
@@ -42,6 +47,8 @@ class Time(Number):
         open_ends, is_usual, ends = {}, ~is_remote(seen), seen[[0, -1]]
         if far := np.union1d(seen[~is_usual], ends[ends != ends.clip(*SPAN)]).tolist():
             by_seconds = {clock.seconds(cell): cell for cell in given.seen_levels()}
+            if start:
+                by_seconds |= {(x or 0) + DAY: cell for x, cell in by_seconds.items()}
             open_ends = {x: by_seconds[x] for x in far}
             usual = [by_seconds[x] for x in np.unique(seen[is_usual]).tolist()]
             clock = (Clock.of(usual) or clock)._replace(zone=clock.zone)
@@ -55,12 +62,13 @@ class Time(Number):
         even = compress(np.sort(week.forward(clock.to_wall(seen))), log_unit)
         kind = cls(feature, *centre_and_scale(even), 0.0, log_unit, (origin, spacing, None))
         kind.clock, kind.week, kind.months = tuple(clock), tuple(week), (*(months or ()),)
-        kind.open_ends = open_ends
+        kind.open_ends, kind.day_start = open_ends, start
         return kind
 
     def spanning(self, least: float, most: float) -> Self:
         """Its bounds are what its dtype is sure to hold."""
-        low, high = (0, DAY) if self.measure.startswith("time of day") else SPAN
+        day = self.day_start, self.day_start + DAY
+        low, high = day if self._clock.measure == "time of day" else SPAN
         origin = self.grid[0]
         held = np.array(
             [inside(self, min(low, origin), origin), inside(self, max(high, origin), origin)]
@@ -69,9 +77,9 @@ class Time(Number):
         return replace(super().spanning(least, most), bounds=(min(low, least), max(high, most)))
 
     def continuing(self, earlier: Self) -> Self | None:
-        """Nor does it open a closed day, or move to another zone."""
+        """Nor does it open a closed day, or move to another zone or start of the day."""
         opens = not all(earlier._week.is_open) and self._week.is_open != earlier._week.is_open
-        if opens or self._clock.zone != earlier._clock.zone:
+        if opens or self._clock.zone != earlier._clock.zone or self.day_start != earlier.day_start:
             return None
         kind = super().continuing(earlier)
         return kind and replace(
@@ -92,11 +100,13 @@ class Time(Number):
 
     @property
     def measure(self) -> str:
-        # Without a zone, a time cannot be compared with one that has a zone.
-        return self._clock.measure + " in a zone" * bool(self._clock.zone)
+        # Times compare only if both have a zone or neither, and if their days start together.
+        start = f" from {self.day_start}" * bool(self.day_start)
+        return self._clock.measure + " in a zone" * bool(self._clock.zone) + start
 
     def read(self, column: Column) -> tuple[Array, None]:
-        return column.as_seconds(self._clock).values, None
+        seconds = column.as_seconds(self._clock).values
+        return (seconds + DAY * (seconds < self.day_start) if self.day_start else seconds), None
 
     def write(self, cells: Array) -> Array:
         return self._clock.cells(cells, self.open_ends)
@@ -157,6 +167,18 @@ class Time(Number):
         if self.measure == "duration":
             return self.rounded(super().mean(draws, room))
         return self.median(draws)  # the mean of two working days may be a Sunday
+
+
+def day_start(seconds: Array) -> float:
+    """Return the hour with the fewest times of day around it, or midnight if that has few.
+
+    Starting the day there keeps a group that spans midnight in one piece.
+    """
+    counts = np.bincount((seconds // HOUR % 24).astype(np.intp), minlength=24)
+    around = counts + np.roll(counts, 1)
+    is_busy = pdtrc(around[0] - 1, around.min() + 1) < SIGNIFICANCE
+    wider = around + np.roll(around, 1) + np.roll(around, -1)
+    return float(HOUR * np.lexsort((wider, around))[0]) if around[0] and is_busy else 0.0
 
 
 class Covariate(Number):

@@ -73,6 +73,7 @@ class BasePYDT(BaseEstimator):
     _least_mass = 0.0
     _is_joint = True
     _takes_covariates = True
+    _seeks_groups = False
 
     def __init__(
         self,
@@ -329,7 +330,12 @@ class BasePYDT(BaseEstimator):
     ) -> Problem:
         is_spherical = self.covariance_type == "spherical"
         treatment = Treatment(
-            self._is_warped(), self._finds_heaps, self._least_mass, is_spherical, self._is_joint
+            self._is_warped(),
+            self._finds_heaps,
+            self._least_mass,
+            is_spherical,
+            self._is_joint,
+            self._seeks_groups,
         )
         columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
         if self._takes_covariates:

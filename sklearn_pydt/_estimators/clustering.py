@@ -5,8 +5,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import check_scalar, gen_batches
+from sklearn.utils import check_array, check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from .._columns.cells import Cells
@@ -16,16 +18,18 @@ from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._random import Seed
 from .._sizes import CELLS_IN_MEMORY
-from .._summary.chances import nested_labels
-from .._summary.consensus import consensus, reruns, summary_tree
-from .._summary.counts import best_count, cluster_support, count_scores
+from .._summary.assignment import Assignment, nested_labels
+from .._summary.consensus import consensus, summary_tree
+from .._summary.counts import best_count, count_scores, evidence_of_clusters, recurrence_at_count
+from .._summary.explanation import explanations
 from .._summary.numbering import lasting_numbers
 from .._summary.profiles import importances, profiles
+from .._summary.similarity import rules_by_chain, similarities
 from .._tree.arrays import cut_linkage
 from .answers import BaseDensity
 from .docstrings import with_shared_docs
 
-N_VOTERS = 2000  # training rows that place new rows; trades time against detail at the borders
+MOST_COMPARED = 5000  # rows of a similarity matrix, which then takes 200 MB
 
 
 @with_shared_docs
@@ -41,8 +45,11 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     Parameters
     ----------
     n_clusters : int or None, default=None
-        The number of clusters in `labels_`. None chooses it from the data, from 1 to 100. It
-        only cuts the hierarchy, so `score` does not depend on it: compare `count_scores_` instead.
+        The number of clusters in `labels_`. None chooses it from the data. It only cuts the
+        hierarchy, so `score` does not depend on it: compare `count_scores_` instead.
+    max_clusters : int, default=100
+        The most clusters that are chosen from the data, which are never more than 100. It has no
+        effect if `n_clusters` is given.
     levels : sequence of int or None, default=None
         The numbers of clusters that `transform` gives labels for. None takes half, once, twice and
         four times `n_clusters_`.
@@ -57,7 +64,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         The number of clusters.
     count_scores_ : dict
         A score for each number of clusters: the summed evidence for its splits, in standard
-        deviations beyond what one cloud gives. ``n_clusters=None`` takes the highest.
+        deviations beyond what one cloud gives. ``n_clusters=None`` takes the highest, up to
+        `max_clusters`.
     cluster_support_ : ndarray of shape (n_clusters,)
         From 0 to 1, whether each cluster is a real group that would recur under another seed. NaN
         for a single cluster, and where the split is too deep to have been tested.
@@ -94,15 +102,18 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
     _takes_covariates = False  # clusters are of the user's columns alone
+    _seeks_groups = True
     _finds_heaps = False  # making room for them would close the valley between two clusters
     _least_mass = 0.02  # making room for many small point masses bends the columns' relations
     labels_: Array
     _n_numbers = 0  # that clusters have had
+    _examples: Sequence[Array] = ()  # as in Assignment; models of 0.3 and before have none
 
     def __init__(
         self,
         n_clusters: int | None = None,
         *,
+        max_clusters: int = 100,
         levels: Sequence[int] | None = None,
         theta: float | None = None,
         alpha: float | None = None,
@@ -125,6 +136,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         target_r_hat: float | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.max_clusters = max_clusters
         self.levels = levels
         super().__init__(
             theta=theta,
@@ -156,7 +168,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
 
     @property
     def cluster_support_(self) -> Array:
-        """Whether each cluster is a real group that would recur. Computed on first use."""
+        """Whether each cluster is a real group that would recur."""
         self._model().check_has_rows()
         return self._by_number(self._support(self._cut(self.n_clusters_)), np.nan)
 
@@ -192,7 +204,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             low, high
                 The cluster's quartiles, if the values have an order.
             share, overall_share
-                How often the cluster's typical level occurs in it, and in the whole table.
+                How often the cluster's typical level occurs in it, and in the whole table. A column
+                of 0 and 1 counts as levels.
             contrast
                 From -1 to 1: the chance that a value of the cluster lies above one of the whole
                 table, less the chance that it lies below. For unordered levels, `share` less
@@ -201,18 +214,83 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         fitted = self._model()
         labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
         table = fitted.posterior, labels
-        sizes = np.bincount(labels, fitted.posterior.row_weight)
-        is_whole = not (sizes % 1).any() and sizes.max() < np.iinfo(np.intp).max
+        sizes = self._sizes(labels)
         numbers = self._numbers(len(sizes))
         cluster = np.repeat(np.argsort(numbers), self.n_features_in_)
         feature = np.tile(np.arange(self.n_features_in_), len(sizes))
         return {
             "cluster": numbers[cluster],
             "feature": np.fromiter(fitted.columns.labels, object)[feature],
-            "size": sizes[cluster].astype(np.intp) if is_whole else sizes[cluster],
+            "size": sizes[cluster],
             "support": self._support(labels)[cluster],
             "importance": importances(*table)[feature],
         } | {name: values[cluster, feature] for name, values in profiles(*table).items()}
+
+    def explain(self, n_clusters: int | None = None) -> dict[str, Array]:
+        """Give each cluster a short rule, in the table's own names, units and levels.
+
+        A rule is the best path of a small decision tree that tells the cluster from the rest. It
+        only describes the cluster: `predict` does not use it.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+            The cut to explain. That of `labels_` by default.
+
+        Returns
+        -------
+        rules : dict of ndarray of shape (n_clusters,)
+            Columns for a data frame.
+
+            cluster, size
+                The cluster's label, and its number of rows or their weight.
+            rule
+                Up to three conditions, such as "tenure <= 12 and plan in ['basic', 'free']". A
+                missing cell meets a condition only if that says so.
+            precision, recall
+                The proportion of the training rows that meet the rule which are in the cluster, and
+                of the cluster which meets the rule, both by weight.
+        """
+        posterior = self._model().posterior
+        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
+        numbers = self._numbers(labels.max() + 1)
+        table = {"cluster": numbers, "size": self._sizes(labels)} | explanations(posterior, labels)
+        return {name: values[np.argsort(numbers)] for name, values in table.items()}
+
+    def coclustering(self, rows: ArrayLike | None = None, n_clusters: int | None = None) -> Array:
+        """Return the posterior similarity matrix: how often two training rows share a cluster.
+
+        The trees are divided into up to eight sets, by chain. Each set is summarised and cut by
+        itself, which takes a few seconds on first use.
+
+        Parameters
+        ----------
+        rows : array-like of int or bool, optional
+            The positions of at most 5,000 training rows, or a mask of them. All by default.
+        n_clusters : int, optional
+            The number of clusters in each cut. `n_clusters_` by default.
+
+        Returns
+        -------
+        similarities : ndarray of shape (n_rows, n_rows)
+            Symmetric probabilities, which are 1 for equal rows.
+
+        See Also
+        --------
+        sklearn_pydt.plotting.plot_coclustering : Draws the matrix in the order of the hierarchy.
+        """
+        fitted = self._model()
+        count = self._cut(self.n_clusters_ if n_clusters is None else n_clusters).max() + 1
+        chosen = np.arange(len(self.labels_))
+        if rows is not None:
+            chosen = chosen[check_array(rows, ensure_2d=False, dtype=None, input_name="rows")]
+        if chosen.ndim != 1 or not 0 < len(chosen) <= MOST_COMPARED:
+            raise ValueError(
+                f"coclustering compares a list of 1 to {MOST_COMPARED:,} rows, and got the "
+                f"shape {chosen.shape}. Pass the positions of some as `rows`."
+            )
+        rules = fitted.cached("by chain", lambda: rules_by_chain(fitted.splitter))
+        return similarities(rules, fitted.posterior.cells[chosen], count)
 
     def cut(self, n_clusters: int | None = None, *, time: float | None = None) -> Array:
         """Partition the training rows another way, without refitting.
@@ -254,11 +332,11 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
             A column for each cluster, numbered as by `cut`. Each row sums to one, and a cluster's
-            chance is the sum of its parts' in a finer cut of up to 2,000 clusters.
+            probability is the sum of its parts' in a finer cut.
         """
         cells = self._read(X)[1]
         labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
-        return self._by_number(self._chances(cells, labels), 0.0)
+        return self._by_number(self._probabilities(cells, labels), 0.0)
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
@@ -321,6 +399,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         return tags
 
     def _check_rows(self, n_rows: int) -> None:
+        check_scalar(self.max_clusters, "max_clusters", Integral, min_val=1)
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
             if self.n_clusters > n_rows:
@@ -339,10 +418,12 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 )
 
     def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        shape, self._evidence = consensus(posterior)
+        shape, self._evidence, self._examples = consensus(self._fitted.splitter)
         self.tree_ = summary_tree(posterior, shape)
         self.linkage_ = shape.to_linkage()
-        self.n_clusters_ = int(self.n_clusters or best_count(self._evidence))
+        self.n_clusters_ = int(
+            self.n_clusters or best_count(self._evidence[: self.max_clusters - 1])
+        )
         labels, k = cut_linkage(self.linkage_, self.n_clusters_), self.n_clusters_
         n_used = max(self._n_numbers, self.labels_.max() + 1) if goes_on else 0
         if goes_on:
@@ -377,17 +458,25 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         if not labels.any():
             return np.full(1, np.nan)
         fitted = self._model()
-        others = fitted.cached("reruns", lambda: reruns(fitted.posterior))
-        weights = fitted.posterior.row_weight
-        return cluster_support(self.linkage_, labels, self._evidence, others, weights)
+        replicates = fitted.cached("replicates", lambda: fitted.splitter.replicates)
+        overlaps = recurrence_at_count(labels[fitted.splitter.rows], replicates, labels.max() + 1)
+        return overlaps * ndtr(evidence_of_clusters(self.linkage_, labels, self._evidence))
 
-    def _chances(self, cells: Cells, labels: Array) -> Array:
-        """Return the rows' chances of the clusters of a cut."""
-        n_voters = int(max(N_VOTERS, labels.max() + 1, self.n_clusters_, self.levels_[-1]))
-        return self._model().memberships(cells, self.linkage_, labels, n_voters, self.n_jobs)
+    def _sizes(self, labels: Array) -> Array:
+        sizes = np.bincount(labels, self._model().posterior.row_weight)
+        is_whole = not (sizes % 1).any() and sizes.max() < np.iinfo(np.intp).max
+        return sizes.astype(np.intp) if is_whole else sizes
+
+    def _assignment(self) -> Assignment:
+        rows, n_groups = np.arange(len(self.labels_)), best_count(self._evidence)
+        return Assignment(self._model().posterior, self.linkage_, rows, n_groups, self._examples)
+
+    def _probabilities(self, cells: Cells, labels: Array) -> Array:
+        """Return the rows' probabilities of the clusters of a cut."""
+        return self._model().memberships(cells, labels, self._assignment)
 
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
-        """Return the rows' nested labels at some levels, from their chances at the finest."""
+        """Return the rows' nested labels at some levels, from their probabilities at the finest."""
         cells = self._read(X)[1]
         cuts = {k: self._cut(k) for k in {*levels, anchor}}
         finest = max(cuts)
@@ -395,6 +484,6 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         label_of = {k: labels[example] for k, labels in cuts.items()}
         numbers, parts = {k: self._numbers(k) for k in levels}, []
         for rows in gen_batches(len(cells), max(1, CELLS_IN_MEMORY // finest)):
-            found = nested_labels(self._chances(cells[rows], cuts[finest]), label_of, anchor)
+            found = nested_labels(self._probabilities(cells[rows], cuts[finest]), label_of, anchor)
             parts.append(np.column_stack([numbers[k][found[k]] for k in levels]))
         return np.vstack(parts)

@@ -15,9 +15,9 @@ from .._predictive.building import predictive_of
 from .._predictive.predictive import Predictive
 from .._rules.gaps import Gaps
 from .._rules.keeping import Rules
-from .._summary.chances import Borders, voter_weights
+from .._summary.assignment import Assignment
 from .._summary.consensus import summary_tree
-from .._summary.coordinates import fixed_coordinates
+from .._summary.splitting import Splitter
 from .._tree.tree import Tree
 from .disclosure import Disclosure
 
@@ -110,23 +110,12 @@ class Fitted(Cache):
         """The summary of those, or EM's best tree."""
         return self.cached("summary", lambda: summary_tree(self.posterior))
 
-    def memberships(
-        self, cells: Cells, linkage: Array, labels: Array, n_voters: int, n_jobs: int | None
-    ) -> Array:
-        """Return some rows' probabilities of the clusters of a cut.
+    @property
+    def splitter(self) -> Splitter:
+        """The landmarks of the summary."""
+        return self.cached("splitter", lambda: Splitter(self.posterior))
 
-        A large table's trees are first pruned to so many rows, from every cluster.
-        """
-        posterior, n_clusters = self.posterior, labels.max() + 1
-
-        def pruned() -> Predictive:
-            return predictive_of(posterior, voter_weights(linkage, n_voters, posterior))
-
-        is_small = len(labels) <= n_voters
-        voters = self.predictive if is_small else self.cached(("voters", n_voters), pruned)
-        votes = voters.vote(cells, labels, n_jobs)
-        if n_clusters == 1:
-            return votes
-        borders = self.cached("borders", lambda: Borders.of(linkage, posterior))
-        sizes = np.bincount(labels[posterior.row_of_leaf], posterior.leaf_weight, n_clusters)
-        return borders.chances(votes, fixed_coordinates(posterior, cells), labels, sizes)
+    def memberships(self, cells: Cells, labels: Array, rule: Callable[[], Assignment]) -> Array:
+        """Return some rows' probabilities of a cut's clusters, by a rule that is built once."""
+        with one_blas_thread():
+            return self.cached("assignment", rule).probabilities(cells, labels.max() + 1)

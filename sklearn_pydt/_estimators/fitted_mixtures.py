@@ -1,5 +1,6 @@
 """What release 0.1 saved in place of a posterior: each tree's mixture, and no training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from .._predictive.member import Member
 from .._predictive.mixture import BLOCK, Mixture, Places
 from .._predictive.predictive import Predictive
 from .._rules.keeping import Rules
+from .._summary.assignment import Assignment
 from .._tree.tree import Tree
 from .disclosure import Disclosure
 from .fitted import Cache, Fitted
@@ -63,10 +65,9 @@ class FittedMixtures(Fitted):
     def summary(self) -> Tree:
         return self._saved["summary"]
 
-    def memberships(
-        self, cells: Cells, linkage: Array, labels: Array, n_voters: int, n_jobs: int | None
-    ) -> Array:
-        return self.predictive.vote(cells, labels, n_jobs)
+    def memberships(self, cells: Cells, labels: Array, rule: Callable[[], Assignment]) -> Array:
+        """With no rows to fit a rule to, the leaves that a row ends among vote."""
+        return self.predictive.vote(cells, labels)
 
 
 @dataclass(frozen=True)

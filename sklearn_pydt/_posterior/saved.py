@@ -1,10 +1,10 @@
 """The saved form of an estimator, and the steps that bring an old one up to date.
 
 An estimator's state is its parameters, its attributes, and "_fitted". The private attributes are
-the clustering's "_evidence" and "_n_numbers", a predictor's "_linear", and the imputer's "_output".
-None names a private class. "_linear" has the fields of a LinearPredictor, with the regressor's
-"unit" and "scale" from `link_of`, or the classifier's "pooling" weights. In the present format
-"_fitted" is a dict of
+the clustering's "_evidence", "_examples" and "_n_numbers", a predictor's "_linear", and the
+imputer's "_output". None names a private class. "_linear" has the fields of a LinearPredictor, with
+the regressor's "unit" and "scale" from `link_of`, or the classifier's "pooling" weights. In the
+present format "_fitted" is a dict of
 
 - "posterior": the fields of Posterior, with those of each column's Kind;
 - "template": the training frame without its rows, or None;

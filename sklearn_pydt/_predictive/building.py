@@ -15,11 +15,11 @@ from .mixture import LeafRows, mixture_of
 from .predictive import Predictive
 
 
-def predictive_of(posterior: Posterior, leaf_weight: Array | None = None) -> Predictive:
-    """Return the predictive, with the trees pruned to the leaves of positive weight if given."""
-    weight = np.asarray(posterior.leaf_weight) if leaf_weight is None else leaf_weight
+def predictive_of(posterior: Posterior) -> Predictive:
+    """Return the predictive of all the kept draws."""
+    weight = np.asarray(posterior.leaf_weight)
     members = [
-        member_of(posterior, draw, located(posterior, draw, weight > 0), weight)
+        member_of(posterior, draw, located(posterior, draw), weight)
         for draw in range(posterior.n_draws)
     ]
     return Predictive(posterior.columns, members)

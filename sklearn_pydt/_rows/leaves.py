@@ -37,6 +37,7 @@ def leaves_of(
     earlier: Leaves = NO_LEAVES,
     *,
     is_joint: bool = True,
+    most_items: float = np.inf,
 ) -> tuple[Leaves, Array]:
     """Share the rows' weights among leaves, given their numeric cells and codes for the rest.
 
@@ -48,7 +49,7 @@ def leaves_of(
     if not weights.any():
         raise ValueError("X has no row with both a value and a weight above zero.")
     is_number = np.arange(cells.shape[1]) < numbers.shape[1]
-    is_discrete, counts = find_repeats(cells, is_number, equal, weights)
+    is_discrete, counts = find_repeats(cells, is_number, equal, weights, most_items)
     used = np.flatnonzero(np.bincount(equal.group, weights))
     near = Groups.of(used)  # that near copies share their target is evidence for a predictor
     if is_joint:

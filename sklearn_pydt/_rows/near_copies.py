@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from .._groups import Groups
 from .._jit import Array
-from .._sizes import N_GLANCED, TIE
+from .._sizes import N_GLANCED, SMALL_GROUP, TIE
 
 HEAVY = 0.15  # the proportion of the rows at which their copies sway the model
 N_NEIGHBOURS = 8
@@ -18,7 +18,7 @@ RATIO = 20  # how many times further off than a near copy the next row lies
 def near_copies(numbers: Array, others: Array) -> Groups:
     """Group distinct rows, given their numeric cells and codes for the rest."""
     n = len(numbers)
-    if n > 2 * N_NEIGHBOURS and numbers.size:
+    if n > SMALL_GROUP and numbers.size:
         standard = np.column_stack([_standardised(cells) for cells in numbers.T])
         if radius := _radius(np.nan_to_num(standard)):
             # Rows that differ in a level, or in what is missing, lie beyond the radius.
@@ -26,7 +26,9 @@ def near_copies(numbers: Array, others: Array) -> Groups:
             nearest = KDTree(points).query(points, N_NEIGHBOURS, distance_upper_bound=radius)[1]
             row, rank = np.nonzero(nearest < n)
             links = coo_array((np.ones(len(row)), (row, nearest[row, rank])), shape=(n, n))
-            return Groups.of(connected_components(links, directed=False)[1])
+            n_originals, original = connected_components(links, directed=False)
+            if n_originals >= SMALL_GROUP:  # fewer are groups, and too few rows for a model
+                return Groups.of(original)
     return Groups(np.arange(n), np.arange(n))
 
 

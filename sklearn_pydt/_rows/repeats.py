@@ -16,12 +16,13 @@ STRAY_COUNTS = 0.1  # the proportion of a table of counts that may lie on rows t
 
 
 def find_repeats(
-    cells: Array, is_number: Array, equal: Groups, weights: Array
+    cells: Array, is_number: Array, equal: Groups, weights: Array, most_items: float = np.inf
 ) -> tuple[Array, Array]:
     """Return which groups of equal rows are discrete, and how many real rows each row counts for.
 
     Weights are counts where they could be. Nearly all that they add lies on discrete rows. Those
-    fill most of their contingency table, or else the weights are whole and many are 1 or 2.
+    fill most of their contingency table, or else the weights are whole and many are 1 or 2. A
+    column of measurements is a list of items, such as prices, only if it has at most `most_items`.
     """
     n_rows, is_whole = np.bincount(equal.group, weights > 0), not (weights % 1).any()
     if not is_whole:  # they can be counts only in a table that lists each row once
@@ -32,7 +33,7 @@ def find_repeats(
     if weights.max() == 1 == n_rows.max():
         return is_discrete, np.sign(weights)
     distinct, proportions = cells[equal.first[used]], weight[used] / weight.sum()
-    expected = _match_probability(distinct[:, is_number], n_rows[used], proportions)
+    expected = _match_probability(distinct[:, is_number], n_rows[used], proportions, most_items)
     is_discrete[used] = expected >= PLAUSIBLE * proportions
     are_counts = (
         weights.max() > 1
@@ -62,7 +63,9 @@ def _filled_proportion(distinct: Array) -> float:
     return len(distinct) * float(np.exp(-log_size))
 
 
-def _match_probability(numbers: Array, n_rows: Array, proportions: Array) -> Array:
+def _match_probability(
+    numbers: Array, n_rows: Array, proportions: Array, most_items: float
+) -> Array:
     """Return the probability of each distinct row's numbers, were the columns independent.
 
     A row's own weight counts towards a value only as far as the values fill their grid, or many
@@ -73,6 +76,7 @@ def _match_probability(numbers: Array, n_rows: Array, proportions: Array) -> Arr
         rows = np.flatnonzero(np.abs(cells) > 0)
         values, value = np.unique(cells[rows], return_inverse=True)
         is_public = np.bincount(value, n_rows[rows]) >= PUBLIC_ROWS
+        is_public &= len(values) <= most_items
         if 2 * is_public.sum() < len(values):
             own = proportions[rows] * (1 - np.maximum(occupancy(values), is_public))[value]
             probability[rows] *= np.bincount(value, proportions[rows])[value] - own

@@ -1,12 +1,17 @@
-"""From the evidence for splits, listed from the root down, to a count and to clusters' support."""
+"""From the evidence for splits, and from how they recur, to a count and to clusters' support."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr
 
 from .._jit import Array
-from .._tree.arrays import cut_linkage, parents_of_linkage, subtree_tops
+from .._tree.arrays import parents_of_linkage, subtree_tops
+from .splitting import Split, pieces_of
+
+# The mean Jaccard overlap of clusters that recur. With less, another seed gives other clusters, and
+# with more the trees' real groups are lost. ``run.py steadiness clustering`` measures both.
+RECURRING = 0.8
+FAINTEST = -2.6  # the evidence of a slight dip; a cut with less is no better than 2-means
 
 
 def count_scores(evidence: Array) -> dict[int, float]:
@@ -21,28 +26,53 @@ def best_count(evidence: Array) -> int:
     return max(scores, key=scores.__getitem__)
 
 
-def cluster_support(
-    linkage: Array, labels: Array, evidence: Array, reruns: Sequence[Array], weights: Array
-) -> Array:
-    """Return how surely each cluster was split from another group, times how far it recurs.
+def n_groups(splits: Sequence[Split]) -> int:
+    """Return the `best_count` of some splits."""
+    return best_count(np.array([split.evidence for split in splits]))
 
-    The first is the normal probability of the evidence. The second is the mean of its best Jaccard
-    overlap with a cluster of each of the other linkages, cut into as many.
+
+def recurrence(labels: Array, replicates: Sequence[Sequence[Array]], n_clusters: int) -> Array:
+    """Return each cluster's best Jaccard overlap with a replicate's sets of rows, on average."""
+    sizes = np.bincount(labels, minlength=n_clusters)
+
+    def overlaps(rows: Array) -> Array:
+        shared = np.bincount(labels[rows], minlength=n_clusters)
+        return shared / (sizes + len(rows) - shared)
+
+    best = [np.max([0 * sizes, *map(overlaps, sets)], axis=0) for sets in replicates]
+    return np.mean(best, axis=0) if best else np.ones(n_clusters)
+
+
+def recurrence_at_count(labels: Array, replicates: Sequence[Sequence[Split]], count: int) -> Array:
+    """Return the `recurrence` of some clusters in the replicates' cuts into as many."""
+    cuts = [pieces_of(splits[: count - 1], len(labels)) for splits in replicates]
+    return recurrence(labels, [[np.flatnonzero(x == k) for k in set(x)] for x in cuts], count)
+
+
+def recurring(splits: list[Split], replicates: Sequence[Sequence[Split]], n: int) -> list[Split]:
+    """Return the splits of n landmarks that other chains repeat.
+
+    Groups can be bundled in many ways, so the splits with evidence are judged together, by the
+    finest of their cuts that recurs. Any other split must show a dip, and recur by itself.
     """
-    n_clusters = labels.max() + 1
+    sides = [[side for split in theirs for side in split.sides] for theirs in replicates]
+
+    def recurs(n_splits: int, rows: Array | slice) -> bool:
+        labels = pieces_of(splits[:n_splits], n)
+        return bool(recurrence(labels, sides, n_splits + 1)[labels[rows]].mean() >= RECURRING)
+
+    counts = range(n_groups(splits) - 1, 0, -1)
+    n_kept = next((k for k in counts if recurs(k, slice(None))), 0)
+    return [
+        split
+        for i, split in enumerate(splits)
+        if i < n_kept or (split.evidence > FAINTEST and recurs(i + 1, split.rows()))
+    ]
+
+
+def evidence_of_clusters(linkage: Array, labels: Array, evidence: Array) -> Array:
+    """Return the evidence for the split that made each cluster of a cut, or NaN if too deep."""
     parent = parents_of_linkage(linkage)
-    tops = subtree_tops(parent, np.arange(len(parent)) > len(parent) - n_clusters)
+    tops = subtree_tops(parent, np.arange(len(parent)) >= len(parent) - labels.max())
     split = len(parent) - 1 - parent[tops[np.unique(labels, return_index=True)[1]]]
-    is_real = ndtr(np.append(evidence, np.nan)[np.minimum(split, len(evidence))])
-    overlaps = [best_overlaps(labels, cut_linkage(rerun, n_clusters), weights) for rerun in reruns]
-    return is_real * np.mean(overlaps, axis=0)
-
-
-def best_overlaps(labels: Array, others: Array, weights: Array) -> Array:
-    """Return each cluster's largest Jaccard overlap, by weight, with one of the others."""
-    pairs, pair = np.unique(labels * (others.max() + 1) + others, return_inverse=True)
-    (own, other), shared = np.divmod(pairs, others.max() + 1), np.bincount(pair, weights)
-    either = np.bincount(labels, weights)[own] + np.bincount(others, weights)[other] - shared
-    best = np.zeros(labels.max() + 1)
-    np.maximum.at(best, own, shared / np.where(shared > 0, either, 1))
-    return best
+    return np.append(evidence, np.nan)[np.minimum(split, len(evidence))]

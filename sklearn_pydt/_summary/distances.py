@@ -7,14 +7,12 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from .._jit import Array, kernel
-from .._sizes import FEWEST_ROWS
 from .._tree.arrays import Layout
 
 # The mean rank of a row's neighbours, over the root of the number of rows. Fewer neighbours follow
 # thinner curves, and more are steadier where groups overlap.
 NEIGHBOURHOOD = 1 / 3
 REACH = 10  # in neighbourhoods; further rows would have no affinity to speak of
-GAP = 50  # times a row's dissimilarity to its own small group; less parts chance clumps too
 LEAST_DISTANCE = 1e-12  # keeps gains and heights positive
 
 
@@ -87,17 +85,13 @@ def affinities(dissimilarity: Array) -> Array:
     """Return how near each two rows are as neighbours, scaled so that the mean row sums to 1.
 
     That falls with one's rank among the other's neighbours. Ranks have no unit, so sparse groups
-    hold together as well as dense ones. It also falls across a gap, or a small group would cling to
-    the nearest large one.
+    hold together as well as dense ones.
     """
     n = len(dissimilarity)
     scale = NEIGHBOURHOOD * np.sqrt(n)
     n_near = min(n, int(REACH * scale) + 1)
     near = np.argpartition(dissimilarity, n_near - 1, axis=1)[:, :n_near]
     near = np.take_along_axis(near, np.take_along_axis(dissimilarity, near, 1).argsort(axis=1), 1)
-    apart = np.take_along_axis(dissimilarity, near, 1)
-    own = apart[:, [min(FEWEST_ROWS, n_near - 1)]]
-    gaps = apart / (GAP * own.clip(own.mean()))  # or every heap of like rows would be an island
     affinity = np.zeros((n, n))
-    np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale - gaps), 1)
+    np.put_along_axis(affinity, near, np.exp(-np.arange(n_near) / scale), 1)
     return (affinity + affinity.T) * (n / (2 * affinity.sum()))

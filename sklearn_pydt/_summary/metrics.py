@@ -8,7 +8,6 @@ from scipy.spatial.distance import pdist, squareform
 from .._jit import Array
 from .._posterior.metric import level_lengths, sibling_points
 from .._posterior.posterior import Posterior
-from .coordinates import noise_and_time, opened_values
 
 
 def squared_distances(posterior: Posterior, draws: Array, leaves: Array) -> Iterator[Array]:
@@ -32,7 +31,7 @@ def squared_distances(posterior: Posterior, draws: Array, leaves: Array) -> Iter
     ]
     by_level = _level_distances(posterior.leaf_levels[leaves], np.square(lengths).mean(axis=0))
     for draw, (noise, middle) in zip(draws, metrics, strict=True):
-        values = opened_values(posterior, draw, leaves)
+        values = posterior.leaf_values(draw)[leaves]
         sums, sizes = np.bincount(pools.ravel(), values.ravel()), np.bincount(pools.ravel())
         values, covariance = sums[pools] / sizes[pools], posterior.covariance(draw)
         scales = sibling_points(np.ones(len(noise)), noise, middle)
@@ -60,3 +59,10 @@ def _level_distances(levels: Array, squared_lengths: Array) -> Array | float:
         own = np.append(squared_lengths, 0)[column]  # the last is a missing cell's
         total += squareform((own + own[:, None]) * (column != column[:, None]), checks=False)
     return total
+
+
+def noise_and_time(posterior: Posterior, draw: int) -> tuple[Array, float]:
+    """Return a draw's noise in each direction, and the median g of its tree."""
+    g = posterior.shape_and_times(draw)[1]
+    noise = posterior.scalars[draw, 3] * np.exp(posterior.noise_offsets[draw])
+    return noise, float(np.median(g[g > -np.inf]))

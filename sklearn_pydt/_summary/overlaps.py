@@ -5,7 +5,6 @@ flat or heavy its tails. Against a single Gaussian, two would win on every such 
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from .._jit import Array
 from .._sizes import FEWEST_ROWS
 
 ROWS_A_AXIS = 2 * FEWEST_ROWS  # with fewer, some line parts any rows by chance
-N_STARTS, N_STEPS = 6, 50  # of EM; each costs time in every group that has no valley
+N_AXES, N_STEPS = 6, 50  # EM's starts and steps; each costs time in every group that has no valley
 SHAPES = np.array([0.5, 1, 1.4, 2, 3, 4, 8, 32])[:, None]  # 1 is Laplace's, 2 normal, 32 flat
 MODES = np.linspace(0, 1, 21)  # as quantiles
 # Between what groups (under 0.1) and curves (over 0.3) have. ``ablation.py`` shows what it saves.
@@ -26,7 +25,7 @@ THINNEST = 0.2
 class Mixtures(NamedTuple):
     """Pairs of Gaussians with one covariance, fitted to white points. Each column is one pair."""
 
-    chances: Array  # that each row belongs to the first Gaussian
+    probabilities: Array  # that each row belongs to the first Gaussian
     axes: Array  # unit vectors from the second mean to the first
     log_likelihood: Array  # of the rows' places along that axis
 
@@ -36,59 +35,55 @@ def critical_ratio(n_axes: int) -> float:
     return 3 + 0.8 * n_axes
 
 
-def overlap(views: Sequence[Array], guess: Array) -> tuple[float, Array]:
+def overlap(views: Array, guess: Array, n_axes: int = N_AXES) -> tuple[float, Array]:
     """Return the evidence for the best two groups, on a z's scale, and a mask of one of them.
 
-    `views` holds the rows' coordinates in some draws, and `guess` a mask to start from.
+    `views` holds some draws of the rows' points. EM starts from the mask `guess`, and from a cut
+    across each of so many principal components.
     """
     if len(guess) < ROWS_A_AXIS:
         return -np.inf, guess
     points = whitened(views[0])
-    found = fit_mixtures(points, np.c_[guess, points[:, :N_STARTS] > 0])
-    sizes = (found.chances > 0.5).sum(axis=0)
+    found = fit_mixtures(points, np.c_[guess, points[:, :n_axes] > 0])
+    sizes = (found.probabilities > 0.5).sum(axis=0)
     is_large = np.minimum(sizes, len(guess) - sizes) >= FEWEST_ROWS
     ratios = np.where(is_large, log_ratios(points, found), -np.inf)
-    best, chance = int(ratios.argmax()), critical_ratio(points.shape[1])
+    best, critical = int(ratios.argmax()), critical_ratio(points.shape[1])
     # The other draws would not make up for so weak a first one.
-    if ratios[best] <= chance / 2 or thinness(points, found.axes[:, best]) > THINNEST:
+    if ratios[best] <= critical / 2 or thinness(points, found.axes[:, best]) > THINNEST:
         return -np.inf, guess
 
     whites = [points, *map(whitened, views[1:])]
-    fits = [(z, fit_mixtures(z, found.chances[:, [best]])) for z in whites]
+    fits = [(z, fit_mixtures(z, found.probabilities[:, [best]])) for z in whites]
     ratio = max(0.0, float(np.mean([log_ratios(*fit) for fit in fits])))
-    chances = np.mean([mixtures.chances[:, 0] for _, mixtures in fits], axis=0)
-    return math.sqrt(2 * ratio) - math.sqrt(2 * chance), chances > 0.5
-
-
-def whitener(points: Array) -> Array:
-    """Return the map to as many principal components as the rows allow, each of variance 1."""
-    _, lengths, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    n_axes = min(len(points) // ROWS_A_AXIS, max(1, np.sum(lengths > 1e-9 * lengths[0])))
-    return axes[:n_axes].T * math.sqrt(len(points)) / (lengths[:n_axes] + 1e-100)
+    probabilities = np.mean([mixtures.probabilities[:, 0] for _, mixtures in fits], axis=0)
+    return math.sqrt(2 * ratio) - math.sqrt(2 * critical), probabilities > 0.5
 
 
 def whitened(points: Array) -> Array:
-    """Return those components."""
-    return (points - points.mean(axis=0)) @ whitener(points)
+    """Return as many principal components as the rows allow, each of variance 1."""
+    components, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    n_axes = min(len(points) // ROWS_A_AXIS, max(1, np.sum(lengths > 1e-9 * lengths[0])))
+    return components[:, :n_axes] * math.sqrt(len(points))
 
 
-def fit_mixtures(points: Array, chances: Array) -> Mixtures:
-    """Run EM from each column of first chances, in O(rows x axes) a step.
+def fit_mixtures(points: Array, probabilities: Array) -> Mixtures:
+    """Run EM from each column of first probabilities, in O(rows x axes) a step.
 
     The points are white. So if the means lie d apart, a group's covariance is the identity, but
-    for the variance ``1 - share (1 - share) |d|^2`` along d.
+    for the variance ``1 - weight (1 - weight) |d|^2`` along d.
     """
     for _ in range(N_STEPS):
-        share = chances.mean(axis=0).clip(1e-6, 1 - 1e-6)
-        difference = points.T @ chances / (len(points) * share * (1 - share))
+        weight = probabilities.mean(axis=0).clip(1e-6, 1 - 1e-6)
+        difference = points.T @ probabilities / (len(points) * weight * (1 - weight))
         distance = np.linalg.norm(difference, axis=0).clip(1e-12)
-        variance = (1 - share * (1 - share) * distance**2).clip(1e-6)
+        variance = (1 - weight * (1 - weight) * distance**2).clip(1e-6)
         places = points @ difference / distance
-        log_odds = logit(share) + distance * (places - (0.5 - share) * distance) / variance
-        chances = expit(log_odds)
-    second = np.log1p(-share) - (places + share * distance) ** 2 / (2 * variance)
+        log_odds = logit(weight) + distance * (places - (0.5 - weight) * distance) / variance
+        probabilities = expit(log_odds)
+    second = np.log1p(-weight) - (places + weight * distance) ** 2 / (2 * variance)
     log_density = second + np.logaddexp(0, log_odds) - np.log(2 * np.pi * variance) / 2
-    return Mixtures(chances, difference / distance, log_density.sum(axis=0))
+    return Mixtures(probabilities, difference / distance, log_density.sum(axis=0))
 
 
 def log_ratios(points: Array, mixtures: Mixtures) -> Array:

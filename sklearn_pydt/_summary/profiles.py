@@ -25,10 +25,13 @@ class Seen(NamedTuple):
     cells: Array
     weights: Array
     labels: Array
+    has_levels: bool  # as a flag of 0 and 1 has, whatever its dtype
 
     def take(self, rows: Array) -> "Seen":
         """Return some of the rows."""
-        return Seen(self.kind, self.cells[rows], self.weights[rows], self.labels[rows])
+        return Seen(
+            self.kind, self.cells[rows], self.weights[rows], self.labels[rows], self.has_levels
+        )
 
     def share(self, cell: float) -> float:
         """Return the share of the weight that has a cell."""
@@ -48,14 +51,17 @@ class Seen(NamedTuple):
 
     def quantiles(self, q: list[float]) -> list[float]:
         """Return quantiles, which lie between two cells only if those are numbers."""
-        if self.kind.column_levels() is None:
+        if not self.has_levels:
             return weighted_quantiles(self.cells, self.weights, q).tolist()
         return np.quantile(self.cells, q, weights=self.weights, method="inverted_cdf").tolist()
 
 
 def _columns(posterior: Posterior, labels: Array) -> Iterator[Seen]:
     for j, kind in enumerate(posterior.columns.kind_of_features()):
-        whole = Seen(kind, posterior.cells.values[:, j], np.asarray(posterior.row_weight), labels)
+        cells = posterior.cells.values[:, j]
+        is_flag = kind.measure == "number" and (np.isin(cells, [0, 1]) | np.isnan(cells)).all()
+        has_levels = bool(is_flag) or kind.column_levels() is not None
+        whole = Seen(kind, cells, np.asarray(posterior.row_weight), labels, has_levels)
         yield whole.take(~np.isnan(whole.cells) & (whole.weights > 0))
 
 
@@ -92,14 +98,14 @@ def profiles(posterior: Posterior, labels: Array) -> dict[str, Array]:
     table = {name: np.full(shape, np.nan, dtype=object) for name in OF_VALUES}
     table |= {name: np.full(shape, np.nan) for name in OF_NUMBERS}
     for j, seen in enumerate(_columns(posterior, labels)):
-        levels, overall = seen.kind.column_levels(), seen.typical()
+        overall = seen.typical()
         table["overall"][:, j] = seen.kind.shown(overall)
         ranks, order = seen.centred_ranks(), np.argsort(seen.labels, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(seen.labels[order])) + 1):
             own = seen.take(rows)
             values = {"typical": (typical := own.typical())}
             numbers = {"contrast": np.average(ranks[rows], weights=own.weights)}
-            if levels is not None:
+            if seen.has_levels:
                 numbers |= {"share": own.share(typical), "overall_share": seen.share(typical)}
             if seen.kind.is_ordered:
                 values |= dict(zip(("low", "high"), own.quantiles([0.25, 0.75]), strict=True))

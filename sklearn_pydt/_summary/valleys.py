@@ -4,8 +4,6 @@ The null hypothesis is that the density across their border is log-concave, as t
 uniform or exponential cloud is. A valley contradicts it, and so does a shoulder.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import xlogy
 
@@ -18,11 +16,11 @@ IMBALANCE = 3  # the larger side keeps at most this many rows for each of the sm
 SMOOTHING = 0.15  # of the smaller side's rows; fewer follow thin curves, and also chance gaps
 
 # In units of the distance between the sides' medians: where the middle window's centre may lie,
-# how far the outer windows' centres are from it, and its width over theirs. The three shapes suit
-# groups that overlap, that lie far apart, and that a narrow gap divides.
+# how far the outer windows' centres are from it, and its width over theirs. The four shapes suit
+# groups that overlap, that lie apart, that are small and far apart, and that a narrow gap divides.
 CENTRES = np.linspace(0.35, 0.65, 5)[:, None]
-REACHES = np.array([0.5, 0.5, 0.25])
-WIDTH_RATIOS = np.array([1.0, 3.0, 1.0])
+REACHES = np.array([0.5, 0.5, 0.5, 0.25])
+WIDTH_RATIOS = np.array([1.0, 3.0, 12.0, 1.0])
 
 
 def tolerance(n_coordinates: int) -> float:
@@ -42,12 +40,12 @@ def critical_z(n_coordinates: int) -> float:
     return 2.9 + 1.2 / max(n_coordinates, 2)
 
 
-def evidence(views: Sequence[Array], first: Array, second: Array) -> float:
-    """Return the z of a valley between two sets of rows, less its critical value.
+def valley(views: Array, side: Array) -> float:
+    """Return the z of a valley between a mask's rows and the others, less its critical value.
 
-    `views` holds all the rows' coordinates in some draws, over which z is averaged.
+    `views` holds some draws of the rows' points, over which z is averaged.
     """
-    small, large = sorted((first, second), key=len)
+    small, large = sorted((np.flatnonzero(side), np.flatnonzero(~side)), key=len)
     z, n_coordinates = 0.0, views[0].shape[1]
     if len(small) >= FEWEST_ROWS:
         share = min(1.0, MOST_ROWS / (len(small) + min(len(large), IMBALANCE * len(small))))

@@ -1,7 +1,8 @@
-"""The cut that parts rows the most, and their neighbours the least.
+"""Ways to propose a cut: the spectral one, which parts few neighbours, and 2-means.
 
-A cut's gain is the scatter that it removes, as in Ward's method. Its leak is the affinity that
-crosses it, for each row of its smaller side. The best cut has the most gain over squared leak.
+A cut's gain is the scatter that it removes, as in Ward's method. Its weight is the affinity that
+crosses it, for each row of its smaller side. The spectral cut has the most gain over squared
+weight.
 """
 
 import numpy as np
@@ -9,22 +10,23 @@ from scipy.linalg import cho_factor, cho_solve
 
 from .._jit import Array, kernel
 
-# Added to each leak. Less peels off small islands first, and more cuts through curves.
-LEAST_LEAK = 0.003
+# Added to each cut weight. Less peels off small islands first, and more cuts through curves.
+LEAST_WEIGHT = 0.003
+N_STARTS = 4  # of 2-means
 N_STEPS = 15  # of power iteration
 
 
-def bottleneck(dissimilarity: Array, affinity: Array) -> Array:
+def spectral_cut(dissimilarity: Array, affinity: Array) -> Array:
     """Return a mask of one side of the best cut that is found, in O(n^3).
 
-    With a side's centred indicator as the unit vector v, the gain is v'Gv and the leak v'Lv.
-    Letting v be any vector gives an order of the rows. So does the leak alone, which parts a ring
+    With a side's centred indicator as the unit vector v, the gain is v'Gv and the weight v'Lv.
+    Letting v be any vector gives an order of the rows. So does the weight alone, which parts a ring
     from one around it. Each order is then cut at its best place.
     """
     gram, laplacian = gram_of(dissimilarity), -affinity
     laplacian[np.diag_indices_from(affinity)] += affinity.sum(axis=1)
     shifted = laplacian.copy().T  # in LAPACK's order
-    shifted[np.diag_indices_from(affinity)] += LEAST_LEAK
+    shifted[np.diag_indices_from(affinity)] += LEAST_WEIGHT
     factor = cho_factor(shifted, overwrite_a=True, check_finite=False)
     vectors = gram[:, [gram.diagonal().argmax()] * 2]
     for _ in range(N_STEPS):
@@ -33,9 +35,23 @@ def bottleneck(dissimilarity: Array, affinity: Array) -> Array:
             vectors = cho_solve(factor, vectors - vectors.mean(axis=0), check_finite=False)
         vectors /= np.abs(vectors).max(axis=0) + 1e-300
     orders = np.argsort(vectors.T, kind="stable")
-    scores = [swept(gram, order) / (swept(laplacian, order) + LEAST_LEAK) ** 2 for order in orders]
+    scores = [
+        swept(gram, order) / (swept(laplacian, order) + LEAST_WEIGHT) ** 2 for order in orders
+    ]
     best, last = np.unravel_index(np.argmax(scores), np.shape(scores))
     return np.argsort(orders[best]) <= last
+
+
+def two_means(points: Array) -> Array:
+    """Return a mask of one of the two means of centred points, from their principal components."""
+    sides = np.linalg.svd(points, full_matrices=False)[0][:, :N_STARTS] > 0
+    for _ in range(2 * N_STEPS):
+        sums, sizes = points.T @ sides, sides.sum(axis=0)
+        first, second = sums / sizes.clip(1), -sums / (len(points) - sizes).clip(1)
+        sides = points @ (first - second) > (first**2 - second**2).sum(axis=0) / 2
+    sizes = sides.sum(axis=0)
+    gains = ((points.T @ sides) ** 2).sum(axis=0) / (sizes * (len(points) - sizes)).clip(1)
+    return sides[:, gains.argmax()]
 
 
 def gram_of(dissimilarity: Array) -> Array:

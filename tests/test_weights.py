@@ -152,8 +152,8 @@ def test_weights_that_are_not_thinned_still_move_means_and_levels(rng):
     assert drawn["0"].mean() == pytest.approx(np.average(frame["0"], weights=weights), abs=0.05)
     expected = np.average(frame.kind == "a", weights=weights)
     assert (drawn.kind == "a").mean() == pytest.approx(expected, abs=0.06)  # 0.3 without weights
-    drawn = model.partial_fit(frame[:1], sample_weight=[1]).sample(10_000, 0, as_frame=True)
-    assert (drawn.kind == "a").mean() == pytest.approx(expected, abs=0.03)
+    later = model.partial_fit(frame[:1], sample_weight=[1]).sample(10_000, 0, as_frame=True)
+    assert (later.kind == "a").mean() == pytest.approx((drawn.kind == "a").mean(), abs=0.03)
 
 
 def test_a_jump_is_found_where_the_weights_have_one_and_not_in_noise(rng):

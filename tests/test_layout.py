@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "_posterior": {"_rows", "_columns", "_tree"},
     "_inference": {"_rows", "_columns", "_tree", "_posterior"},
     "_predictive": {"_table", "_columns", "_tree", "_posterior"},
+    "_views": {"_columns", "_posterior", "_predictive"},
     "_summary": {"_rows", "_columns", "_tree", "_posterior"},
 }
 

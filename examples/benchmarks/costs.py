@@ -69,6 +69,7 @@ def _fit_and_score(n_rows: int, n_numbers: int, n_levels: Sequence[int]) -> Figu
     return {
         "fit, seconds": timed(model.fit, table[:n_rows])[1],
         "score 1,000 rows, seconds": timed(model.score, table[n_rows:])[1],
+        "views": len(model.views_),
     }
 
 
@@ -79,8 +80,11 @@ def levels() -> None:
 
 
 def tall_frames() -> None:
-    """Twelve columns of numbers, and eight of 2 to 500 levels."""
-    cases = [(f"{n:,} rows", (n, 12, (2, 2, 2, 3, 5, 10, 50, 500))) for n in (50_000, 500_000)]
+    """Twelve columns of numbers and eight of 2 to 500 levels; ten times the rows or the columns."""
+    cases = [
+        (f"{n:,} by {20 * k}", (n, 12 * k, (2, 2, 2, 3, 5, 10, 50, 500) * k))
+        for n, k in ((50_000, 1), (500_000, 1), (50_000, 10))
+    ]
     compare("Tall frames", {"PYDT": _fit_and_score}, cases)
 
 

@@ -14,6 +14,7 @@ from density import density, large_density, mixed
 from hierarchies import clustering, steadiness
 from imputation import imputation, large_imputation
 from intervals import intervals
+from networks import networks
 from outliers import outliers
 from questions import cells, dependence, predictions
 from sklearn.datasets import make_blobs
@@ -28,7 +29,7 @@ LARGE = (large_density, large_imputation, rules)
 QUESTIONS = (predictions, cells, dependence, weights, weight_costs)
 COSTS = (effort, frame, levels, tall_frames, scaling, cores, batches, batch_costs, lasting)
 SUITES = {suite.__name__: suite for suite in (*QUALITY, *LARGE, *QUESTIONS, *COSTS)}
-APART = {"imitation": imitation}  # needs an environment of its own, and is no part of "all"
+APART = {"imitation": imitation, "networks": networks}  # need extras, and are no part of "all"
 
 
 def compile_kernels() -> None:

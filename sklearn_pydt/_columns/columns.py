@@ -88,6 +88,20 @@ class Columns:
         kinds = [kind.continuing(old) for kind, old in zip(self.kinds, earlier.kinds, strict=True)]
         return Columns(list(filter(None, kinds)), self.labels) if all(kinds) else None
 
+    def subset(self, features: Sequence[int]) -> "Columns":
+        """Return the columns of a table that has only some of these, in the given order."""
+        place, kinds, n_levels = {j: i for i, j in enumerate(features)}, [], 0
+        for kind in self.kinds:
+            if np.min(kind.feature) in place:
+                is_block = isinstance(kind.feature, list)
+                own = [place[j] for j in kind.feature] if is_block else place[kind.feature]
+                kinds.append(replace(kind, feature=own))
+        for kind in kinds:
+            if isinstance(kind, Category) and isinstance(kind.model, F81):
+                kind.model = replace(kind.model, first_level=n_levels)
+                n_levels += len(kind.levels)
+        return Columns(kinds, [self.labels[j] for j in features])
+
     def without_covariates(self) -> "Columns":
         """Return these columns, with the covariates' coordinates missing in every row."""
         columns = copy.copy(self)

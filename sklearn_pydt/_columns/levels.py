@@ -48,7 +48,8 @@ class Category(Kind):
         """Return each row's level, or -1 if it is missing or unseen."""
         return np.fmax(cells, UNSEEN).astype(np.intp)
 
-    def _cells(self, codes: Array) -> Array:
+    def cells_of(self, codes: Array) -> Array:
+        """Undo `codes`, for levels that are known."""
         return codes.astype(float)
 
     def _is_unseen(self, cells: Array) -> Array:
@@ -88,7 +89,7 @@ class Category(Kind):
         codes = self.model.draw(latent, rng)
         if (is_lone := np.isin(codes, self.lone)).any():
             codes[is_lone] = self._in_place_of(codes[is_lone], rng)
-        return self._cells(codes)
+        return self.cells_of(codes)
 
     def _in_place_of(self, lone: Array, rng: np.random.Generator) -> Array:
         """Return other levels for some lone ones."""
@@ -105,7 +106,7 @@ class Category(Kind):
 
     def mode(self, draws: Draws) -> Array:
         """Return each row's likeliest cell."""
-        return self._cells(self.probabilities(draws).argmax(axis=1))
+        return self.cells_of(self.probabilities(draws).argmax(axis=1))
 
     def mean(self, draws: Draws, room: Room) -> Array:
         return self.mode(draws)
@@ -131,7 +132,7 @@ class Ordinal(Category):
 
     def quantiles(self, draws: Draws, q: Array) -> Array:
         reached = self.probabilities(draws).cumsum(axis=1)[:, :-1]
-        return self._cells((reached < q[:, None, None]).sum(axis=2))
+        return self.cells_of((reached < q[:, None, None]).sum(axis=2))
 
     def median(self, draws: Draws) -> Array:
         return Kind.median(self, draws)
@@ -173,7 +174,7 @@ class OneHot(Category):
         possible = self.possible(cells)
         return np.where(possible.sum(axis=1) == 1, possible.argmax(axis=1), UNSEEN)
 
-    def _cells(self, codes: Array) -> Array:
+    def cells_of(self, codes: Array) -> Array:
         return self._patterns[codes]
 
     def _is_unseen(self, cells: Array) -> Array:
@@ -197,7 +198,7 @@ class OneHot(Category):
         possible = self.possible(cells)
         n_possible = possible.sum(axis=1, keepdims=True)
         rows, codes = np.nonzero(possible & (n_possible > 1) & (n_possible < len(self.levels)))
-        return rows, self._cells(codes)
+        return rows, self.cells_of(codes)
 
     def write(self, cells: Array) -> Array:
         return cells

@@ -25,6 +25,7 @@ from .._rules.keeping import OUTCOME_LEVELS
 from .._sizes import N_MODEL_DRAWS
 from .._table import templates, writing
 from .._table.reading import Column
+from .._views.views import Density
 from .disclosure import Disclosure
 from .fitted import Fitted
 from .growing import BaseGrowing
@@ -51,7 +52,7 @@ class BaseDensity(BaseGrowing):
         log_density : ndarray of shape (n_samples,)
             In nats.
         """
-        return self._model().predictive.log_density(self._read(X)[1], self.n_jobs)
+        return self._model().density.log_density(self._read(X)[1], self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of `score_samples`.
@@ -72,7 +73,7 @@ class BaseDensity(BaseGrowing):
         """
         cells = self._read(X)[1]
         weights = read_weights(sample_weight, len(cells))
-        scores = self._model().predictive.log_density(cells, self.n_jobs)
+        scores = self._model().density.log_density(cells, self.n_jobs)
         return float(np.average(scores, weights=weights / weights.max()))
 
     def sample(
@@ -109,7 +110,7 @@ class BaseDensity(BaseGrowing):
         fitted = self._model()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
-        cells = sampled_cells(fitted.disclosure, n_samples, rng)
+        cells = sampled_cells(fitted.disclosure, n_samples, rng, self.n_jobs)
         if missing:
             cells[~fitted.rules.kept_gaps(cells, fitted.gaps.draw(cells, rng))] = np.nan
         columns = fitted.columns.decode(cells)
@@ -280,8 +281,8 @@ class BaseDensity(BaseGrowing):
             )
 
         def measure() -> Array:
-            model = Disclosure(fitted.predictive, fitted.rules)  # these rows go to no one
-            cells = sampled_cells(model, N_MODEL_DRAWS, np.random.default_rng(0))
+            model = Disclosure(Density(fitted.predictive), fitted.rules)  # these rows go to no one
+            cells = sampled_cells(model, N_MODEL_DRAWS, np.random.default_rng(0), None)
             return information.mutual_information(fitted.columns, cells)
 
         return fitted.cached("dependence", measure).copy()
@@ -295,14 +296,14 @@ def read_probabilities(q: ArrayLike) -> Array:
     return levels
 
 
-def sampled_cells(disclosure: Disclosure, n_rows: int, rng: np.random.Generator) -> Array:
+def sampled_cells(
+    disclosure: Disclosure, n_rows: int, rng: np.random.Generator, n_jobs: int | None
+) -> Array:
     """Draw complete rows that keep the rules."""
-    columns = disclosure.predictive.columns
-
-    def draw(predictive: Predictive, rows: Array) -> Array:
-        return conditionals.sample(predictive, len(rows), rng)
-
-    return disclosure.drawn(draw, np.ones((n_rows, len(columns.labels)), bool), rng)
+    is_open = np.ones((n_rows, len(disclosure.density.joint.columns.labels)), bool)
+    return disclosure.drawn(
+        lambda source, rows: source.sample(len(rows), rng, n_jobs), is_open, rng
+    )
 
 
 def filled_columns(
@@ -328,9 +329,9 @@ def filled_columns(
         )
 
     if rng:
-        disclosure = Disclosure(drawn, fitted.rules) if drawn else fitted.disclosure
+        disclosure = Disclosure(Density(drawn), fitted.rules) if drawn else fitted.disclosure
         filled = disclosure.drawn(
-            lambda source, some: conditionals.draw(source, cells[some], rng, n_jobs),
+            lambda source, some: conditionals.draw(source.joint, cells[some], rng, n_jobs),
             is_open,
             rng,
             outcomes,

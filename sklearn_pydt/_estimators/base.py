@@ -44,6 +44,7 @@ from .._table.reading import Column, read_table
 from .._table.selection import Declared
 from .._table.templates import saved_template
 from .._tree.tree import Tree
+from .._views.views import Views
 from .fitted import Fitted
 from .fitted_mixtures import load_fitted
 from .inferring import Chains, Outcome, infer, kept_chains
@@ -258,19 +259,36 @@ class BasePYDT(BaseEstimator):
         self.trace_, self.r_hat_ = outcome.traces(), outcome.r_hat()
         self.n_iter_ = outcome.n_iterations()
         run = {"model": self._defining_parameters(), "n_leaves": posterior.n_leaves, "kept": kept}
-        self._keep(posterior, template, run, goes_on=goes_on)
+        views = self._views(problem, posterior, rng, resumes=chains is not None)
+        self._keep(posterior, views, template, run, goes_on=goes_on)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=4)
 
+    def _views(
+        self, problem: Problem, joint: Posterior, rng: np.random.Generator, *, resumes: bool
+    ) -> Views | None:
+        """Return the views that go with a joint posterior, if this estimator has any."""
+        return None
+
+    def _grown_views(self, problem: Problem, rng: np.random.Generator) -> Views | None:
+        """Return the earlier views with a table's new rows."""
+        return None
+
     def _keep(
-        self, posterior: Posterior, template: bytes | None, run: dict, *, goes_on: bool
+        self,
+        posterior: Posterior,
+        views: Views | None,
+        template: bytes | None,
+        run: dict,
+        *,
+        goes_on: bool,
     ) -> None:
         """Set the attributes that follow from a posterior."""
         posterior = with_hosts(posterior, self.n_jobs)
         rules = Rules(posterior.columns)
         if self.rules:
             rules = find_rules(posterior.columns, self._ruled_cells(posterior))
-        self._fitted = Fitted(posterior, template, rules.saved(), run)
+        self._fitted = Fitted(posterior, views, template, rules.saved(), run)
         self.rules_ = rules.sentences()
         self.ignored_features_ = posterior.columns.ignored()
         self.categories_ = posterior.columns.categories()
@@ -286,10 +304,11 @@ class BasePYDT(BaseEstimator):
         rng: np.random.Generator,
         chains: Chains | None = None,
     ) -> Outcome:
-        greedy = self.algorithm == "em"
-        asked = self.max_iter, self.n_trees, self.n_init
-        effort = Effort(*asked, greedy, self._n_chains_factor, self.target_r_hat)
-        return infer(problem, models, effort, chains, rng, self.n_jobs, self.verbose)
+        return infer(problem, models, self._effort(), chains, rng, self.n_jobs, self.verbose)
+
+    def _effort(self) -> Effort:
+        asked, greedy = (self.max_iter, self.n_trees, self.n_init), self.algorithm == "em"
+        return Effort(*asked, greedy, self._n_chains_factor, self.target_r_hat)
 
     def _check_parameters(self) -> None:
         check_parameters(self.theta, self.alpha, self.c)

@@ -10,7 +10,6 @@ from .._columns.numbers import Number
 from .._columns.times import Time
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.predictive import Predictive
 from .._predictive.raising import raised
 from .._rows.coincidence import PLAUSIBLE, occupancy, spacings
 from .._rows.repeats import find_repeats
@@ -20,20 +19,23 @@ from .._rules.keeping import N_REDRAWS, Outcomes, Rules
 from .._rules.lookups import Lookup
 from .._rules.rule import position
 from .._sizes import SIGNIFICANCE, SMALL_GROUP
+from .._views.views import Density, Views
 
 
 @dataclass
 class Disclosure:
     """What drawn rows must not hold, and where they are drawn from instead."""
 
-    predictive: Predictive
+    density: Density
     rules: Rules
     keys: list[Key] = field(default_factory=list)
     # For each column that is a key by itself: its sorted values, and how far each may move.
     reaches: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, posterior: Posterior, predictive: Predictive, rules: Rules) -> "Disclosure":
+    def of(
+        cls, posterior: Posterior, views: Views | None, density: Density, rules: Rules
+    ) -> "Disclosure":
         """Find the keys of a model's training rows."""
         cells, is_number, counts = _records(posterior, rules)
         marked = [k.subject_features for k in posterior.columns.kinds if isinstance(k, Ignored)]
@@ -50,24 +52,31 @@ class Disclosure:
                 sizes = np.bincount(subjects + 1)[subjects + 1]
                 is_covered = is_private & ((sizes > 1) | (key.repeated > MEMORISED))
                 parts[is_covered] = np.minimum(parts, 1 / sizes)[is_covered]
-        predictive = raised(posterior, predictive, parts) if parts.min() < 1 else predictive
-        return cls(predictive, _public_rules(posterior, rules, keys, is_number), keys, reaches)
+        if parts.min() < 1:
+            density = density._replace(joint=raised(posterior, density.joint, parts))
+            if views and density.product:
+                pairs = zip([*views.posteriors, posterior], density.product.factors, strict=False)
+                factors = [
+                    x._replace(predictive=raised(own, x.predictive, parts)) for own, x in pairs
+                ]
+                density = density._replace(product=density.product._replace(factors=factors))
+        return cls(density, _public_rules(posterior, rules, keys, is_number), keys, reaches)
 
     def drawn(
         self,
-        draw: Callable[[Predictive, Array], Array],
+        draw: Callable[[Density, Array], Array],
         is_open: Array,
         rng: np.random.Generator,
         outcomes: Outcomes | None = None,
     ) -> Array:
         """Return rows that keep the rules, and whose open cells give no one away.
 
-        `draw` gives some of the rows afresh, from a predictive. `outcomes` lets rules yield.
+        `draw` gives some of the rows afresh, from a density. `outcomes` lets rules yield.
         """
 
         def kept(rows: Array) -> Array:
             def redraw(some: Array) -> Array:
-                cells, own = draw(self.predictive, rows[some]), is_open[rows[some]]
+                cells, own = draw(self.density, rows[some]), is_open[rows[some]]
                 return self._spread(self.rules.with_noise(cells, own, rng), own, rng)
 
             asked = (lambda some, j: outcomes(rows[some], j)) if outcomes else None

@@ -12,16 +12,21 @@ from .._parallel import one_blas_thread
 from .._posterior.posterior import Posterior
 from .._posterior.saved import FORMAT_VERSION
 from .._predictive.building import predictive_of
-from .._predictive.predictive import Predictive
+from .._predictive.predictive import ROUGH_PARTICLES, Predictive
 from .._rules.gaps import Gaps
 from .._rules.keeping import Rules
 from .._summary.assignment import Assignment
 from .._summary.consensus import summary_tree
 from .._summary.splitting import Splitter
 from .._tree.tree import Tree
+from .._views.views import Density, Views
 from .disclosure import Disclosure
 
 _Value = TypeVar("_Value")
+
+
+def _of_view(posterior: Posterior) -> Predictive:
+    return predictive_of(posterior, ROUGH_PARTICLES)  # a few columns need few particles
 
 
 class Cache:
@@ -51,9 +56,14 @@ class Fitted(Cache):
     """
 
     def __init__(
-        self, posterior: Posterior, template: bytes | None, rules: dict, run: dict
+        self,
+        posterior: Posterior,
+        views: Views | None,
+        template: bytes | None,
+        rules: dict,
+        run: dict,
     ) -> None:
-        self._posterior, self.columns = posterior, posterior.columns
+        self._posterior, self.columns, self.views = posterior, posterior.columns, views
         self.template, self.rules, self.run = template, Rules.load(self.columns, rules), run
         super().__init__()
 
@@ -61,13 +71,15 @@ class Fitted(Cache):
     def load(cls, saved: dict[str, Any]) -> "Fitted":
         """Undo `saved`."""
         posterior = Posterior.load(saved["posterior"])
-        return cls(posterior, saved["template"], saved["rules"], saved["run"])
+        views = saved["views"] and Views.load(saved["views"], posterior)
+        return cls(posterior, views, saved["template"], saved["rules"], saved["run"])
 
     def saved(self) -> dict[str, Any]:
         """Return arrays and plain values."""
         return {
             "format": FORMAT_VERSION,
             "posterior": self.posterior.saved(),
+            "views": self.views and self.views.saved(),
             "template": self.template,
             "rules": self.rules.saved(),
             "run": self.run,
@@ -88,10 +100,19 @@ class Fitted(Cache):
         return self.cached("all", lambda: predictive_of(self.posterior))
 
     @property
+    def density(self) -> Density:
+        """That of scores and samples, which the views share in."""
+        if not (views := self.views):
+            return Density(self.predictive)
+        product = self.cached("views", lambda: views.product(self.posterior, _of_view))
+        return Density(self.predictive, product, views.weight)
+
+    @property
     def disclosure(self) -> Disclosure:
         """The rule against copying."""
         return self.cached(
-            "disclosure", lambda: Disclosure.of(self.posterior, self.predictive, self.rules)
+            "disclosure",
+            lambda: Disclosure.of(self.posterior, self.views, self.density, self.rules),
         )
 
     @property

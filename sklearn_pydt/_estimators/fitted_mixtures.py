@@ -34,6 +34,7 @@ class FittedMixtures(Fitted):
     def __init__(self, saved: dict[str, Any]) -> None:
         Cache.__init__(self)
         self._saved, self.columns, self.template = saved, Columns.load(saved["columns"]), None
+        self.views = None
         self.rules, self.run = Rules(self.columns), {"model": {}, "n_leaves": 0, "kept": []}
 
     def saved(self) -> dict[str, Any]:
@@ -55,7 +56,7 @@ class FittedMixtures(Fitted):
 
     @property
     def disclosure(self) -> Disclosure:
-        return Disclosure(self.predictive, self.rules)
+        return Disclosure(self.density, self.rules)
 
     @property
     def trees(self) -> list[Tree]:

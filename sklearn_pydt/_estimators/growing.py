@@ -84,5 +84,6 @@ class BaseGrowing(BasePYDT):
             if drift <= 0 or drift <= unevenness(afresh().leaves.weight):
                 [model] = self._models(problem)
                 posterior = with_new_rows(earlier, problem, model, rng, self.n_jobs)
-                return self._keep(posterior, template, fitted.run, goes_on=True)
+                views = self._grown_views(problem, rng)
+                return self._keep(posterior, views, template, fitted.run, goes_on=True)
         return self._run(afresh(), template, rng, goes_on=True)

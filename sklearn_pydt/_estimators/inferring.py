@@ -1,5 +1,6 @@
 """From a problem to a posterior: plan the chains, run or resume them, and pool their trees."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,6 @@ from .._posterior.posterior import Posterior
 from .._predictive.held_out import roughly_held_out
 from .fitted import Fitted
 from .stopping import run_as_planned, run_to_target, run_while_rising
-
-N_SAMPLED = 200  # rows that set the effort, and are left out to score restarts that seem stuck
 
 Chains = list[list[tuple[Kept, Array]]]  # of each model: a last draw, and the trace that led to it
 
@@ -56,13 +55,10 @@ def infer(
 ) -> Outcome:
     """Share the effort among the models, and pool the trees of their restarts."""
     efforts = effort.shares(len(models))
-    sampled = np.arange(0, problem.shape[0], 1 + problem.shape[0] // N_SAMPLED)
-    cells = problem.cells[problem.leaves.row[sampled]]
-    inexact_proportion = problem.columns.inexact_proportion(cells)
-    schedules = [plan(problem.shape, inexact_proportion, own) for own in efforts]
-    plans = list(map(Plan, models, schedules, resumed or [[]] * len(models)))
+    schedules = [plan(problem.shape, problem.inexact_proportion(), own) for own in efforts]
+    plans = list(map(partial(Plan, problem), models, schedules, resumed or [[]] * len(models)))
     with progress_bar(verbose) as bar:
-        rounds = Rounds(problem, plans, rng, n_jobs, bar)
+        rounds = Rounds(plans, rng, n_jobs, bar)
         complaint = ""
         if effort.target_r_hat:
             complaint = run_to_target(rounds, effort.target_r_hat, effort.max_iter)
@@ -70,7 +66,8 @@ def infer(
             run_while_rising(rounds)
         else:
             run_as_planned(rounds)
-    by_model = rounds.restarts
+    by_model, sampled = rounds.restarts, problem.sampled_leaves()
+    cells = problem.cells[problem.leaves.row[sampled]]
 
     def score(posterior: Posterior) -> float:
         folds = roughly_held_out(posterior, sampled)

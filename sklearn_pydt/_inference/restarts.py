@@ -15,6 +15,7 @@ from .chain import Observations
 from .convergence import are_stuck
 from .run import TRACED
 
+N_SAMPLED = 200  # rows that set the effort, and are left out to score restarts that seem stuck
 SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
 
@@ -54,6 +55,18 @@ class Problem(NamedTuple):
         row, weight, of_row = self.leaves
         renumbered = np.append(np.where(is_out, -1, np.cumsum(~is_out) - 1), -1)
         return self._replace(leaves=Leaves(row[~is_out], weight[~is_out], renumbered[of_row]))
+
+    def subset(self, features: list[int]) -> "Problem":
+        """Return the table of some of the columns, with the same leaves."""
+        return self._replace(columns=self.columns.subset(features), cells=self.cells[:, features])
+
+    def sampled_leaves(self) -> Array:
+        """Return a few leaves, at even steps."""
+        return np.arange(0, self.shape[0], 1 + self.shape[0] // N_SAMPLED)
+
+    def inexact_proportion(self) -> float:
+        """Return the proportion of their cells that are levels, coarse or missing."""
+        return self.columns.inexact_proportion(self.cells[self.leaves.row[self.sampled_leaves()]])
 
     def frequencies(self) -> tuple[Array, ...]:
         """Return the inherited columns' stationary frequencies, with each leaf counted once."""

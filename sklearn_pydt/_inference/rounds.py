@@ -27,6 +27,7 @@ Recipe = Callable[[Schedule], Schedule]  # gives a chain's round, from its plann
 class Plan(NamedTuple):
     """The chains of one model. The first may resume, each after its trace so far."""
 
+    problem: Problem
     model: Model
     schedules: list[Schedule]
     resumed: Sequence[tuple[Kept, Array]] = ()
@@ -40,6 +41,8 @@ class Rounds:
 
     Attributes
     ----------
+    problem : Problem
+        The first model's table. The others have the same leaves.
     restarts : list of list of Restart
         For each model, what its chains found in the last round, with their whole traces.
     n_sweeps : int
@@ -48,28 +51,26 @@ class Rounds:
 
     def __init__(
         self,
-        problem: Problem,
         plans: Sequence[Plan],
         rng: np.random.Generator,
         n_jobs: int | None,
         bar: Any,
     ) -> None:
-        self.problem, self.plans, self.n_jobs, self.bar = problem, plans, n_jobs, bar
+        self.problem, self.plans, self.n_jobs, self.bar = plans[0].problem, plans, n_jobs, bar
         self.restarts, self.n_sweeps = list[list[Restart]](), 0
         self._rng, self._paused = rng, list[bytes]()
 
     def start(self, first: Recipe, is_probe: Array, may_go_on: bool) -> None:
         """Run the first round."""
         chains = [
-            (model, schedule.resumed() if earlier else first(schedule), earlier)
-            for model, schedules, resumed in self.plans
+            (problem, model, schedule.resumed() if earlier else first(schedule), earlier)
+            for problem, model, schedules, resumed in self.plans
             for schedule, earlier in zip_longest(schedules, resumed[: len(schedules)])
         ]
-        started = partial(_started, self.problem, is_probe)
         turns = zip(chains, cycle(Start), self._rng.spawn(len(chains)))
         jobs = [
-            (partial(started, model, earlier or (start, []), schedule, rng), schedule)
-            for (model, schedule, earlier), start, rng in turns
+            (partial(_started, problem, is_probe, model, earlier or (start, []), own, rng), own)
+            for (problem, model, own, earlier), start, rng in turns
         ]
         self._run(jobs, may_go_on)
 

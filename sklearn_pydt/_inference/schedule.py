@@ -32,6 +32,15 @@ class Effort(NamedTuple):
     n_chains_factor: int  # multiplies the budget, and spends the gain on restarts
     target_r_hat: float | None = None
     n_models: int = 1  # that share the budget
+    length: float = 1.0  # multiplies the budget
+
+    def shortened(self, length: float) -> "Effort":
+        """Return the effort of shorter chains, with fewer trees, which need not agree."""
+        max_iter, n_trees = (x if x == "auto" else math.ceil(length * x) for x in self[:2])
+        max_iter = "auto" if self.target_r_hat else self.max_iter if self.greedy else max_iter
+        if max_iter != "auto" and n_trees != "auto":  # there may be fewer restarts to hold them
+            n_trees = min(n_trees, max_iter)
+        return self._replace(max_iter=max_iter, n_trees=n_trees, target_r_hat=None, length=length)
 
     def shares(self, n_models: int) -> list["Effort"]:
         """Deal the trees and the restarts out to some models. Each gets at least one of both."""
@@ -81,12 +90,12 @@ class Schedule(NamedTuple):
 
 def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Schedule]:
     """Return a schedule for each restart, given the share of cells that are not exact numbers."""
-    max_iter, n_trees, n_init, greedy, n_chains_factor, target_r_hat, n_models = effort
+    max_iter, n_trees, n_init, greedy, n_chains_factor, target_r_hat, n_models, length = effort
     n_rows, n_columns = shape
     # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
     slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
     # Work is counted in sweeps of all the rows.
-    budget = BASE_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
+    budget = length * BASE_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
     n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
     budget /= min(1 + n_doublings, MOST_SHARES)  # for each stage
     factor = 1 + (n_chains_factor - 1) / (1 + n_rows / EXTRA_CHAIN_ROWS)

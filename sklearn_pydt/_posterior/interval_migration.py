@@ -50,7 +50,7 @@ def from_format_3(state: Saved) -> Saved:
         posterior["sampler"] = _sampler(posterior, state["theta"])
     if "_index" in state:
         state["_linear"] = _linear(state.pop("_index"), columns, state["n_features_in_"])
-    return state | {"_fitted": fitted | {"posterior": posterior}}
+    return state | {"_fitted": fitted | {"posterior": posterior, "views": None}}
 
 
 def _linear(index: Saved, columns: Columns, n_features: int) -> Saved:

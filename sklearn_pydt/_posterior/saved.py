@@ -7,6 +7,7 @@ the regressor's "unit" and "scale" from `link_of`, or the classifier's "pooling"
 present format "_fitted" is a dict of
 
 - "posterior": the fields of Posterior, with those of each column's Kind;
+- "views": None, or the fields of Views, whose posteriors leave out the rows and leaves;
 - "template": the training frame without its rows, or None;
 - "rules": the fields of each Rule, and the variables' options;
 - "run": what the chains last ran on, as `Fitted` explains.

@@ -15,14 +15,14 @@ from .mixture import LeafRows, mixture_of
 from .predictive import Predictive
 
 
-def predictive_of(posterior: Posterior) -> Predictive:
+def predictive_of(posterior: Posterior, n_particles: int = 0) -> Predictive:
     """Return the predictive of all the kept draws."""
     weight = np.asarray(posterior.leaf_weight)
     members = [
         member_of(posterior, draw, located(posterior, draw), weight)
         for draw in range(posterior.n_draws)
     ]
-    return Predictive(posterior.columns, members)
+    return Predictive(posterior.columns, members, n_particles)
 
 
 def drawn_predictive(posterior: Posterior, draw: int, rng: np.random.Generator) -> Predictive:

@@ -116,9 +116,17 @@ def answer_column(
 ) -> Array:
     """Return a reading of one column, given the others."""
     kind = predictive.columns.kind_of_features()[feature]
-    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
     hidden = cells.replaced(np.s_[:, kind.feature], np.nan)
-    return predictive.in_batches(partial(_column, kind, reading), hidden, n_jobs, n_draws)
+    return read_column(predictive, hidden, feature, reading, n_jobs)
+
+
+def read_column(
+    predictive: Predictive, cells: Cells, feature: int, reading: Reading, n_jobs: int | None
+) -> Array:
+    """Return a reading of a column that is missing or censored in every row."""
+    kind = predictive.columns.kind_of_features()[feature]
+    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
+    return predictive.in_batches(partial(_column, kind, reading), cells, n_jobs, n_draws)
 
 
 def level_probabilities(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:

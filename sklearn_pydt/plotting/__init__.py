@@ -6,6 +6,7 @@ from ._dependence import plot_dependence
 from ._plane import plot_tree
 from ._profiles import plot_profiles
 from ._trace import plot_trace
+from ._views import plot_views
 
 __all__ = [
     "plot_coclustering",
@@ -14,4 +15,5 @@ __all__ = [
     "plot_profiles",
     "plot_trace",
     "plot_tree",
+    "plot_views",
 ]

@@ -1,7 +1,10 @@
 """What depends on what, as a matrix with related columns side by side."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import PowerNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
@@ -51,11 +54,17 @@ def plot_dependence(model: BaseDensity, *, ax: Axes | None = None) -> Axes:
     image = ax.imshow(shown, cmap="Blues", norm=scale, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="mutual information (nats)", shrink=0.7)
 
-    labels = getattr(model, "feature_names_in_", np.arange(n))[order] if n <= MOST_NAMES else []
+    for axis in ax.xaxis, ax.yaxis:
+        name_ticks(axis, getattr(model, "feature_names_in_", np.arange(n))[order].tolist())
+    ax.tick_params("x", labelrotation=90)
+    return ax
+
+
+def name_ticks(axis: Axis, labels: list[Any]) -> None:
+    """Name the columns along an axis, unless they are too many."""
     half = LONGEST_NAME // 2  # the middle goes, as names often differ at the end
     names = [
-        x if len(x) <= LONGEST_NAME else f"{x[:half]}…{x[1 - half :]}" for x in map(str, labels)
+        x if len(x) <= LONGEST_NAME else f"{x[:half]}…{x[1 - half :]}"
+        for x in map(str, labels if len(labels) <= MOST_NAMES else [])
     ]
-    ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small", **LITERAL)
-    ax.set_yticks(range(len(names)), names, fontsize="small", **LITERAL)
-    return ax
+    axis.set_ticks(range(len(names)), names, fontsize="small", **LITERAL)

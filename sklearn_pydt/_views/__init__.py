@@ -1,0 +1,1 @@
+"""Views: a density as a product of conditionals, each from a posterior on a few columns."""

@@ -212,7 +212,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 `overall_share`.
         """
         fitted = self._model()
-        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
+        labels = self._cut(n_clusters)
         table = fitted.posterior, labels
         sizes = self._sizes(labels)
         numbers = self._numbers(len(sizes))
@@ -252,7 +252,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 of the cluster which meets the rule, both by weight.
         """
         posterior = self._model().posterior
-        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
+        labels = self._cut(n_clusters)
         numbers = self._numbers(labels.max() + 1)
         table = {"cluster": numbers, "size": self._sizes(labels)} | explanations(posterior, labels)
         return {name: values[np.argsort(numbers)] for name, values in table.items()}
@@ -280,7 +280,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         sklearn_pydt.plotting.plot_coclustering : Draws the matrix in the order of the hierarchy.
         """
         fitted = self._model()
-        count = self._cut(self.n_clusters_ if n_clusters is None else n_clusters).max() + 1
+        count = self._cut(n_clusters).max() + 1
         chosen = np.arange(len(self.labels_))
         if rows is not None:
             chosen = chosen[check_array(rows, ensure_2d=False, dtype=None, input_name="rows")]
@@ -335,7 +335,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             probability is the sum of its parts' in a finer cut.
         """
         cells = self._read(X)[1]
-        labels = self._cut(self.n_clusters_ if n_clusters is None else n_clusters)
+        labels = self._cut(n_clusters)
         return self._by_number(self._probabilities(cells, labels), 0.0)
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
@@ -432,8 +432,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, self._n_distinct()))
         self.levels_ = np.unique(around if self.levels is None else self.levels).astype(np.intp)
 
-    def _cut(self, n_clusters: int) -> Array:
-        """Cut the hierarchy, and count the clusters in order of first appearance."""
+    def _cut(self, n_clusters: int | None) -> Array:
+        """Cut the hierarchy, for None as in `labels_`. Count the clusters by first appearance."""
+        n_clusters = self.n_clusters_ if n_clusters is None else n_clusters
         check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
         return cut_linkage(self.linkage_, n_clusters)
 

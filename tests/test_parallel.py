@@ -110,6 +110,11 @@ def test_no_progress_bar_is_imported_unless_asked_for():
 
 def test_dask_gives_the_local_result(iris):
     local, searched = quick(PYDTDensity, iris, n_init=3), grid_scores(iris)
+    angles = np.random.default_rng(0).uniform(0, 7, (1300, 3))
+    rings = np.c_[np.cos(angles), np.sin(angles)] + np.random.default_rng(1).normal(
+        0, 0.05, (1300, 6)
+    )
+    viewed = PYDTDensity(random_state=0).fit(rings)
     addresses = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
         LocalCluster(
@@ -124,6 +129,8 @@ def test_dask_gives_the_local_result(iris):
         assert os.getpid() not in run_jobs(lambda monitor: os.getpid(), [(), ()], 2)
         remote = quick(PYDTDensity, iris, n_init=3, n_jobs=2)
         assert_array_equal(grid_scores(iris, inner=2, outer=2), searched)
+        scores = PYDTDensity(n_jobs=2, random_state=0).fit(rings).score_samples(rings[:9])
+    assert len(viewed.views_) > 1 and (scores == viewed.score_samples(rings[:9])).all()
     assert_array_equal(remote.score_samples(iris), local.score_samples(iris))
 
 

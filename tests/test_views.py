@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from sklearn.datasets import make_blobs
 
-from sklearn_pydt import PYDTDensity
+from sklearn_pydt import PYDTDensity, PYDTOutlierDetector
 from sklearn_pydt._columns.numbers import Number
 from sklearn_pydt._inference.schedule import Effort, plan
 from sklearn_pydt._views import search
@@ -211,6 +211,22 @@ def test_em_and_a_fixed_prior_hold_in_every_view():
     model = PYDTDensity(theta=0.5, c=2.0, algorithm="em", random_state=0).fit(TRAIN.iloc[:, :8])
     for posterior in model._fitted.views.posteriors:
         assert posterior.greedy and (posterior.scalars[:, [0, 2]] == [0.5, 2]).all()
+
+
+def test_views_find_wrong_cells_more_surely_than_one_tree(monkeypatch):
+    table, rows = TRAIN.iloc[:, :8].copy(), np.flatnonzero(np.abs(TRAIN.x3) < 0.2)[:5]
+    table.loc[rows, "y3"] = -0.7
+
+    def suspects():
+        found = PYDTOutlierDetector(random_state=0).fit(table).suspect_cells(n_cells=200)
+        return pd.DataFrame(found).query(
+            "feature == 'y3' and row in @rows", local_dict={"rows": rows}
+        )
+
+    found = suspects()
+    assert len(found) == 5 and (found.suggestion > 0.7).all()
+    monkeypatch.setattr("sklearn_pydt._estimators.viewing.FEWEST_LEAVES", np.inf)
+    assert found.score.sum() > suspects().score.sum()
 
 
 def test_the_picture_marks_new_and_given_columns(model):

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -43,6 +44,7 @@ from .docstrings import with_shared_docs
 from .stand_ins import StandIns, completed, mean_score
 from .suspects import Inspector
 from .thresholds import alarm_level, outer_fence, tail_fence
+from .viewing import Viewer
 
 SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds this
 # Times the root of the columns. With fewer rows each leaves its mark on the scales and on Sigma, so
@@ -266,8 +268,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """List the cells that are most likely to be wrong, each with a suggested value.
 
         A cell is suspect if it is much less likely given its row than alone, lies far out by
-        itself, or breaks a rule that nearly all rows keep. The first call learns a model with warps
-        and a full covariance for this, which is not saved.
+        itself, or breaks a rule that nearly all rows keep. The first call learns a density for
+        this, with its :doc:`views </views>`, which is not saved.
 
         Parameters
         ----------
@@ -319,9 +321,10 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         # This model learns its own warps, as a density does.
         problem = problem._replace(columns=unstraightened(own.columns, own.leaf_cells))
         detector = self._as_fitted().set_params(target_r_hat=None)
-        model = detector._model_of(problem, "auto", is_warped=True)
-        outcome = detector._infer(problem, [model], rng)
-        return Inspector(outcome.posterior, uses_rules=self.rules is not None)
+        model_of = partial(detector._model_of, covariance_type="auto", is_warped=True)
+        joint = detector._infer(problem, [model_of(problem)], rng).posterior
+        viewer = Viewer(problem, model_of, detector._effort(), rng, self.n_jobs, self.verbose)
+        return Inspector(joint, viewer.fitted(joint), uses_rules=self.rules is not None)
 
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         super()._fit(X, y, sample_weight)

@@ -17,16 +17,17 @@ from .._rules.finding import find_rules
 from .._rules.orders import ACCIDENTAL, Order
 from .._rules.rule import complete
 from .._table.reading import Column
+from .._views.views import Views, features_of
 
 LIKELY_ERROR = 7.0  # the score that gives even odds, if one cell in a thousand is wrong
 
 
 class Inspector:
-    """Holds cells against a posterior, and against the rules that its rows nearly keep."""
+    """Holds cells against a posterior and its views, and the rules that its rows nearly keep."""
 
-    def __init__(self, posterior: Posterior, uses_rules: bool) -> None:
+    def __init__(self, posterior: Posterior, views: Views | None, uses_rules: bool) -> None:
         columns, cells = posterior.columns, posterior.leaf_cells
-        self.posterior, self.seen = posterior, cells.values
+        self.posterior, self.views, self.seen = posterior, views, cells.values
         self.margins = Predictive(columns, members_without(posterior, [posterior.n_draws - 1]))
         known, self.rules = _with_presence(cells.known()), []
         for rule in find_rules(columns, cells).rules if uses_rules else ():
@@ -54,7 +55,7 @@ class Inspector:
 
     def _alone(self, cells: Cells, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
         """As `scores`, if the rest of each row is right. A cell that is not known gets -inf."""
-        log_chance, suggestions, _ = judge_cells(self.posterior, cells, leaves, n_jobs)
+        log_chance, suggestions = self._pooled(cells, leaves, n_jobs)
         scores, columns = log_margins(self.margins, cells) - log_chance, self.posterior.columns
         against, solved = self._breaches(cells, suggestions)
         for j, kind in enumerate(columns.kind_of_features()):
@@ -64,6 +65,25 @@ class Inspector:
         scores = np.where(against > 0, np.maximum(scores, 0.0) + against, scores)
         suggestions = np.where(np.isnan(solved), suggestions, solved)
         return np.where(np.isnan(scores), -np.inf, scores), suggestions
+
+    def _pooled(self, cells: Cells, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
+        """Return each cell's conditional log density, half by the joint tree and half by its views.
+
+        Also return its usual value, under whichever of those gains the most by that value.
+        """
+        joint, usual, at_usual = judge_cells(self.posterior, cells, leaves, n_jobs)
+        if not (views := self.views):
+            return joint, usual
+        most, total, n_views = at_usual - joint, np.zeros(joint.shape), np.zeros(joint.shape[1])
+        for features, own in zip(features_of(views.layout), views.posteriors, strict=True):
+            logs, theirs, at_theirs = judge_cells(own, cells[:, features], leaves, n_jobs)
+            gains = at_theirs - logs
+            usual[:, features] = np.where(gains > most[:, features], theirs, usual[:, features])
+            most[:, features] = np.maximum(gains, most[:, features])
+            total[:, features] += logs
+            n_views[features] += 1
+        is_left = np.isin(range(len(n_views)), views.left)
+        return np.where(is_left, joint, (joint + total / n_views) / 2), usual
 
     def _breaches(self, cells: Cells, suggestions: Array) -> tuple[Array, Array]:
         """Return the rules' evidence against each cell, and what a broken one gives, or NaN."""

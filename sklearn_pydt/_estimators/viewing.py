@@ -1,5 +1,6 @@
 """Fit the views of a table, and keep them if rows that are left out gain by them."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -54,7 +55,8 @@ class Viewer(NamedTuple):
             [rival] = _tried(Rounds(one_tree, self.rng, self.n_jobs, bar), is_out)
             tried = _tried(rounds := Rounds(plans, self.rng, self.n_jobs, bar), is_out)
             probes = Probes.of(joint, Views(layout, tried, []), rival, are_in_trees=False)
-            if probes.stacked([])[1] <= LEAST_GAIN:
+            # The lead fades as one tree gains levels, and the rest of the run costs more.
+            if probes.stacked([])[1] <= LEAST_GAIN * (1 + math.log(n / N_TRIED)):
                 return None
             rounds.go_on(rest, may_go_on=False)
         return self._pooled(layout, rounds, joint)

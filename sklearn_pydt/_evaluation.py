@@ -4,7 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, rankdata
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -24,9 +25,11 @@ from ._table.text import is_row_number
 
 N_FOLDS = 5
 NEAR = 0.05  # the share of the unseen rows that count as near copies
+USUAL_LEAF = 20  # rows of the booster's leaves; a few rows need smaller ones to be split at all
 MAX_LEVELS = 100  # of a column; rarer ones are pooled
 
 
+@config_context(transform_output="default", enable_metadata_routing=False)
 def evaluate_samples(
     samples: Any, train: Any, test: Any, *, ignored_features: Any = "auto"
 ) -> dict[str, Any]:
@@ -121,7 +124,12 @@ def _detection_auc(fake: Array, unseen: Array, is_level: Array) -> float:
     X, is_fake = np.vstack([fake, unseen]), np.arange(len(fake) + len(unseen)) < len(fake)
     if is_level.any():
         X[:, is_level] = OrdinalEncoder(max_categories=MAX_LEVELS).fit_transform(X[:, is_level])
-    booster = HistGradientBoostingClassifier(categorical_features=is_level, random_state=0)
+    # The booster cannot bin a column that a fold leaves empty, so a missing number is the least.
+    X[:, ~is_level] = np.nan_to_num(rankdata(X[:, ~is_level], "dense", axis=0, nan_policy="omit"))
+    leaf_size = int(np.clip(min(len(fake), len(unseen)) // N_FOLDS, 1, USUAL_LEAF))
+    booster = HistGradientBoostingClassifier(
+        min_samples_leaf=leaf_size, categorical_features=is_level, random_state=0
+    )
     folds = StratifiedKFold(N_FOLDS, shuffle=True, random_state=0)
     return float(cross_val_score(booster, X, is_fake, cv=folds, scoring="roc_auc").mean())
 

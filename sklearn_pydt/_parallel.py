@@ -1,5 +1,6 @@
 """Run jobs through joblib, reproducibly, with one progress bar and a way to stop them all."""
 
+import multiprocessing
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -42,22 +43,48 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-_blas_is_limited = threading.Lock()
+_open_blocks: list[None] = []
+_restore, _lock = ExitStack(), threading.Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS within a block: its threads would oversubscribe, and change the rounding.
 
-    But for MKL's, the setting belongs to the whole process, so only the first block to open touches
-    it. A second one would take the first's limit for the original, and restore that.
+    But for MKL's, the setting belongs to the whole process. So the first block to open sets it, and
+    the last to close restores it.
     """
-    with ExitStack() as stack:
-        stack.enter_context(_thread_pools().select(internal_api="mkl").limit(limits=1))
-        if _blas_is_limited.acquire(blocking=False):
-            stack.callback(_blas_is_limited.release)
-            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        yield
+    with _lock:
+        if not _open_blocks:
+            _restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _open_blocks.append(None)
+    try:
+        with _thread_pools().select(internal_api="mkl").limit(limits=1):
+            yield
+    finally:
+        with _lock:
+            _open_blocks.pop()
+            if not _open_blocks:
+                _restore.close()
+
+
+def _preference(prefer_threads: bool) -> tuple[str | None, int | None]:
+    """Return the kind of worker to ask joblib for, and the `n_jobs` that the user configured."""
+    with parallel_config() as configured:
+        prefer, n_jobs = configured["prefer"], configured["n_jobs"]
+    # A worker of `multiprocessing` may start no processes.
+    wants_threads = prefer_threads or multiprocessing.current_process().daemon
+    ours = "threads" if wants_threads else None
+    return prefer if isinstance(prefer, str) else ours, n_jobs if isinstance(n_jobs, int) else None
+
+
+def n_workers(n_jobs: int | None, prefer_threads: bool = True) -> int:
+    """Return how many jobs `run_jobs` would run at once."""
+    prefer, configured = _preference(prefer_threads)
+    if prefer != "threads":
+        return effective_n_jobs(n_jobs)
+    with parallel_config(prefer=prefer):  # which would by itself drop the configured number
+        return effective_n_jobs(configured if n_jobs is None else n_jobs)
 
 
 def _run(function: Callable[..., _Result], arguments: tuple, monitor: Monitor) -> _Result:
@@ -94,12 +121,9 @@ def run_jobs(
     monitor = Monitor(bar)
     if bar is not None:
         bar.total += work
-    # Given None and a preference for threads, joblib would ignore a configured n_jobs.
-    n_workers = effective_n_jobs(n_jobs) if len(jobs) > 1 else 1
-    with parallel_config() as configured:
-        is_ours = prefer_threads and configured["prefer"] != "processes"
+    size = n_workers(n_jobs, prefer_threads) if len(jobs) > 1 else 1
     try:
-        pool = Parallel(n_workers, prefer="threads") if is_ours else Parallel(n_workers)
+        pool = Parallel(size, prefer=_preference(prefer_threads)[0])
         with one_blas_thread():  # for threads; a worker in another process sets its own
             results = pool(delayed(_run)(function, job, monitor) for job in jobs)
         if bar is not None:

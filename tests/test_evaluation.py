@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import config_context
 
 from sklearn_pydt import evaluate_samples
 
@@ -69,3 +70,19 @@ def test_ties_count_in_part_where_unseen_rows_equal_training_rows(rng):
     n_equal = (test[:, None] == train).all(axis=2).any(axis=1).sum()
     assert evaluate_samples(train, train, test)["near_copies"] == pytest.approx(100 / n_equal)
     assert evaluate_samples(fresh, train, test)["near_copies"] == pytest.approx(0.05, abs=0.01)
+
+
+def test_scikit_learns_settings_change_no_figure(rng):
+    tables = [
+        pd.DataFrame({"x": rng.normal(size=30), "k": rng.choice(["a", "b"], 30)}) for _ in "abc"
+    ]
+    usual = evaluate_samples(*tables)
+    with config_context(transform_output="pandas", enable_metadata_routing=True):
+        assert evaluate_samples(*tables) == usual
+
+
+def test_a_few_rows_and_a_column_with_one_value_are_judged(rng):
+    samples, train, test = rng.normal(size=(3, 15, 2))
+    samples[:, 1] = test[1:, 1] = np.nan
+    assert 0 <= evaluate_samples(samples, train, test)["detection_auc"] < 0.85
+    assert evaluate_samples(samples + 50, train, test)["detection_auc"] > 0.95

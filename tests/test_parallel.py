@@ -1,4 +1,5 @@
 import _thread
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -60,6 +61,7 @@ def test_overlapping_limits_restore_the_first_setting():
         first.__enter__(), second.__enter__()
         assert blas_threads() == {1}
         first.__exit__(None, None, None)
+        assert blas_threads() == {1}
         second.__exit__(None, None, None)
         assert blas_threads() == {2}
 
@@ -86,6 +88,16 @@ def test_a_configured_n_jobs_reaches_the_threads():
     meeting = threading.Barrier(2)
     with joblib.parallel_config(n_jobs=2):
         assert sorted(run_jobs(lambda monitor: meeting.wait(20), [(), ()], None)) == [0, 1]
+
+
+def meet_in_two_jobs(prefer_threads):
+    meeting = threading.Barrier(2)
+    return run_jobs(lambda monitor: meeting.wait(20), [(), ()], 2, prefer_threads=prefer_threads)
+
+
+def test_a_worker_of_multiprocessing_uses_threads():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert list(map(sorted, pool.map(meet_in_two_jobs, [True, False]))) == [[0, 1]] * 2
 
 
 @pytest.mark.parametrize("prefer", ["threads", "processes"])

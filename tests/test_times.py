@@ -1,7 +1,7 @@
 """Dates, times of day and durations come back in their own dtype, zone and grid."""
 
 import pickle
-from datetime import date, time
+from datetime import date, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -230,3 +230,66 @@ def test_a_model_of_pytz_times_opens_without_pytz(rng):
         rows = model.sample(50, 0, as_frame=True)
         assert rows.dtypes.equals(frame.dtypes) and (rows["when"].dt.hour == 0).all()
         assert b"pytz" not in pickle.dumps(model._fitted.posterior.saved())
+
+
+def dated(column, rng):
+    return pd.DataFrame({"at": column, "x": rng.normal(size=len(column))})
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_both_passes_of_a_repeated_hour_are_kept_and_drawn(convert, rng):
+    at = pd.date_range("2024-10-26 21:00", periods=100, freq="5min", tz="UTC")
+    table = convert(dated(at.tz_convert("Europe/Berlin"), rng))
+    model = quick(PYDTDensity, table[:90]).partial_fit(table[90:])
+    assert pa.table(model.impute(table, as_frame=True))["at"].equals(pa.table(table)["at"])
+    hours = np.array([cell.timestamp() for cell in model.sample(2000, 0)[:, 0]]) // 3600 % 24
+    assert 0.07 < np.mean(hours == 0) < 0.17 and 0.07 < np.mean(hours == 1) < 0.17
+
+
+def test_only_the_day_that_skips_its_midnight_starts_at_one(rng):
+    days = pd.date_range("2024-02-20", periods=40)
+    table = dated(days.tz_localize("America/Havana", nonexistent="shift_forward"), rng)
+    drawn = quick(PYDTDensity, table).sample(1000, 0, as_frame=True)["at"]
+    assert (drawn.dt.hour == (drawn.dt.strftime("%m-%d") == "03-10")).all() and drawn.dt.hour.any()
+
+
+@pytest.mark.parametrize("zone", ["America/Denver", "Europe/London"])
+def test_text_with_two_offsets_is_drawn_and_filled_with_the_right_one(zone, rng):
+    days = pd.bdate_range("2024-01-01", "2024-12-31", tz=zone)
+    model = quick(PYDTDensity, table := dated(days.astype(str), rng))
+    winter = table[:40].assign(at=table["at"][:40].mask(np.arange(40) > 2))
+    filled = model.impute(winter, method="draw", random_state=0)
+    cells = pd.Series(np.r_[model.sample(200, 0)[:, 0], filled[:, 0]])
+    local = pd.to_datetime(cells, utc=True).dt.tz_convert(zone)
+    assert (local.astype(str) == cells).all() and (local.dt.hour == 0).all()
+    assert (local.dt.day_of_week < 5).all()
+
+
+def test_a_time_of_day_counts_with_its_offset(rng):
+    def at(hour, minute, offset):
+        return time(hour, minute, tzinfo=timezone(timedelta(hours=offset)))
+
+    model = quick(PYDTDensity, dated([at(9, minute, 1) for minute in range(60)], rng))
+    rows = pd.DataFrame({"at": [at(9, 30, 1), at(11, 30, 3), at(9, 30, 3)], "x": 0.0})
+    scores = model.score_samples(rows)
+    assert scores[0] == scores[1] > scores[2] + 3
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_durations_keep_their_nanoseconds(convert, rng):
+    table = convert(dated(pd.to_timedelta(3 * rng.integers(200, 300, 80), "ns"), rng))
+    drawn = pa.table(quick(PYDTDensity, table).sample(400, 0, as_frame=True))["at"]
+    ticks = drawn.cast(pa.int64()).to_numpy()
+    assert not (ticks % 3).any() and abs(ticks.mean() - 750) < 30 and len(set(ticks)) > 60
+
+
+def test_instants_that_differ_by_nanoseconds_are_pointed_out(rng):
+    with pytest.warns(UserWarning, match="'at' holds instants that differ by nanoseconds"):
+        quick(PYDTDensity, dated(pd.date_range("2024", periods=60, freq="100ns"), rng))
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m"])
+def test_dates_written_as_numbers_are_pointed_out(form, rng):
+    stamps = pd.date_range("2019", periods=60, freq="17D").strftime(form).astype(int)
+    with pytest.warns(UserWarning, match="'at' looks like dates"):
+        quick(PYDTDensity, dated(stamps, rng))

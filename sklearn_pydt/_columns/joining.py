@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._jit import Array
-from .._table.clock import as_time
+from .._table.clock import as_time, unfolded
 from .._table.reading import Column, parse_number, split_bound
 from .._table.selection import Declared
 from .cells import Cells
@@ -60,7 +60,7 @@ def _joined(kind: Kind, later: Column, cells: Array, sides: Array) -> Column:
         return Column(label, "boolean" if is_boolean else "number", np.r_[cells, later.as_binary()])
     if isinstance(kind, Time):
         seconds = Column(label, "time", cells).as_levels()
-        times = kind.write(np.array(seconds.levels, dtype=float)).tolist()
+        times = list(map(unfolded, kind.write(np.array(seconds.levels, dtype=float))))
         return seconds._replace(levels=times).followed_by(later)
     if isinstance(kind, Category):
         codes = np.where(cells == UNSEEN, np.nan, cells)

@@ -9,7 +9,7 @@ from scipy.special import pdtrc
 
 from .._jit import Array
 from .._sizes import SIGNIFICANCE
-from .._table.clock import DAY, HOUR, Clock
+from .._table.clock import DAY, HOUR, LONGEST, Clock
 from .._table.reading import Column
 from .._table.writing import Holds, Room
 from .bounds import inside
@@ -19,8 +19,9 @@ from .kind import Draws
 from .numbers import SIDES, Number
 from .scaling import centre_and_scale, compress, is_remote, log_unit_of
 
-SPAN = -106_000 * DAY, 106_000 * DAY  # about what 64 bits of nanoseconds hold
+SPAN = -LONGEST, LONGEST
 FLAT_WEEK = (0.0, [1.0], [True])
+MOST_MERGED = 0.01  # of the cells, that may share their wall time with an earlier hour
 FEWEST_CYCLES = 1.5  # in fewer, a cycle's effect cannot be told from a trend
 
 
@@ -35,6 +36,7 @@ class Time(Number):
     open_ends: dict[float, Any] = field(default_factory=dict)
     covariates: list[tuple] = field(default_factory=list)  # each one's cycle, step and pattern
     day_start: float = 0.0  # a time of day before this is in the next day, past midnight
+    is_elapsed: bool = False  # whether the transform and the grid go by UTC, and not the wall clock
 
     @classmethod
     def of(
@@ -52,17 +54,23 @@ class Time(Number):
             open_ends = {x: by_seconds[x] for x in far}
             usual = [by_seconds[x] for x in np.unique(seen[is_usual]).tolist()]
             clock = (Clock.of(usual) or clock)._replace(zone=clock.zone)
-        wall = np.sort(clock.to_wall(seen[is_usual]))
+        is_merged = np.abs(clock.from_wall(clock.to_wall(seen)) - seen) > 1
+        is_elapsed = bool(is_merged.mean() > MOST_MERGED)
+        shown = clock._replace(zone=None) if is_elapsed else clock
+        # A cell at the end of a skipped hour may stand for a time within it, such as midnight.
+        if len(np.unique(seen[is_regular := is_usual & ~shown.ends_skip(seen)])) > 1:
+            is_usual = is_regular
+        wall = np.sort(shown.to_wall(seen[is_usual]))
         ticks = np.rint((wall - wall[0]) * 10**clock.decimals).astype(np.int64)
         origin, spacing = float(wall[0]), int(np.gcd.reduce(ticks)) / 10**clock.decimals
         week, months = Week(*FLAT_WEEK), None
         if clock.measure == "instant" and not (months := Months.learn(np.unique(wall))):
             week = Week.learn(wall, origin, spacing)
         log_unit = log_unit_of(seen, False) if takes_logs and clock.measure == "duration" else 0.0
-        even = compress(np.sort(week.forward(clock.to_wall(seen))), log_unit)
+        even = compress(np.sort(week.forward(shown.to_wall(seen))), log_unit)
         kind = cls(feature, *centre_and_scale(even), 0.0, log_unit, (origin, spacing, None))
         kind.clock, kind.week, kind.months = tuple(clock), tuple(week), (*(months or ()),)
-        kind.open_ends, kind.day_start = open_ends, start
+        kind.open_ends, kind.day_start, kind.is_elapsed = open_ends, start, is_elapsed
         return kind
 
     def spanning(self, least: float, most: float) -> Self:
@@ -73,13 +81,15 @@ class Time(Number):
         held = np.array(
             [inside(self, min(low, origin), origin), inside(self, max(high, origin), origin)]
         )
-        low, high = self._clock.from_wall(held).tolist()
+        low, high = self._wall.from_wall(held).tolist()
         return replace(super().spanning(least, most), bounds=(min(low, least), max(high, most)))
 
     def continuing(self, earlier: Self) -> Self | None:
         """Nor does it open a closed day, or move to another zone or start of the day."""
         opens = not all(earlier._week.is_open) and self._week.is_open != earlier._week.is_open
         if opens or self._clock.zone != earlier._clock.zone or self.day_start != earlier.day_start:
+            return None
+        if self.is_elapsed != earlier.is_elapsed:
             return None
         kind = super().continuing(earlier)
         return kind and replace(
@@ -89,6 +99,10 @@ class Time(Number):
     @cached_property
     def _clock(self) -> Clock:
         return Clock(*self.clock)
+
+    @cached_property
+    def _wall(self) -> Clock:
+        return self._clock._replace(zone=None) if self.is_elapsed else self._clock
 
     @cached_property
     def _week(self) -> Week:
@@ -113,7 +127,7 @@ class Time(Number):
 
     def write_into(self, cells: Array, column: Column) -> Array:
         """Write the gaps as the column writes its other cells."""
-        own = Clock.of(column.seen_levels()) or self._clock
+        own = Clock.of(column.seen_levels(), self._clock.zone) or self._clock
         if not (own.zone and self._clock.zone):
             moved = own.from_wall(self._clock.to_wall(cells))
             cells = np.where(np.isin(cells, list(self.open_ends)), cells, moved)
@@ -146,21 +160,21 @@ class Time(Number):
         return np.interp(self.phases(cycle, cells), slots, pattern, period=1)
 
     def standardise(self, cells: Array) -> Array:
-        return super().standardise(self._week.forward(self._clock.to_wall(cells)))
+        return super().standardise(self._week.forward(self._wall.to_wall(cells)))
 
     def _unstandardised(self, standard: Array) -> Array:
-        return self._clock.from_wall(self._week.back(super()._unstandardised(standard)))
+        return self._wall.from_wall(self._week.back(super()._unstandardised(standard)))
 
     def _log_slope(self, cells: Array) -> Array:
-        return super()._log_slope(cells) + self._week.log_slope(self._clock.to_wall(cells))
+        return super()._log_slope(cells) + self._week.log_slope(self._wall.to_wall(cells))
 
     def on_grid(self, values: Array) -> Array:
-        return self._clock.from_wall(super().on_grid(self._clock.to_wall(values)), values)
+        return self._wall.from_wall(super().on_grid(self._wall.to_wall(values)), values)
 
     def rounded(self, values: Array) -> Array:
-        wall = self._week.opened(self._clock.to_wall(on_grid := super().rounded(values)))
+        wall = self._week.opened(self._wall.to_wall(on_grid := super().rounded(values)))
         wall = Months(*self.months).rounded(wall) if self.months else wall
-        cells = self._clock.from_wall(wall, on_grid).clip(*self.bounds)
+        cells = self._wall.from_wall(wall, on_grid).clip(*self.bounds)
         return np.where(np.isin(values, list(self.open_ends)), values, cells)
 
     def mean(self, draws: Draws, room: Room) -> Array:

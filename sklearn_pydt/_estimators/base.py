@@ -40,7 +40,7 @@ from .._rows.weights import read_weights
 from .._rules.finding import find_rules
 from .._rules.keeping import Rules
 from .._sizes import MAX_COUPLED, MAX_WARPED
-from .._table.reading import Column, read_table
+from .._table.reading import Column, as_eager_frame, check_labels, read_table
 from .._table.selection import Declared
 from .._table.templates import saved_template
 from .._tree.tree import Tree
@@ -395,9 +395,15 @@ class BasePYDT(BaseEstimator):
 
     def _read(self, X: Any) -> tuple[list[Column], Cells]:
         """Return new rows as the user's columns, and as cells."""
-        columns = self._model().columns
+        table = self._new_table(X)
+        return table, self._fitted.columns.encode(table)
+
+    def _new_table(self, X: Any) -> list[Column]:
+        fitted = self._model()
         table = read_table(self, X, fitting=False)
-        return table, columns.encode(table)
+        if fitted.template and as_eager_frame(X) is not None:
+            check_labels(table, fitted.columns.labels)
+        return table
 
 
 def _n_coupled(columns: Columns, covariance_type: str) -> int:

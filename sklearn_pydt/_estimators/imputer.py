@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
@@ -11,7 +12,7 @@ from .._checks import check_choice
 from .._columns.ignored import Empty
 from .._inference.schedule import Auto
 from .._jit import Array
-from .._random import Seed, generator
+from .._random import Seed
 from .._table import templates, writing
 from .._table.complaints import warn
 from .._table.reading import Column, as_eager_frame, is_number
@@ -31,8 +32,9 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
     Parameters
     ----------
     method : {"mean", "median", "draw"}, default="mean"
-        As in `PYDTDensity.impute`. "draw" takes its seed from `random_state`. For multiple
-        imputation, use `PYDTDensity.imputations`.
+        As in `PYDTDensity.impute`. "draw" takes its seed from `random_state` and from the rows, so
+        other rows get other random numbers. For multiple imputation, use
+        `PYDTDensity.imputations`.
     add_indicator : bool, default=False
         Whether to append a column of 0 and 1, which marks the missing and censored cells, for each
         column that had any in training.
@@ -132,9 +134,11 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         table, cells = self._read(X)
         output = self._output or get_config()["transform_output"]
         frame, template = as_eager_frame(X), None
-        if frame is not None and str(frame.implementation) == output:
+        if frame is not None and output != "default":
             template = templates.template_like(frame, templates.load_template(fitted.template))
-        rng = generator(self.random_state) if self.method == "draw" else None
+        rng = None
+        if self.method == "draw":
+            rng = self._generator(int(joblib.hash(np.nan_to_num(cells.values)) or "0", 16))
         columns = filled_columns(fitted, (table, cells), self.method, rng, template, self.n_jobs)
         is_seen, empty = ~np.isnan(cells.known()), self._empty_features()
         for j in empty:
@@ -151,7 +155,9 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
         filled = writing.as_frame(fitted.columns.results(columns), template, source, output)
         names = self.get_feature_names_out()[len(table) - len(dropped) :]
         added = dict(zip(names, flags, strict=True))
-        return writing.edited(filled, {j: columns[j] for j in empty}, dropped, added)
+        filled = writing.edited(filled, {j: columns[j] for j in empty}, dropped, added)
+        is_foreign = frame is not None and str(frame.implementation) != output
+        return writing.in_library(filled, output) if is_foreign else filled
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the names of the columns of `transform`.

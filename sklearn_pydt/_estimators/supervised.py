@@ -26,7 +26,7 @@ from .._predictive.conditionals import Reading, answer_column
 from .._predictive.held_out import roughly_held_out
 from .._predictive.predictive import Predictive
 from .._rows.leaves import Leaves
-from .._table.reading import Column, read_table
+from .._table.reading import Column
 from .base import BasePYDT
 
 TARGET = "the target"  # its label, in messages and rules
@@ -71,6 +71,8 @@ class BaseSupervised(BasePYDT):
 
     def _problem(self, X: Any, sample_weight: ArrayLike | None, y: Any = None) -> Problem:
         target = self._target_column(y)
+        if np.ma.is_masked(y) or (np.asarray(y) != np.asarray(y)).any():  # as NaT is
+            raise ValueError("y has missing values. Drop their rows.")
         table, weights, declared = self._training_table(X, sample_weight)
         check_consistent_length(weights, target.values)
         table, declared = [*table, target], declared.with_column(target.levels is not None)
@@ -100,7 +102,7 @@ class BaseSupervised(BasePYDT):
 
     def _open_cells(self, X: Any) -> tuple[Cells, Array]:
         """Return new rows' cells, without a target, and the inputs of their linear predictor."""
-        columns, table = self._model().columns, read_table(self, X, fitting=False)
+        columns, table = self._model().columns, self._new_table(X)
         blank = np.full(len(table[0].values), np.nan)
         table += [Column(label, "number", blank) for label in columns.labels[len(table) :]]
         cells = columns.encode(table)

@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
 from .._columns.cells import Cells, Intervals
 from .._columns.columns import Columns
 from .._jit import Array
-from .._parallel import Monitor, run_jobs
+from .._parallel import Monitor, n_workers, run_jobs
 from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED, N_MODEL_DRAWS
 from .evidence import Evidence, Exact
 from .member import Member, Request, latin_hypercube
@@ -151,7 +150,7 @@ class Predictive:
             len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
         )
         stride = int(np.clip(min(stride, CELLS_IN_MEMORY // (draws_a_row + 1)), 1, MAX_BATCH))
-        share = stride * math.ceil(len(cells) / stride / effective_n_jobs(n_jobs))
+        share = stride * math.ceil(len(cells) / stride / n_workers(n_jobs))
         shares = [order[first : first + share] for first in range(0, len(cells), share)]
         jobs = [(self, answer, cells[rows], rows, stride) for rows in shares]
         return np.concatenate(run_jobs(_answer_share, jobs, n_jobs))[np.argsort(order)]

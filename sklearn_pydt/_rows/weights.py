@@ -11,6 +11,8 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     """Return a copy of a user's weights, with one for each row."""
     given = 1.0 if sample_weight is None else sample_weight
     given = np.full(n_rows, given) if np.isscalar(given) else given
+    if np.ma.is_masked(given):
+        raise ValueError("sample_weight has masked values. Give such rows the weight 0.")
     weights = check_array(
         given, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
     )

@@ -1,9 +1,12 @@
 """Dates, times of day and durations, as seconds and back."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import cache
+from itertools import chain
 from typing import Any, Literal, NamedTuple
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -11,9 +14,11 @@ from .._jit import Array
 
 HOUR, DAY = 3600, 86400
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LONGEST = 106_000 * DAY  # about what 64 bits of nanoseconds hold
 QUARTER = 900  # seconds; zones change their offsets on the quarter hour
 YEARS_2_TO_9998 = -62.1e9, 253.37e9  # where a datetime has room for any offset
-TIME_TYPES = (date, time, timedelta)
+DURATIONS = (timedelta, np.timedelta64)  # NumPy's types serve where a cell has nanoseconds
+TIME_TYPES = (date, time, np.datetime64, *DURATIONS)
 
 _TIME = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _ISO = re.compile(rf"(\d{{4}}-\d\d-\d\d(?:[T ]{_TIME})?|{_TIME})( ?(?:Z|[-+]\d\d(?::?\d\d)?))?")
@@ -24,7 +29,7 @@ Measure = Literal["instant", "time of day", "duration"]
 def as_time(cell: Any) -> Any:
     """Return the date, time or duration that a cell is or spells in ISO 8601, or else None."""
     if isinstance(cell, TIME_TYPES):
-        return cell
+        return cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell
     if not (match := isinstance(cell, str) and _ISO.fullmatch(cell.strip())):
         return None
     try:
@@ -38,7 +43,23 @@ def measure_of(cell: Any) -> Measure | None:
     """Say what a result of `as_time` is."""
     if isinstance(cell, date):
         return "instant"
-    return None if cell is None else "duration" if isinstance(cell, timedelta) else "time of day"
+    return None if cell is None else "duration" if isinstance(cell, DURATIONS) else "time of day"
+
+
+def unfolded(cell: Any) -> Any:
+    """Fix the offset of a cell in an hour's second pass, or it would equal one in the first."""
+    if isinstance(cell, datetime) and cell.fold and (offset := cell.utcoffset()) is not None:
+        return cell.astimezone(timezone(offset))
+    return cell
+
+
+def _nanoseconds(cell: Any) -> int:
+    """Return the part of a second. Only a duration is read beyond the microsecond."""
+    if isinstance(cell, np.timedelta64):
+        return int(cell.astype(np.int64)) % 10**9
+    if isinstance(cell, timedelta):
+        return 1000 * cell.microseconds + getattr(cell, "nanoseconds", 0)
+    return 1000 * getattr(cell, "microsecond", 0)
 
 
 def _zone_of(cell: Any) -> tzinfo | None:
@@ -47,6 +68,27 @@ def _zone_of(cell: Any) -> tzinfo | None:
     if not hasattr(zone, "localize"):
         return zone
     return ZoneInfo(zone.zone) if zone.zone else timezone(zone.utcoffset(None))
+
+
+@cache
+def _all_zones() -> list[tzinfo]:
+    return list(map(ZoneInfo, sorted(available_timezones())))
+
+
+def _agreeing_zone(times: list[Any], likely: tzinfo | None) -> tzinfo | None:
+    """Return a zone that gives some instants their summer and winter offsets, if any does."""
+    aware = [
+        t for t in times if getattr(t, "tzinfo", None) and date.min.year < t.year < date.max.year
+    ]
+    zones: Iterable[tzinfo | None] = [likely]
+    if len({t.utcoffset() for t in aware}) > 1:
+        zones = chain(zones, map(_zone_of, {t.tzinfo: t for t in aware}.values()), _all_zones())
+    agreeing = (
+        zone
+        for zone in filter(None, zones)
+        if all(t.astimezone(zone).utcoffset() == t.utcoffset() for t in aware)
+    )
+    return next(agreeing, None)
 
 
 class Clock(NamedTuple):
@@ -59,8 +101,11 @@ class Clock(NamedTuple):
     example: str  # the longest cell, if the cells are text
 
     @classmethod
-    def of(cls, cells: list[Any]) -> "Clock | None":
-        """Return the clock of some distinct cells, if they are all times of one measure."""
+    def of(cls, cells: list[Any], likely: tzinfo | None = None) -> "Clock | None":
+        """Return the clock of some distinct cells, if they are all times of one measure.
+
+        Text takes the `likely` zone if that has its offsets.
+        """
         if not cells or as_time(cells[0]) is None:
             return None
         times = [as_time(cell) for cell in cells]
@@ -70,21 +115,28 @@ class Clock(NamedTuple):
             (cell.strip() for cell in cells if isinstance(cell, str)), key=len, default=""
         )
         zone = _zone_of(as_time(example) if example else times[0])
-        micros = np.array([getattr(t, "microsecond", getattr(t, "microseconds", 0)) for t in times])
-        decimals = next(n for n in range(7) if not (micros % 10 ** (6 - n)).any())
+        if measure == "instant" and isinstance(zone, timezone):
+            zone = _agreeing_zone(times, likely if example else None) or zone
+        nanoseconds = np.array(list(map(_nanoseconds, times)))
+        decimals = next(n for n in range(10) if not (nanoseconds % 10 ** (9 - n)).any())
         return cls(measure, zone, any(type(t) is not date for t in times), decimals, example)
 
     def seconds(self, cell: Any) -> float | None:
         """Return a cell's number, or None if it is no time of this measure."""
         if measure_of(cell := as_time(cell)) != self.measure:
             return None
+        if isinstance(cell, np.timedelta64):
+            return int(cell.astype(np.int64)) / 1e9
         if isinstance(cell, timedelta):
-            return cell.days * DAY + cell.seconds + cell.microseconds / 1e6
+            return cell.days * DAY + cell.seconds + _nanoseconds(cell) / 1e9
         total = DAY * (cell.toordinal() - EPOCH.toordinal()) if isinstance(cell, date) else 0.0
         if isinstance(cell, datetime | time):
             total += HOUR * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
-        if self.zone and isinstance(cell, datetime) and (offset := cell.utcoffset()) is not None:
-            return total - offset.total_seconds()
+            if self.zone and (offset := cell.utcoffset()) is not None:
+                if isinstance(cell, datetime):
+                    return total - offset.total_seconds()
+                if (own := self.zone.utcoffset(None)) is not None:
+                    return (total + (own - offset).total_seconds()) % DAY
         return float(self.from_wall(np.array(total))) if self.zone else total
 
     def to_wall(self, seconds: Array) -> Array:
@@ -92,8 +144,18 @@ class Clock(NamedTuple):
         return seconds + self._offsets(seconds)
 
     def from_wall(self, wall: Array, near: Array | None = None) -> Array:
-        """Undo `to_wall`. An hour that the clocks repeat is taken on the side of `near`."""
-        return wall - self._offsets(wall - self._offsets(wall if near is None else near))
+        """Undo `to_wall`.
+
+        An hour that the clocks repeat is taken on the side of `near`. One that they skip moves on.
+        """
+        seconds = wall - self._offsets(wall - self._offsets(wall if near is None else near))
+        return (
+            seconds + np.maximum(np.rint(wall - self.to_wall(seconds)), 0) if self.zone else seconds
+        )
+
+    def ends_skip(self, seconds: Array) -> Array:
+        """Mark the instants at which the clocks jump forward."""
+        return self.to_wall(seconds) - self.to_wall(seconds - 1) > QUARTER
 
     def _offsets(self, seconds: Array) -> Array | float:
         if not self.zone or self.measure != "instant":
@@ -113,6 +175,8 @@ class Clock(NamedTuple):
         return np.fromiter(cells, object)[index]
 
     def _cell(self, seconds: float) -> Any:
+        if self.decimals > 6 and abs(seconds) < LONGEST:
+            return np.timedelta64(round(round(seconds, self.decimals) * 1e9), "ns")
         span = timedelta(seconds=round(seconds, self.decimals))
         if self.measure == "duration":
             return span
@@ -122,7 +186,14 @@ class Clock(NamedTuple):
         if match := _ISO.fullmatch(self.example):
             text = wall.isoformat("T" if "T" in match[1] else " ", "microseconds")
             text = text if is_instant else text.split()[1]
-            return text.ljust(len(match[1]), "0")[: len(match[1])] + (match[2] or "")
+            suffix = match[2] or ""
+            if isinstance(self.zone, ZoneInfo):
+                offset, spelt = f"{zoned:%z}", suffix.strip()
+                offset = offset[:3] + ":" * (":" in spelt) + offset[3:5]
+                suffix = suffix.removesuffix(spelt) + (
+                    offset[: len(spelt)] if spelt[1:] else offset
+                )
+            return text.ljust(len(match[1]), "0")[: len(match[1])] + suffix
         if not is_instant:
             return wall.time().replace(tzinfo=self.zone)
         return zoned if self.zone else wall if self.has_hours else wall.date()

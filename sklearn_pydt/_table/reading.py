@@ -14,8 +14,8 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._jit import Array
-from .clock import TIME_TYPES, Clock
-from .complaints import ColumnError
+from .clock import TIME_TYPES, Clock, unfolded
+from .complaints import ColumnError, warn
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 50_000
@@ -24,6 +24,7 @@ LARGEST = 1e300  # leaves room for sums and for a draw beyond the data
 EXACT_INTEGERS = 2**53  # a float holds every one up to this size
 
 _BOUND = re.compile(r"\s*(?:([<\u2264])|[>\u2265])=?(.*)", re.DOTALL)
+_UNWRITABLE = re.compile("string_view|binary_view|run_end_encoded")
 
 Dtype = Literal["number", "boolean", "time", "text", "category", "ordered"]
 
@@ -157,12 +158,18 @@ def split_bound(cell: Any) -> tuple[int, Any]:
 
 def is_number(cell: Any) -> bool:
     """Return whether a cell is a number or a boolean, rather than text or another object."""
-    return isinstance(cell, Real | Decimal | np.bool_)
+    return isinstance(cell, Real | Decimal | np.bool_) and not isinstance(cell, np.timedelta64)
+
+
+def is_record_batch(X: Any) -> bool:
+    """Return whether X is Arrow's other kind of table, which narwhals does not wrap."""
+    return hasattr(X, "__arrow_c_array__") and hasattr(X, "column_names")
 
 
 def as_eager_frame(X: Any) -> nw.DataFrame | None:
     """Wrap a frame of any library; return None for anything else."""
-    frame = nw.from_native(X, pass_through=True)
+    frame = nw.from_arrow(X, backend="pyarrow") if is_record_batch(X) else X
+    frame = nw.from_native(frame, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect or compute it first.")
     return frame if isinstance(frame, nw.DataFrame) else None
@@ -172,10 +179,24 @@ def read_table(estimator: BaseEstimator, X: Any, *, fitting: bool) -> list[Colum
     """Validate a table against an estimator, as scikit-learn does, and return its columns."""
     if fitting and len(shape := _shape(X)) == 2:
         check_size(*shape)
-    X = X if as_eager_frame(X) is not None else _as_array(X, 1 + fitting, estimator)
+    frame = as_eager_frame(X)
+    X = _as_array(X, 1 + fitting, estimator) if frame is None else frame.to_native()
     table = read_columns(X, 1 + fitting)
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
     return table
+
+
+def check_labels(table: list[Column], expected: list[Any]) -> None:
+    """Refuse a frame whose columns are not the training frame's, where scikit-learn would not.
+
+    That looks at names only if they are all text, and before 1.9 not at those of polars 2.
+    """
+    labels, expected = [column.label for column in table], expected[: len(table)]
+    are_names = all(isinstance(label, str) for label in (*labels, *expected))
+    if labels != expected and (are_names or set(labels) == set(expected)):
+        raise ValueError(
+            f"X has the columns {labels}, and needs those of fit in order: {expected}."
+        )
 
 
 def read_columns(X: Any, least_rows: int) -> list[Column]:
@@ -222,16 +243,27 @@ def _from_array(label: int, cells: Array) -> Column:
     if cells.dtype.kind in "biuf" and not (cells.dtype.kind in "iu" and _loses_digits(cells)):
         dtype: Dtype = "boolean" if cells.dtype.kind == "b" else "number"
         return Column(label, dtype, np.asarray(cells, dtype=np.float64))
+    if cells.dtype == "M8[ns]":
+        _warn_of_nanoseconds(label, cells[~np.isnat(cells)].astype(np.int64))
     return _from_objects(label, list(cells) if cells.dtype.kind in "mM" else cells.tolist())
 
 
 def _from_series(series: Any) -> Column:
     dtype = series.dtype
-    if dtype.is_integer() and _loses_digits(series.drop_nulls().to_numpy()):
+    if series.implementation.is_pandas() and _UNWRITABLE.match(
+        name := str(series.to_native().dtype)
+    ):
+        fault = f"has the dtype {name}, which pandas cannot write. Convert it to a plain one."
+        return _from_objects(series.name, series.to_list())._replace(fault=fault)
+    if dtype.is_integer() and _loses_digits(_extremes(series.drop_nulls())):
         return _factorise(series.name, "number", series.to_list(), [])
     if dtype.is_numeric() or dtype == nw.Boolean:
         values = series.cast(nw.Float64).to_numpy()
         return Column(series.name, "boolean" if dtype == nw.Boolean else "number", values)
+    if dtype == nw.Datetime and dtype.time_unit == "ns":
+        _warn_of_nanoseconds(series.name, series.drop_nulls().dt.timestamp("ns").to_numpy())
+    if dtype == nw.Duration("ns") and series.implementation.is_polars():
+        return _from_objects(series.name, list(series.to_numpy()))  # a list has microseconds
     if dtype not in (nw.Categorical, nw.Enum):
         return _from_objects(series.name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
@@ -242,6 +274,18 @@ def _from_series(series: Any) -> Column:
         order = series.cat.get_categories().to_list()
         return _factorise(series.name, "ordered", series.to_list(), order)
     return _factorise(series.name, "category", series.to_list(), [])
+
+
+def _warn_of_nanoseconds(label: Any, ticks: Array) -> None:
+    if 2 * len(np.unique(ticks // 1000)) < len(np.unique(ticks)):
+        warn(
+            f"Column {label!r} holds instants that differ by nanoseconds, and is modelled to the "
+            "microsecond. Subtract a start from it, as durations keep their nanoseconds."
+        )
+
+
+def _extremes(series: nw.Series) -> Array:
+    return np.array([series.min(), series.max()] if len(series) else [], dtype=object)
 
 
 def _loses_digits(integers: Array) -> bool:
@@ -256,7 +300,7 @@ def as_arrow_series(series: nw.Series) -> nw.Series:
 
 def _from_objects(label: Any, cells: list[Any]) -> Column:
     """Read cells whose dtype says nothing, by what they are."""
-    column = _factorise(label, "text", cells, [])
+    column = _factorise(label, "text", list(map(unfolded, cells)), [])
     levels = column.levels or []
     if levels and all(isinstance(level, TIME_TYPES) for level in levels):
         return column._replace(dtype="time")
@@ -287,15 +331,18 @@ def _factorise(label: Any, dtype: Dtype, cells: list[Any], order: list[Any]) -> 
 def _fault(cell: Any) -> str:
     if hasattr(cell, "to_timestamp"):
         return f"holds periods, such as {cell}. Convert it with `.dt.to_timestamp()`."
+    if hasattr(cell, "months"):
+        return f"holds spans of months, such as {cell}. Convert it to durations or numbers."
     if isinstance(cell, complex):
         return f"holds complex numbers, such as {cell}. Give each part a column."
     return ""
 
 
 def _plain(cell: Any) -> Any:
-    """Return a NumPy scalar as Python's own. Nanoseconds would turn into integers."""
+    """Return a NumPy scalar as Python's own, unless that has no room for its nanoseconds."""
     if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell)[0] != "D":
-        cell = cell.astype(f"{cell.dtype.kind}8[us]")
+        rounded = cell.astype(f"{cell.dtype.kind}8[us]")
+        return cell if np.datetime_data(cell)[0] == "ns" and rounded != cell else rounded.item()
     return cell.item() if isinstance(cell, np.generic) else cell
 
 

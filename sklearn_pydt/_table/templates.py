@@ -9,8 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._jit import Array
-from .reading import Column, as_eager_frame, is_number
-from .writing import series_like
+from .reading import Column, as_eager_frame, is_number, is_record_batch
+from .writing import AS_BATCH, integer_limits, series_like
 
 _TICKS = (None, "s", "ms", "us", "ns")  # of a dtype of times, from coarse to fine
 
@@ -34,11 +34,24 @@ def saved_template(X: Any, is_ignored: Sequence[bool] | Array) -> bytes | None:
                 module.Series(dtype=module.Null), series_only=True
             )
         elif library.is_pyarrow():  # a slice would carry its parent's memory along
-            empty = series.to_native().take(np.array([], np.intp))
+            own, module = series.to_native(), frame.__native_namespace__()
+            empty = module.chunked_array([], own.type)
+            empty = own.take(np.array([], np.intp)) if dtype == nw.Categorical else empty
             columns[series.name] = nw.from_native(empty, series_only=True)
+        elif library.is_pandas():
+            empty = frame.__native_namespace__().Series([], dtype=series.to_native().dtype)
+            is_listed = dtype == nw.Categorical  # Arrow holds the levels in the column itself
+            own = (
+                frame[np.array([], np.intp), j]
+                if is_listed
+                else nw.from_native(empty, series_only=True)
+            )
+            columns[series.name] = nw.maybe_reset_index(own)
         else:
-            columns[series.name] = nw.maybe_reset_index(frame[np.array([], np.intp), j])
+            columns[series.name] = frame[np.array([], np.intp), j]
     native = nw.from_dict(columns).to_native()
+    if is_record_batch(X) or (library.is_pyarrow() and X.schema.metadata == AS_BATCH):
+        native = native.replace_schema_metadata(AS_BATCH)
     # Pickles of polars do not last from one version to the next.
     return native.write_ipc(None).getvalue() if library.is_polars() else pickle.dumps(native)
 
@@ -81,8 +94,8 @@ def _widened(like: Any, own: Any, column: Column) -> nw.Series:
         return series_like(levels, like)[:0]
     if dtype.is_integer() and all(map(is_number, levels)):
         seen = np.array(levels, float) if levels else column.values[~np.isnan(column.values)]
-        limits = np.iinfo(str(dtype).lower())
-        if (seen % 1).any() or (seen != seen.clip(limits.min, limits.max)).any():
+        least, most = map(float, integer_limits(dtype))
+        if (seen % 1).any() or (seen != seen.clip(least, most)).any():
             return like.cast(nw.Float64 if (seen % 1).any() else nw.Int64)
     if dtype == nw.Boolean and any(level not in (0, 1) for level in levels):
         return own

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._groups import spaced
 from .._jit import Array
-from .._sizes import LEAST_EXPECTED
+from .._sizes import LEAST_EXPECTED, N_GLANCED
 from .clock import Clock, as_time
 from .complaints import warn
 from .reading import Column, parse_number, split_bound
@@ -27,6 +28,8 @@ _DATE = re.compile(
 )
 _EMAIL = re.compile(r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*")
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
+_VERSION = re.compile(r"\d+\.(0|[1-9]\d*)")
+_STAMP = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _OTHERWISE = "If it is a category, name it in categorical_features."
 
 
@@ -34,6 +37,9 @@ def spells_numbers(column: Column) -> bool:
     """Return whether every level is a number in writing, or a bound among many numbers."""
     bounds = [split_bound(level) for level in column.levels or ()]
     if any(side for side, _ in bounds) and len(bounds) <= FEW_LEVELS:
+        return False
+    is_version = all(_VERSION.fullmatch(str(level)) for level in column.levels or ())
+    if is_version and len({parse_number(rest) for _, rest in bounds}) < len(bounds):  # 1.1, 1.10
         return False
     return all(parse_number(rest) is not None and not _CODE.match(str(rest)) for _, rest in bounds)
 
@@ -102,6 +108,21 @@ def warn_of_row_number(column: Column, numbers: Array) -> None:
             column,
             "looks like a row number, and is modelled as a measurement. If it is none, name it in "
             "ignored_features, with any identifiers.",
+        )
+
+
+def warn_of_stamps(column: Column, numbers: Array) -> None:
+    """Point out numbers such as 20240331 or 202403, but for a code or two."""
+    if np.count_nonzero((numbers >= 190001) & (numbers % 1 == 0)) <= FEW_LEVELS:
+        return
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    distinct = distinct[spaced(len(distinct), N_GLANCED)]
+    stamps = list(filter(_STAMP.fullmatch, (f"{x:.15g}" for x in distinct)))
+    if len(stamps) >= max(FEW_LEVELS, len(distinct) - 2):
+        _warn(
+            column,
+            f"looks like dates, such as {stamps[0]}, but is modelled as numbers, so draws may be "
+            "invalid. Convert it, as by `pandas.to_datetime(column, format=...)`.",
         )
 
 

@@ -10,6 +10,7 @@ from .._jit import Array
 from .reading import Column, as_arrow_series, as_eager_frame, is_number
 
 _FLOAT32 = np.finfo(np.float32).min, np.finfo(np.float32).max
+AS_BATCH = {b"record batch": b""}  # the metadata of an Arrow template that stands for one
 
 Room = Literal["float", "integer", "other"]  # what a column of the result can hold
 Holds = Literal["values", "booleans", "times", "identifiers"]  # booleans come as 0 and 1
@@ -71,8 +72,35 @@ def as_frame(
                 new = own.zip_with(~own.is_null(), new)  # Python's objects have no nanoseconds
         series[name if library.is_pandas() else str(name)] = new
     frame = nw.from_dict(series).to_native()
+    if template is not None and library.is_pyarrow() and template.to_native().schema.metadata:
+        return frame.combine_chunks().to_batches()[0]
     has_index = is_same_library and library.is_pandas()
     return frame.set_axis(source.X.index) if source and has_index else frame
+
+
+def in_library(native: Any, library: Any) -> Any:
+    """Return a frame without missing cells in another library, which infers the dtypes."""
+    series = {}
+    for own in nw.from_native(native).iter_columns():
+        zone = getattr(own.dtype, "time_zone", None)
+        if getattr(own.dtype, "time_unit", None) == "ns":  # a list would lose nanoseconds
+            plain = own.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else own
+            new = nw.new_series("", plain.to_numpy(), backend=library)
+            new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else new
+        else:
+            cells = [float(x) if isinstance(x, np.floating) else x for x in own.to_list()]
+            is_text = any(isinstance(cell, str) for cell in cells)
+            new = nw.new_series(
+                "", list(map(_spelled, cells)) if is_text else cells, backend=library
+            )
+        series[str(own.name)] = new
+    return nw.from_dict(series).to_native()
+
+
+def integer_limits(dtype: Any) -> tuple[int, int]:
+    """Return the least and greatest values of a dtype of integers, of up to 128 bits."""
+    n_bits = int(str(dtype).rpartition("Int")[2]) - dtype.is_signed_integer()
+    return -(2**n_bits) * dtype.is_signed_integer(), 2**n_bits - 1
 
 
 def edited(
@@ -96,7 +124,12 @@ def _with_gaps(result: Result, like: nw.Series | None, library: Any) -> nw.Serie
     series = _built(given, like, _typed(given, like), library)
     if not is_gap.any():
         return series
-    # Every library can join, and a row without a match gets its own kind of gap.
+    if library.is_pyarrow():  # which neither joins nor takes its views of text
+        places = library.to_native_namespace().array((~is_gap).cumsum() - 1, mask=is_gap)
+        plain = series.cast(nw.String) if series.dtype == nw.String else series
+        taken = plain.to_native().take(places).cast(series.to_native().type)
+        return nw.from_native(taken, series_only=True)
+    # In a join, a row without a match gets the library's own kind of missing value.
     rows = nw.from_dict({"row": np.arange(len(is_gap))}, backend=library)
     cells = nw.from_dict({"row": np.flatnonzero(~is_gap)}, backend=library).with_columns(
         cell=series
@@ -130,7 +163,7 @@ def _with_seen(
         like, cells = None, result.values.tolist()
     if result.values.dtype == float and any(isinstance(cell, str) for cell in given):
         cells = [_spelled(cell) for cell in result.values.tolist()]
-    is_object = like is not None and like.dtype == nw.Object and result.values.dtype == float
+    is_object = (like is None or like.dtype == nw.Object) and result.values.dtype == float
     if is_object and any(isinstance(cell, Decimal) for cell in given):
         cells = [Decimal(repr(cell)) for cell in result.values.tolist()]
     # Numbers that stand for levels of text share a column with those.
@@ -147,26 +180,29 @@ def _spelled(cell: Any) -> str:
 def _typed(result: Result, like: nw.Series | None) -> list[Any] | None:
     """Return the values as the dtype of `like` would hold them, or None if it is too narrow."""
     values, cells = result.values, result.values.tolist()
-    if like is None or (like.dtype == nw.Unknown and not like.implementation.is_pandas()):
+    if like is None:
         return None
-    dtype = like.dtype
+    native = like.to_native()
+    own = native.type if like.implementation.is_pyarrow() else native.dtype
+    own = getattr(own, "pyarrow_dtype", own)  # narwhals knows only one of Arrow's decimals
+    dtype, is_decimal = like.dtype, hasattr(own, "scale")
+    if dtype == nw.Unknown and not (is_decimal or like.implementation.is_pandas()):
+        return None
     # A categorical dtype would hand out the real identifiers as its levels.
     is_plain = dtype.is_numeric() or dtype == nw.String
     if result.holds == "identifiers" and (not is_plain or cells[-1] != cells[-1]):
         return None
     if dtype.is_integer():
-        limits = np.iinfo(str(dtype).lower())
+        least, most = integer_limits(dtype)
         if result.holds == "identifiers":
-            return (
-                list(map(int, cells)) if is_number(cells[-1]) and cells[-1] <= limits.max else None
-            )
+            return list(map(int, cells)) if is_number(cells[-1]) and cells[-1] <= most else None
         is_whole = all(is_number(x) and x == int(x) for x in cells)
-        return [min(max(int(x), limits.min), limits.max) for x in cells] if is_whole else None
+        return [min(max(int(x), least), most) for x in cells] if is_whole else None
     if values.dtype == object:
         return None if dtype.is_numeric() else cells
-    if isinstance(dtype, nw.Decimal):
-        ends = [Decimal((sign, (9,) * dtype.precision, -dtype.scale)) for sign in (1, 0)]
-        exact = (Decimal(f"{Decimal(repr(x)):.{dtype.scale}f}") for x in cells)
+    if is_decimal:
+        ends = [Decimal((sign, (9,) * (own.precision or 38), -own.scale)) for sign in (1, 0)]
+        exact = (Decimal(f"{Decimal(repr(x)):.{own.scale}f}") for x in cells)
         return [min(max(x, ends[0]), ends[1]) for x in exact]
     if dtype.is_float():
         return cells if dtype == nw.Float64 else values.clip(*_FLOAT32).astype(np.float32).tolist()
@@ -179,6 +215,11 @@ def series_like(cells: list[Any], like: Any) -> nw.Series:
     """Return cells in the dtype of `like`. A categorical one gains any levels that it lacks."""
     dtype, library, native = like.dtype, like.implementation, like.to_native()
     module = library.to_native_namespace()
+    if dtype == nw.Duration and any(isinstance(cell, np.timedelta64) for cell in cells):
+        exact = nw.new_series("", np.array(cells, "m8[ns]"), backend=library)
+        if not library.is_pandas():
+            return exact.cast(dtype)
+        cells = exact.to_list()
     if library.is_pyarrow():
         built = _arrow_column(cells, like, module)
     elif library.is_polars() and dtype == nw.Datetime and dtype.time_unit == "ns":
@@ -189,6 +230,8 @@ def series_like(cells: list[Any], like: Any) -> nw.Series:
         )
         nanos = (micros * 1000).zip_with(micros.abs() < last // 1000, micros.sign() * last)
         built = nanos.cast(native.dtype)
+    elif library.is_polars() and (dtype == nw.Object or getattr(dtype, "time_zone", None)):
+        built = module.Series(cells, dtype=native.dtype)
     elif library.is_polars():
         is_new = dtype == nw.Enum and not set(cells) <= set(like.cat.get_categories())
         built = module.Series(cells, strict=False).cast(module.String if is_new else native.dtype)

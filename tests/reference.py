@@ -12,9 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_pydt import Tree, priors
 from sklearn_pydt._columns.cells import Intervals
 from sklearn_pydt._columns.warp import Warp
-from sklearn_pydt._inference.chain import Chain, Model
+from sklearn_pydt._inference.chain import Chain
 from sklearn_pydt._inference.covariance import Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior
+from sklearn_pydt._inference.model import Model
 from sklearn_pydt._tree.inheritance import Lineages
 from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE, State, new_nodes
 

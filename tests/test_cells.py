@@ -8,10 +8,10 @@ from reference import quick, shop
 from scipy import stats
 
 from sklearn_pydt import PYDTDensity, PYDTOutlierDetector
+from sklearn_pydt._outliers.extremes import remoteness
 from sklearn_pydt._predictive import cells as judging
 from sklearn_pydt._predictive import held_out
 from sklearn_pydt._predictive.margins import log_margins
-from sklearn_pydt._rules.extremes import remoteness
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from reference import shop
 
 from sklearn_pydt import PYDTDensity
-from sklearn_pydt._estimators import stopping
-from sklearn_pydt._estimators.stopping import is_rising
+from sklearn_pydt._fitting import stopping
+from sklearn_pydt._fitting.stopping import is_rising
 from sklearn_pydt._inference import run
 from sklearn_pydt._inference.schedule import Effort, plan
 from sklearn_pydt._inference.start import focus_weights

@@ -22,7 +22,7 @@ from sklearn_pydt import (
     PYDTRegressor,
     make_pydt,
 )
-from sklearn_pydt._estimators import inferring
+from sklearn_pydt._fitting import inferring
 from sklearn_pydt._inference.convergence import are_stuck
 from sklearn_pydt._inference.restarts import select
 

@@ -21,6 +21,9 @@ MAY_IMPORT = {
     "_predictive": {"_table", "_columns", "_tree", "_posterior"},
     "_views": {"_columns", "_posterior", "_predictive"},
     "_summary": {"_rows", "_columns", "_tree", "_posterior"},
+    "_fitting": {"_columns", "_posterior", "_inference", "_predictive", "_views"},
+    "_outliers": {"_rows", "_table", "_columns", "_rules", "_posterior", "_predictive", "_views"},
+    "_synthesis": {"_rows", "_columns", "_rules", "_posterior", "_predictive", "_views"},
 }
 
 

@@ -6,7 +6,7 @@ from reference import common_ancestors, quick, shop
 from sklearn.metrics import roc_auc_score
 
 from sklearn_pydt import PYDTDensity, PYDTOutlierDetector, Tree, priors
-from sklearn_pydt._estimators.thresholds import alarm_level
+from sklearn_pydt._outliers.thresholds import alarm_level
 from sklearn_pydt._predictive import held_out
 from sklearn_pydt._predictive.predictive import Predictive
 from sklearn_pydt._tree.arrays import prune

@@ -50,8 +50,9 @@ OF_ORDERS = [f"{each.__name__}-of-orders-format-3" for each in TARGETS]
 # How far today's answers may lie from those that were saved, on average. Columns' spreads are the
 # unit of filled cells, and nats that of scores. All other answers were stored, and so are exact.
 COMPUTED = {"scores": 0.55, "chances": 0.05, "logs": 0.02, "imputed": 0.03}
-STORED = ("row_weight", "row_of_leaf", "leaf_weight", "leaf_of_row", "parent", "g", "scalars")
+STORED = ("row_weight", "row_of_leaf", "leaf_weight", "leaf_of_row", "parent", "g")
 STORED += ("block", "rest", "chain", "slopes", "noise_offsets", "log_rates")
+MOVED = ("_index", "_evidence", "_n_numbers")  # into "_fitted"
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -146,7 +147,7 @@ def assert_same(found, expected, name):
 def test_what_a_model_stored_is_exact(name):
     state, opened = state_in_file(name), load(name)[0]
     for model in (opened, pickle.loads(pickle.dumps(opened))):
-        for key in state.keys() - {"_fitted", "_index", "_sklearn_version"}:
+        for key in state.keys() - {"_fitted", "_sklearn_version", *MOVED}:
             assert_same(getattr(model, key), state[key], key)
         if saved := state["_fitted"].get("posterior"):
             posterior, (values, sides) = (
@@ -155,6 +156,10 @@ def test_what_a_model_stored_is_exact(name):
             )
             assert_array_equal(posterior.cells.values, values)
             assert_array_equal(posterior.cells.sides, sides if sides.size else 0)
+            parameters = saved["parameters" if "parameters" in saved else "scalars"]
+            assert_array_equal(posterior.parameters.tolist(), parameters.tolist())
+            if "_evidence" in state:
+                assert_array_equal(model._fitted.splits.evidence, state["_evidence"])
             for key in saved.keys() & STORED:
                 assert_array_equal(getattr(posterior, key), saved[key], key)
     assert repr(clone(opened)) == repr(opened)

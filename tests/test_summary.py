@@ -18,13 +18,13 @@ from sklearn.mixture import GaussianMixture
 
 from sklearn_pydt import PYDTClustering, Tree, priors
 from sklearn_pydt._groups import Groups
+from sklearn_pydt._posterior.metric import _level_distances, squared_distances
 from sklearn_pydt._summary import discriminant, distances, landmarks, overlaps, spectral, valleys
 from sklearn_pydt._summary.consensus import linkage_of
 from sklearn_pydt._summary.counts import n_groups, recurrence, recurrence_at_count, recurring
 from sklearn_pydt._summary.discriminant import Discriminant, components_of
 from sklearn_pydt._summary.distances import Line, affinities, mean_clade_sizes
 from sklearn_pydt._summary.features import completed
-from sklearn_pydt._summary.metrics import _level_distances, squared_distances
 from sklearn_pydt._summary.splitting import Split, groups_first, top_down
 from sklearn_pydt._summary.support import annotate
 

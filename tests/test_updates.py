@@ -26,7 +26,7 @@ from sklearn_pydt import (
 )
 from sklearn_pydt._inference import updating
 from sklearn_pydt._inference.draw import take_draw
-from sklearn_pydt._inference.restarts import Problem
+from sklearn_pydt._inference.problem import Problem
 from sklearn_pydt._inference.resuming import Kept, resume_chain
 from sklearn_pydt._rows.leaves import leaves_of
 from sklearn_pydt._summary.numbering import lasting_numbers
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def was_refitted(model):
-    return model._fitted.run["n_leaves"] == model._fitted.posterior.n_leaves
+    return model._fitted.history.n_leaves == model._fitted.posterior.n_leaves
 
 
 def blobs(n, which, seed):
@@ -71,7 +71,7 @@ def test_a_resumed_chain_is_at_its_draw(rng):
     chain = resume_chain(model._models(problem)[0], table, kept, rng, lambda: None)
     draw = take_draw(chain)
     assert_allclose(np.sort(draw.g), np.sort(posterior.shape_and_times(1)[1][len(table.levels) :]))
-    assert_allclose([*draw.parameters, draw.noise, draw.dof], posterior.scalars[1])
+    assert_allclose([*draw.parameters, draw.noise, draw.dof], posterior.parameters[1].tolist())
     assert_allclose(draw.latent, posterior.latent_values[1], atol=1e-6)
     assert_array_equal(draw.log_rates, posterior.log_rates[1])
     sigmas = (np.linalg.inv(each @ each.T) for each in (draw.covariance.block, posterior.block[1]))

@@ -210,7 +210,7 @@ def test_views_are_saved_and_go_on(model):
 def test_em_and_a_fixed_prior_hold_in_every_view():
     model = PYDTDensity(theta=0.5, c=2.0, algorithm="em", random_state=0).fit(TRAIN.iloc[:, :8])
     for posterior in model._fitted.views.posteriors:
-        assert posterior.greedy and (posterior.scalars[:, [0, 2]] == [0.5, 2]).all()
+        assert posterior.greedy and set(posterior.parameters[["theta", "c"]].tolist()) == {(0.5, 2)}
 
 
 def test_views_find_wrong_cells_more_surely_than_one_tree(monkeypatch):
@@ -225,7 +225,7 @@ def test_views_find_wrong_cells_more_surely_than_one_tree(monkeypatch):
 
     found = suspects()
     assert len(found) == 5 and (found.suggestion > 0.7).all()
-    monkeypatch.setattr("sklearn_pydt._estimators.viewing.FEWEST_LEAVES", np.inf)
+    monkeypatch.setattr("sklearn_pydt._fitting.viewing.FEWEST_LEAVES", np.inf)
     assert found.score.sum() > suspects().score.sum()
 
 

@@ -21,12 +21,12 @@ from sklearn.metrics import adjusted_rand_score
 from tables import Table
 
 from sklearn_pydt import PYDTClustering
+from sklearn_pydt._posterior.metric import squared_distances
 from sklearn_pydt._summary import (
     consensus,
     counts,
     distances,
     evidence,
-    metrics,
     overlaps,
     splitting,
     valleys,
@@ -107,7 +107,7 @@ def variants() -> dict[str, AbstractContextManager]:
     """Return, by name, a way to leave out each part."""
 
     def without_diagonal(*arguments: object) -> Iterator[np.ndarray]:
-        return islice(metrics.squared_distances(*arguments), 0, None, 2)
+        return islice(squared_distances(*arguments), 0, None, 2)
 
     no_cut = evidence.Cut(-np.inf, np.empty(0))
     return {
@@ -127,7 +127,7 @@ def variants() -> dict[str, AbstractContextManager]:
 
 def scores(X: np.ndarray, y: np.ndarray) -> dict[str, tuple[float, float]]:
     """Return each variant's ARI at the count that it chooses, and at the true one."""
-    posterior, found = PYDTClustering(random_state=0).fit(X)._model().posterior, {}
+    posterior, found = PYDTClustering(random_state=0).fit(X)._state().posterior, {}
     for name, variant in variants().items():
         with variant:
             shape, tests, _ = consensus.consensus(splitting.Splitter(posterior))

@@ -19,6 +19,7 @@ from .._table.text import warn_of_spellings
 from .bounds import with_bounds
 from .cells import Cells
 from .columns import Columns
+from .covariates import with_covariates
 from .grid import find_grid
 from .heaps import weight_jumps, with_heaps, with_jumps
 from .ignored import Empty, Ignored, fresh_start, set_aside
@@ -43,12 +44,15 @@ from .times import Time, day_start
 class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
 
-    is_warped: bool  # and so may take logarithms
-    finds_heaps: bool  # if they are warped
-    least_mass: float  # the proportion of a column's cells that a point mass needs; 1 for none
-    common_scale: bool
-    is_joint: bool  # whether it answers about all the columns, and not about a target alone
-    seeks_groups: bool  # which midnight and copies must not break up, nor point masses join
+    is_warped: bool = True  # and so may take logarithms
+    common_scale: bool = False
+    finds_heaps: bool = True  # if they are warped
+    least_mass: float = (
+        0.0  # the proportion of a column's cells that a point mass needs; 1 for none
+    )
+    is_joint: bool = True  # whether it answers about all the columns, and not about a target alone
+    takes_covariates: bool = True  # of the times' calendars
+    seeks_groups: bool = False  # which midnight and copies must not break up, nor point masses join
 
 
 def learn_columns(
@@ -124,7 +128,8 @@ def learn_columns(
     numbers = [kind.feature for kind, _ in columns.numeric if finds_heaps]
     jumps = {j: weight_jumps(cells.values[:, j], weights) for j in numbers}
     columns = columns.reweighted(columns.frequencies, own := cells[leaves.row], leaves.weight)
-    return given_one_another(columns, own, jumps), cells, leaves
+    columns = given_one_another(columns, own, jumps)
+    return with_covariates(columns, own) if treatment.takes_covariates else columns, cells, leaves
 
 
 def given_one_another(columns: Columns, cells: Cells, jumps: dict[int, Array]) -> Columns:

@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 from .._checks import check_choice
 from .._columns.cells import Cells
 from .._columns.kind import Draws, Kind
-from .._inference.restarts import Problem
+from .._inference.problem import Problem
 from .._inference.updating import further_draws
 from .._jit import Array
 from .._parallel import one_blas_thread
@@ -23,18 +23,18 @@ from .._random import Seed, generator
 from .._rows.weights import read_weights
 from .._rules.keeping import OUTCOME_LEVELS
 from .._sizes import N_MODEL_DRAWS
+from .._synthesis.disclosure import Disclosure
 from .._table import templates, writing
 from .._table.reading import Column
 from .._views.views import Density
-from .disclosure import Disclosure
+from .base import BasePYDT
 from .fitted import Fitted
-from .growing import BaseGrowing
 
 METHODS = ("mean", "median", "draw")
 
 
-class BaseDensity(BaseGrowing):
-    """A model that answers questions about new rows."""
+class DensityMixin(BasePYDT):
+    """Adds the methods that answer questions about new rows."""
 
     def score_samples(self, X: Any) -> Array:
         """Return the log of the posterior predictive density at each row.
@@ -52,7 +52,7 @@ class BaseDensity(BaseGrowing):
         log_density : ndarray of shape (n_samples,)
             In nats.
         """
-        return self._model().density.log_density(self._read(X)[1], self.n_jobs)
+        return self._state().density.log_density(self._read(X)[1], self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of `score_samples`.
@@ -73,7 +73,7 @@ class BaseDensity(BaseGrowing):
         """
         cells = self._read(X)[1]
         weights = read_weights(sample_weight, len(cells))
-        scores = self._model().density.log_density(cells, self.n_jobs)
+        scores = self._state().density.log_density(cells, self.n_jobs)
         return float(np.average(scores, weights=weights / weights.max()))
 
     def sample(
@@ -107,12 +107,12 @@ class BaseDensity(BaseGrowing):
         X : ndarray or frame of shape (n_samples, n_features)
             An array holds floats if every column is numeric, and otherwise objects.
         """
-        fitted = self._model()
+        fitted = self._state()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = generator(random_state)
         cells = sampled_cells(fitted.disclosure, n_samples, rng, self.n_jobs)
         if missing:
-            cells[~fitted.rules.kept_gaps(cells, fitted.gaps.draw(cells, rng))] = np.nan
+            cells[~fitted.rules.kept_gaps(cells, fitted.missingness.draw(cells, rng))] = np.nan
         columns = fitted.columns.decode(cells)
         if not as_frame:
             return np.column_stack(columns)
@@ -173,7 +173,7 @@ class BaseDensity(BaseGrowing):
         tables : list of ndarray or frame of shape (n_samples, n_features)
             Copies of X, with each missing or censored cell drawn.
         """
-        fitted = self._model()
+        fitted = self._state()
         check_scalar(n_imputations, "n_imputations", Integral, min_val=1)
         posterior, rows, rng = fitted.posterior, self._read(X), generator(random_state)
         with one_blas_thread():
@@ -217,7 +217,7 @@ class BaseDensity(BaseGrowing):
             Rounded as their column is. A seen cell is itself. A missing cell of an unordered
             category is NaN.
         """
-        fitted, levels = self._model(), read_probabilities(q)
+        fitted, levels = self._state(), read_probabilities(q)
         table, cells = self._read(X)
         statistic = partial(conditionals.quantiles, levels)
         found = conditionals.summarise(
@@ -240,7 +240,7 @@ class BaseDensity(BaseGrowing):
         probabilities : ndarray of shape (n_samples, n_levels)
             In the order of ``categories_[column]``. Each row sums to one.
         """
-        fitted = self._model()
+        fitted = self._state()
         labels, kinds = fitted.columns.labels, fitted.columns.kind_of_features()
         feature = labels.index(column) if column in labels else column
         if not (
@@ -253,8 +253,8 @@ class BaseDensity(BaseGrowing):
                 f"{column!r}. For a numeric column, use quantiles."
             )
         cells, feature = self._read(X)[1], int(feature) % len(kinds)
-        reading = partial(conditionals.level_probabilities, feature)
-        return conditionals.answer_column(fitted.predictive, cells, feature, reading, self.n_jobs)
+        statistic = partial(conditionals.level_probabilities, feature)
+        return conditionals.answer_column(fitted.predictive, cells, feature, statistic, self.n_jobs)
 
     def dependence(self) -> Array:
         """Return the mutual information of each pair of columns, under the model.
@@ -273,7 +273,7 @@ class BaseDensity(BaseGrowing):
         --------
         sklearn_pydt.plotting.plot_dependence : Draws it.
         """
-        fitted = self._model()
+        fitted = self._state()
         if self.n_features_in_ > information.MAX_COLUMNS:
             raise ValueError(
                 f"dependence takes at most {information.MAX_COLUMNS:,} columns, and the model has "
@@ -323,9 +323,9 @@ def filled_columns(
     is_open = np.isnan(cells.known())
 
     def outcomes(some: Array, j: int) -> Array:
-        reading = partial(_outcomes, j)
+        statistic = partial(_outcomes, j)
         return conditionals.answer_column(
-            drawn or fitted.predictive, cells[some], j, reading, n_jobs
+            drawn or fitted.predictive, cells[some], j, statistic, n_jobs
         )
 
     if rng:
@@ -347,7 +347,7 @@ def filled_columns(
 
 
 def _outcomes(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
-    """The reading of a column's `Outcomes`."""
+    """The statistic of a column's `Outcomes`."""
     if kind.measure:
         return kind.quantiles(draws, OUTCOME_LEVELS).T
     reached = kind.column_probabilities(draws, feature).cumsum(axis=1)[:, :-1]

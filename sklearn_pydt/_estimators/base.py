@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -17,15 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_jobs
 from .._columns.cells import Cells
-from .._columns.columns import Columns
-from .._columns.covariates import with_covariates
 from .._columns.ignored import Ignored
 from .._columns.learning import Treatment, learn_columns
-from .._columns.warp import TAIL_LIMIT
-from .._inference.chain import Model
-from .._inference.covariance import Structure
+from .._fitting.inferring import Chains, History, Outcome, infer, kept_chains
 from .._inference.hyperparameters import Hyperprior
-from .._inference.restarts import Problem
+from .._inference.model import Model
+from .._inference.problem import Problem
 from .._inference.schedule import Auto, Effort
 from .._jit import Array
 from .._parallel import one_blas_thread
@@ -39,7 +35,7 @@ from .._rows.leaves import NO_LEAVES, Leaves
 from .._rows.weights import read_weights
 from .._rules.finding import find_rules
 from .._rules.keeping import Rules
-from .._sizes import MAX_COUPLED, MAX_WARPED
+from .._table.complaints import warn
 from .._table.reading import Column, as_eager_frame, check_labels, read_table
 from .._table.selection import Declared
 from .._table.templates import saved_template
@@ -47,13 +43,6 @@ from .._tree.tree import Tree
 from .._views.views import Views
 from .fitted import Fitted
 from .fitted_mixtures import load_fitted
-from .inferring import Chains, Outcome, infer, kept_chains
-
-MAX_FULL = 2000  # coordinates; a full Sigma costs their square a row
-ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
-LATENT_PASSES = (
-    3  # latent redraws a sweep; they are cheap, and levels and censored tails move slowly
-)
 
 _CHOICES = {
     "covariance_type": ("auto", "full", "diag", "spherical"),
@@ -70,11 +59,8 @@ class BasePYDT(BaseEstimator):
 
     _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
     _power_warps_only = False
-    _finds_heaps = True
-    _least_mass = 0.0
-    _is_joint = True
-    _takes_covariates = True
-    _seeks_groups = False
+    _treatment = Treatment()
+    _fitted: Fitted
 
     def __init__(
         self,
@@ -139,6 +125,7 @@ class BasePYDT(BaseEstimator):
             The fitted estimator.
         """
         with self._draft() as draft:
+            draft._check_parameters()
             draft._fit(X, y, sample_weight)
         return self
 
@@ -156,9 +143,9 @@ class BasePYDT(BaseEstimator):
             bulk effective sample size "ess". The last two are NaN for a fixed parameter and with
             fewer than seven sweeps. Under EM, "median" is the estimate and the rest are NaN.
         """
-        fitted = self._model()
-        table = diagnose(self.trace_, len(fitted.run["kept"]) or 1)
-        if fitted.run["model"].get("algorithm", self.algorithm) == "em":
+        history = self._state().history
+        table = diagnose(self.trace_, len(history.kept) or 1)
+        if history.parameters.get("algorithm", self.algorithm) == "em":
             table |= {name: np.full(4, np.nan) for name in ("low", "high", "r_hat", "ess")}
             table["median"] = np.array([self.theta_, self.alpha_, self.c_, self.noise_])
         return table
@@ -166,13 +153,13 @@ class BasePYDT(BaseEstimator):
     @property
     def trees_(self) -> list[Tree]:
         """The kept trees."""
-        return self._model().trees
+        return self._state().trees
 
     @property
     def covariance_(self) -> Array:
         """The diffusion's covariance. Built on demand, as wide tables make it large."""
-        fitted = self._model()
-        return fitted.columns.decode_covariance(fitted.predictive.covariance())
+        fitted = self._state()
+        return fitted.columns.decode_covariance(fitted.covariance())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -184,6 +171,12 @@ class BasePYDT(BaseEstimator):
         lazy = {name for name, _ in inspect.getmembers(type(self), inspect.isdatadescriptor)}
         listed = (x for x in object.__dir__(self) if x not in lazy or x.startswith("_"))
         return [name for name in listed if hasattr(self, name)]
+
+    def __copy__(self) -> Self:
+        """Share the fitted state, which is never changed, without saving and loading it."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -207,8 +200,10 @@ class BasePYDT(BaseEstimator):
         self.__dict__ = draft.__dict__
 
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
-        self._check_parameters()
-        problem = self._problem(X, sample_weight, y)
+        self._fit_problem(self._problem(X, sample_weight), X)
+
+    def _fit_problem(self, problem: Problem, X: Any) -> None:
+        """Start the chains on the table that was made of X, or resume them."""
         kinds = problem.columns.kind_of_features()
         template = saved_template(X, [type(kind) is Ignored for kind in kinds])
         if not (self.warm_start and hasattr(self, "_fitted")):
@@ -221,7 +216,7 @@ class BasePYDT(BaseEstimator):
                 "these differ. To add rows, use partial_fit. To start again, set warm_start=False."
             )
         resumable = self._resumable(problem._replace(leaves=earlier.leaves))
-        chains = kept_chains(self._fitted, self.trace_) if resumable else None
+        chains = kept_chains(earlier, self._fitted.history, self.trace_) if resumable else None
         rng = self._generator(self.n_iter_)
         return self._run(resumable or problem, template, rng, chains, goes_on=True)
 
@@ -235,11 +230,11 @@ class BasePYDT(BaseEstimator):
 
     def _as_fitted(self) -> Self:
         """Return a copy with the model's parameters, whatever they have been set to since."""
-        return copy.copy(self).set_params(**self._fitted.run["model"])
+        return copy.copy(self).set_params(**self._fitted.history.parameters)
 
     def _resumable(self, problem: Problem) -> Problem | None:
         """Return a problem in the coordinates of the kept trees, if those can go on with it."""
-        if self._fitted.run["model"] != self._defining_parameters():
+        if self._fitted.history.parameters != self._defining_parameters():
             return None
         columns = problem.columns.continuing(self._fitted.columns)
         return problem._replace(columns=columns) if columns else None
@@ -258,11 +253,11 @@ class BasePYDT(BaseEstimator):
         posterior, _, kept, complaint = outcome
         self.trace_, self.r_hat_ = outcome.traces(), outcome.r_hat()
         self.n_iter_ = outcome.n_iterations()
-        run = {"model": self._defining_parameters(), "n_leaves": posterior.n_leaves, "kept": kept}
+        history = History(self._defining_parameters(), posterior.n_leaves, kept)
         views = self._views(problem, posterior, rng, resumes=chains is not None)
-        self._keep(posterior, views, template, run, goes_on=goes_on)
+        self._keep(posterior, views, template, history, goes_on=goes_on)
         if complaint:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=4)
+            warn(complaint, ConvergenceWarning)
 
     def _views(
         self, problem: Problem, joint: Posterior, rng: np.random.Generator, *, resumes: bool
@@ -279,7 +274,7 @@ class BasePYDT(BaseEstimator):
         posterior: Posterior,
         views: Views | None,
         template: bytes | None,
-        run: dict,
+        history: History,
         *,
         goes_on: bool,
     ) -> None:
@@ -288,14 +283,18 @@ class BasePYDT(BaseEstimator):
         rules = Rules(posterior.columns)
         if self.rules:
             rules = find_rules(posterior.columns, self._ruled_cells(posterior))
-        self._fitted = Fitted(posterior, views, template, rules.saved(), run)
+        earlier = self._fitted if goes_on else None
+        self._fitted = Fitted(posterior, views, template, rules, history)
         self.rules_ = rules.sentences()
         self.ignored_features_ = posterior.columns.ignored()
         self.categories_ = posterior.columns.categories()
-        self.theta_, self.alpha_, self.c_ = np.median(posterior.scalars[:, :3], axis=0).tolist()
-        noises = map(typical_noise, np.log(posterior.scalars[:, 3]), posterior.noise_offsets)
+        drawn = posterior.parameters
+        self.theta_, self.alpha_, self.c_ = (
+            float(np.median(drawn[x])) for x in ("theta", "alpha", "c")
+        )
+        noises = map(typical_noise, np.log(drawn["noise"]), posterior.noise_offsets)
         self.noise_ = float(np.median(list(noises)))
-        self._summarise(posterior, goes_on)
+        self._summarise(earlier)
 
     def _infer(
         self,
@@ -329,7 +328,7 @@ class BasePYDT(BaseEstimator):
     def _check_rows(self, n_rows: int) -> None:
         """Refuse parameters that do not suit this many rows."""
 
-    def _problem(self, X: Any, sample_weight: ArrayLike | None, y: Any = None) -> Problem:
+    def _problem(self, X: Any, sample_weight: ArrayLike | None) -> Problem:
         return self._encoded(*self._training_table(X, sample_weight))
 
     def _training_table(
@@ -347,18 +346,10 @@ class BasePYDT(BaseEstimator):
     def _encoded(
         self, table: list[Column], weights: Array, declared: Declared, earlier: Leaves = NO_LEAVES
     ) -> Problem:
-        is_spherical = self.covariance_type == "spherical"
-        treatment = Treatment(
-            self._is_warped(),
-            self._finds_heaps,
-            self._least_mass,
-            is_spherical,
-            self._is_joint,
-            self._seeks_groups,
+        treatment = self._treatment._replace(
+            is_warped=self._is_warped(), common_scale=self.covariance_type == "spherical"
         )
         columns, cells, leaves = learn_columns(table, weights, declared, treatment, earlier)
-        if self._takes_covariates:
-            columns = with_covariates(columns, cells[leaves.row])
         return Problem(columns, cells, weights, leaves)
 
     def _is_warped(self) -> bool:
@@ -366,30 +357,20 @@ class BasePYDT(BaseEstimator):
 
     def _models(self, problem: Problem) -> list[Model]:
         """Return the models whose trees are pooled."""
-        return [self._model_of(problem, self.covariance_type, self._is_warped())]
+        settings = self.covariance_type, self._is_warped(), self._power_warps_only
+        return [Model.of(problem, self._hyperprior(), *settings)]
 
-    def _model_of(self, problem: Problem, covariance_type: str, is_warped: bool) -> Model:
-        columns, is_censored = problem.columns, problem.cells.sides.any()
-        return Model(
-            Hyperprior.of(self.theta, self.alpha, self.c),
-            Structure(_n_coupled(columns, covariance_type), pooled=covariance_type == "spherical"),
-            warped=columns.numbers,
-            learns_warp=is_warped and 0 < len(columns.numbers) <= MAX_WARPED,
-            tail_limit=TAIL_LIMIT,
-            power_warps_only=self._power_warps_only,
-            n_latent_passes=LATENT_PASSES if columns.has_levels or is_censored else 1,
-            shares=problem.frequencies(),
-            frees_noise=len(problem.leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
-        )
+    def _hyperprior(self) -> Hyperprior:
+        return Hyperprior.of(self.theta, self.alpha, self.c)
 
     def _ruled_cells(self, posterior: Posterior) -> Cells:
         """Return a copy of the cells in which rules are sought."""
         return posterior.leaf_cells
 
-    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        """Set the attributes that only this estimator has. It may go on from an earlier fit."""
+    def _summarise(self, earlier: Fitted | None) -> None:
+        """Set the attributes that only this estimator has, given any fit that it goes on from."""
 
-    def _model(self) -> Fitted:
+    def _state(self) -> Fitted:
         check_is_fitted(self)
         return self._fitted
 
@@ -399,21 +380,8 @@ class BasePYDT(BaseEstimator):
         return table, self._fitted.columns.encode(table)
 
     def _new_table(self, X: Any) -> list[Column]:
-        fitted = self._model()
+        fitted = self._state()
         table = read_table(self, X, fitting=False)
         if fitted.template and as_eager_frame(X) is not None:
             check_labels(table, fitted.columns.labels)
         return table
-
-
-def _n_coupled(columns: Columns, covariance_type: str) -> int:
-    """Couple all the coordinates if they are few enough, or else the numbers alone."""
-    if covariance_type in ("diag", "spherical"):
-        return 0
-    limit = MAX_FULL if covariance_type == "full" else MAX_COUPLED
-    if covariance_type == "full" and len(columns.numbers) > limit:
-        raise ValueError(
-            f"covariance_type='full' takes at most {MAX_FULL} numeric columns, and X has "
-            f"{len(columns.numbers)}. Use 'diag' or 'auto'."
-        )
-    return next(n for n in (columns.n_coordinates, len(columns.numbers), 0) if n <= limit)

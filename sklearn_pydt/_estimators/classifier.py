@@ -1,5 +1,6 @@
 """The classifier."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from .._columns.kind import Draws, Kind
-from .._inference.restarts import Problem
+from .._inference.problem import Problem
 from .._jit import Array
 from .._linear.factors import inputs_of, short_cycles
 from .._linear.learning import Sample, learn_predictor
-from .._linear.predictor import LinearPredictor
-from .._posterior.posterior import Posterior
+from .._linear.predictor import LinearPredictor, Regression
 from .._table.reading import Column
 from .docstrings import with_shared_docs
 from .supervised import TARGET, BaseSupervised
@@ -72,14 +72,14 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. A class whose rows had next to no weight gets 0.
         """
-        (cells, inputs), fitted = self._open_cells(X), self._model()
+        (cells, inputs), fitted = self._open_cells(X), self._state()
         logs = self._from_trees(cells, inputs, _log_probabilities)
-        if "pooling" in self._linear:  # not with one class, or in a model of release 0.3
-            predictor = self._predictor()
+        predictor, pooling = self._regression().predictor, self._regression().pooling
+        if pooling is not None:  # one class has none, nor has a model of release 0.3
             log_odds = predictor.values(inputs)
             groups = _groups(predictor, inputs)
             logs += groups[:, None] * self._calendar_effects(predictor, inputs)
-            weights = self._linear["pooling"][groups, None]
+            weights = pooling[groups, None]
             logs = (1 - weights) * logs + weights * _by_class(log_odds)
             offsets, deviations = self._offsets(inputs)
             offsets /= np.sqrt(1 + np.pi / 8 * deviations**2)  # a normal error flattens a logistic
@@ -116,37 +116,36 @@ class PYDTClassifier(ClassifierMixin, BaseSupervised):
         )
         return _by_class(usual + effects) - _by_class(usual)
 
-    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
+    def _learn(
+        self, problem: Problem, inputs: Array, sample: Sample, fit_trees: Callable[[Problem], None]
+    ) -> Regression:
         """Regress the log odds of each class against the rest."""
         n_classes = len(self._parted(problem.columns)[1].column_levels() or ())
         flags = sample.targets[:, None] == np.arange(int(n_classes == 2), n_classes)
         predictor, left_out = learn_predictor(sample, 1.0 * flags, is_logistic=True)
         log_odds = predictor.values(inputs)
         log_odds[sample.rows] += left_out
-        # `_summarise` takes the rows' log odds out again, once there are trees to weigh them by.
-        self._linear = {"predictor": predictor.saved(), "held_out": log_odds}
-        return problem
+        fit_trees(problem)
+        pooling = self._pooling(predictor, log_odds) if n_classes > 1 else None
+        return Regression(predictor, pooling=pooling)
 
-    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
+    def _pooling(self, predictor: LinearPredictor, log_odds: Array) -> Array:
         """Weigh the regression against the trees, on rows that are left out of both."""
-        super()._summarise(posterior, goes_on)
-        log_odds = self._linear.pop("held_out")
-        if len(self._parted(posterior.columns)[1].column_levels() or ()) < 2:
-            return
+        posterior = self._fitted.posterior
         leaves = np.flatnonzero(~posterior.are_beyond(N_POOLED))
         rows, weights = posterior.row_of_leaf[leaves], posterior.leaf_weight[leaves]
         cells = posterior.cells.values[rows]
         by_trees = self._held_out(leaves, lambda _: _log_probabilities)
         gains = _by_class(log_odds[rows]) - by_trees
         own = np.arange(len(rows)), cells[:, self.n_features_in_].astype(np.intp)
-        groups = _groups(self._predictor(), inputs_of(self._parted(posterior.columns)[0], cells)[0])
+        groups = _groups(predictor, inputs_of(self._parted(posterior.columns)[0], cells)[0])
 
         def loss(weight: float, group: int) -> float:
             logs = log_softmax(by_trees + weight * gains, axis=1)[own] * weights / weights.mean()
             return POOLING_PENALTY * (weight - (1 - group)) ** 2 - logs[groups == group].sum()
 
         found = (minimize_scalar(loss, bounds=(0, 1), args=(group,)).x for group in range(2))
-        self._linear["pooling"] = np.fromiter(found, float)
+        return np.fromiter(found, float)
 
     def _target_column(self, y: Any) -> Column:
         y = validate_data(self, y=y)

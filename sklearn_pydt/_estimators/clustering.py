@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,29 +11,30 @@ from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.cells import Cells
+from .._columns.learning import Treatment
 from .._groups import Groups
 from .._inference.schedule import Auto
 from .._jit import Array
-from .._posterior.posterior import Posterior
 from .._random import Seed
 from .._sizes import CELLS_IN_MEMORY
-from .._summary.assignment import Assignment, nested_labels
-from .._summary.consensus import consensus, summary_tree
+from .._summary.assignment import nested_labels
+from .._summary.consensus import Splits, consensus, summary_tree
 from .._summary.counts import best_count, count_scores, evidence_of_clusters, recurrence_at_count
 from .._summary.explanation import explanations
 from .._summary.numbering import lasting_numbers
 from .._summary.profiles import importances, profiles
 from .._summary.similarity import rules_by_chain, similarities
 from .._tree.arrays import cut_linkage
-from .answers import BaseDensity
+from .answers import DensityMixin
 from .docstrings import with_shared_docs
+from .fitted import Fitted
+from .growing import PartialFitMixin
 
 MOST_COMPARED = 5000  # rows of a similarity matrix, which then takes 200 MB
 
 
 @with_shared_docs
-class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
+class PYDTClustering(ClusterMixin, TransformerMixin, DensityMixin, PartialFitMixin):
     """Hierarchical clustering with a Pitman-Yor diffusion tree.
 
     Summarises the posterior over trees as one hierarchy, weighs the evidence for each split, says
@@ -101,13 +102,13 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
     _n_chains_factor = 3  # large clades hardly move within a chain, so support needs many chains
     _power_warps_only = True
-    _takes_covariates = False  # clusters are of the user's columns alone
-    _seeks_groups = True
-    _finds_heaps = False  # making room for them would close the valley between two clusters
-    _least_mass = 0.02  # making room for many small point masses bends the columns' relations
+    _treatment = Treatment(
+        finds_heaps=False,  # making room for them would close the valley between two clusters
+        least_mass=0.02,  # making room for many small point masses bends the columns' relations
+        takes_covariates=False,  # clusters are of the user's columns alone
+        seeks_groups=True,
+    )
     labels_: Array
-    _n_numbers = 0  # that clusters have had
-    _examples: Sequence[Array] = ()  # as in Assignment; models of 0.3 and before have none
 
     def __init__(
         self,
@@ -163,19 +164,18 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     @property
     def count_scores_(self) -> dict[int, float]:
         """The summed evidence for the splits of each number of clusters."""
-        self._model().check_has_rows()
-        return count_scores(self._evidence)
+        return count_scores(self._evidence())
 
     @property
     def cluster_support_(self) -> Array:
         """Whether each cluster is a real group that would recur."""
-        self._model().check_has_rows()
+        self._state().check_has_rows()
         return self._by_number(self._support(self._cut(self.n_clusters_)), np.nan)
 
     @property
     def feature_importances_(self) -> Array:
         """How far the clusters rest on each column. Computed on first use."""
-        fitted = self._model()
+        fitted = self._state()
         return fitted.cached(
             "importances", lambda: importances(fitted.posterior, self.labels_)
         ).copy()
@@ -211,7 +211,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 table, less the chance that it lies below. For unordered levels, `share` less
                 `overall_share`.
         """
-        fitted = self._model()
+        fitted = self._state()
         labels = self._cut(n_clusters)
         table = fitted.posterior, labels
         sizes = self._sizes(labels)
@@ -251,7 +251,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                 The proportion of the training rows that meet the rule which are in the cluster, and
                 of the cluster which meets the rule, both by weight.
         """
-        posterior = self._model().posterior
+        posterior = self._state().posterior
         labels = self._cut(n_clusters)
         numbers = self._numbers(labels.max() + 1)
         table = {"cluster": numbers, "size": self._sizes(labels)} | explanations(posterior, labels)
@@ -279,8 +279,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
         --------
         sklearn_pydt.plotting.plot_coclustering : Draws the matrix in the order of the hierarchy.
         """
-        fitted = self._model()
-        count = self._cut(n_clusters).max() + 1
+        fitted = self._state()
+        count = self._count(n_clusters)
         chosen = np.arange(len(self.labels_))
         if rows is not None:
             chosen = chosen[check_array(rows, ensure_2d=False, dtype=None, input_name="rows")]
@@ -335,8 +335,8 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             probability is the sum of its parts' in a finer cut.
         """
         cells = self._read(X)[1]
-        labels = self._cut(n_clusters)
-        return self._by_number(self._probabilities(cells, labels), 0.0)
+        found = self._fitted.memberships(cells, self.linkage_, self._count(n_clusters))
+        return self._by_number(found, 0.0)
 
     def predict(self, X: Any, n_clusters: int | None = None) -> Array:
         """Return the most probable cluster of each row.
@@ -354,7 +354,7 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
             Numbered as by `cut`.
         """
         check_is_fitted(self)
-        k = self.n_clusters_ if n_clusters is None else n_clusters
+        k = self._count(n_clusters)
         return self._place(X, [k], k)[:, 0]
 
     def transform(self, X: Any) -> Array:
@@ -417,32 +417,41 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
                     f"got {self.levels!r}."
                 )
 
-    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        shape, self._evidence, self._examples = consensus(self._fitted.splitter)
+    def _summarise(self, earlier: Fitted | None) -> None:
+        posterior = self._fitted.posterior
+        shape, evidence, examples = consensus(self._fitted.splitter)
         self.tree_ = summary_tree(posterior, shape)
         self.linkage_ = shape.to_linkage()
-        self.n_clusters_ = int(
-            self.n_clusters or best_count(self._evidence[: self.max_clusters - 1])
-        )
-        labels, k = cut_linkage(self.linkage_, self.n_clusters_), self.n_clusters_
-        n_used = max(self._n_numbers, self.labels_.max() + 1) if goes_on else 0
-        if goes_on:
+        self.n_clusters_ = int(self.n_clusters or best_count(evidence[: self.max_clusters - 1]))
+        labels, k, n_used = cut_linkage(self.linkage_, self.n_clusters_), self.n_clusters_, 0
+        if earlier and earlier.splits:
+            n_used = max(earlier.splits.n_numbers, self.labels_.max() + 1)
             labels = lasting_numbers(labels, self.labels_, posterior.row_weight, n_used)[labels]
-        self.labels_, self._n_numbers = labels, int(max(n_used, labels.max() + 1))
+        self.labels_ = labels
+        self._fitted.splits = Splits(evidence, examples, int(max(n_used, labels.max() + 1)))
         around = np.clip([k // 2, k, 2 * k, 4 * k], min(k, 2), max(k, self._n_distinct()))
         self.levels_ = np.unique(around if self.levels is None else self.levels).astype(np.intp)
 
-    def _cut(self, n_clusters: int | None) -> Array:
-        """Cut the hierarchy, for None as in `labels_`. Count the clusters by first appearance."""
+    def _evidence(self) -> Array:
+        self._state().check_has_rows()
+        return cast(Splits, self._fitted.splits).evidence
+
+    def _count(self, n_clusters: int | None) -> int:
+        """Return a valid number of clusters, for None that of `labels_`."""
         n_clusters = self.n_clusters_ if n_clusters is None else n_clusters
-        check_scalar(n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_))
-        return cut_linkage(self.linkage_, n_clusters)
+        return check_scalar(
+            n_clusters, "n_clusters", Integral, min_val=1, max_val=len(self.labels_)
+        )
+
+    def _cut(self, n_clusters: int | None) -> Array:
+        """Cut the hierarchy, and count the clusters by first appearance."""
+        return cut_linkage(self.linkage_, self._count(n_clusters))
 
     def _numbers(self, n_clusters: int) -> Array:
         """Return the number by which the user knows each cluster of `_cut`."""
         if n_clusters != self.n_clusters_:
             return np.arange(n_clusters)
-        return self.labels_[Groups.of(self.labels_).first]
+        return self._fitted.cached("numbers", lambda: self.labels_[Groups.of(self.labels_).first])
 
     def _by_number(self, values: Array, unused: float) -> Array:
         """Put the clusters of `_cut`, along the last axis, at their numbers."""
@@ -458,33 +467,29 @@ class PYDTClustering(ClusterMixin, TransformerMixin, BaseDensity):
     def _support(self, labels: Array) -> Array:
         if not labels.any():
             return np.full(1, np.nan)
-        fitted = self._model()
+        fitted = self._state()
         replicates = fitted.cached("replicates", lambda: fitted.splitter.replicates)
         overlaps = recurrence_at_count(labels[fitted.splitter.rows], replicates, labels.max() + 1)
-        return overlaps * ndtr(evidence_of_clusters(self.linkage_, labels, self._evidence))
+        return overlaps * ndtr(evidence_of_clusters(self.linkage_, labels, self._evidence()))
 
     def _sizes(self, labels: Array) -> Array:
-        sizes = np.bincount(labels, self._model().posterior.row_weight)
+        sizes = np.bincount(labels, self._state().posterior.row_weight)
         is_whole = not (sizes % 1).any() and sizes.max() < np.iinfo(np.intp).max
         return sizes.astype(np.intp) if is_whole else sizes
-
-    def _assignment(self) -> Assignment:
-        rows, n_groups = np.arange(len(self.labels_)), best_count(self._evidence)
-        return Assignment(self._model().posterior, self.linkage_, rows, n_groups, self._examples)
-
-    def _probabilities(self, cells: Cells, labels: Array) -> Array:
-        """Return the rows' probabilities of the clusters of a cut."""
-        return self._model().memberships(cells, labels, self._assignment)
 
     def _place(self, X: Any, levels: list[int], anchor: int) -> Array:
         """Return the rows' nested labels at some levels, from their probabilities at the finest."""
         cells = self._read(X)[1]
-        cuts = {k: self._cut(k) for k in {*levels, anchor}}
-        finest = max(cuts)
-        example = np.unique(cuts[finest], return_index=True)[1]
-        label_of = {k: labels[example] for k, labels in cuts.items()}
+        counts, finest = frozenset([*levels, anchor]), max(*levels, anchor)
+
+        def cut() -> dict[int, Array]:
+            example = np.unique(self._cut(finest), return_index=True)[1]
+            return {k: self._cut(k)[example] for k in counts}
+
+        label_of = self._fitted.cached(counts, cut)
         numbers, parts = {k: self._numbers(k) for k in levels}, []
         for rows in gen_batches(len(cells), max(1, CELLS_IN_MEMORY // finest)):
-            found = nested_labels(self._probabilities(cells[rows], cuts[finest]), label_of, anchor)
+            probabilities = self._fitted.memberships(cells[rows], self.linkage_, finest)
+            found = nested_labels(probabilities, label_of, anchor)
             parts.append(np.column_stack([numbers[k][found[k]] for k in levels]))
         return np.vstack(parts)

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_choice
-from .._inference.restarts import Problem
+from .._fitting.viewing import Viewer
+from .._inference.problem import Problem
 from .._inference.schedule import Auto
 from .._posterior.posterior import Posterior
 from .._random import Seed
 from .._tree.tree import Tree
 from .._views.views import Views
-from .answers import BaseDensity
+from .answers import DensityMixin
 from .docstrings import with_shared_docs
-from .viewing import Viewer
+from .growing import PartialFitMixin
 
 
 @with_shared_docs
-class PYDTDensity(BaseDensity):
+class PYDTDensity(DensityMixin, PartialFitMixin):
     """Density estimation with a Pitman-Yor diffusion tree.
 
     The rows are taken to diffuse along an unknown tree, which gives the density clusters within
@@ -114,12 +115,12 @@ class PYDTDensity(BaseDensity):
     @property
     def tree_(self) -> Tree:
         """The summary of `trees_`, or EM's best tree. Built on first use."""
-        return self._model().summary
+        return self._state().summary
 
     @property
     def views_(self) -> list[tuple[list[Any], list[Any]]]:
         """The new and the given columns of each view."""
-        labels, views = self._model().columns.labels, self._model().views
+        labels, views = self._state().columns.labels, self._state().views
         layout = views.shown(len(labels)) if views else [(list(range(len(labels))), [])]
         return [([labels[j] for j in new], [labels[j] for j in given]) for new, given in layout]
 

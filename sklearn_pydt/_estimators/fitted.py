@@ -2,25 +2,29 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .._columns.cells import Cells
+from .._fitting.inferring import History
 from .._jit import Array
+from .._linear.predictor import Regression
 from .._parallel import one_blas_thread
+from .._posterior.covariance import mean_covariance
 from .._posterior.posterior import Posterior
 from .._posterior.saved import FORMAT_VERSION
 from .._predictive.building import predictive_of
 from .._predictive.predictive import ROUGH_PARTICLES, Predictive
-from .._rules.gaps import Gaps
 from .._rules.keeping import Rules
 from .._summary.assignment import Assignment
-from .._summary.consensus import summary_tree
+from .._summary.consensus import Splits, summary_tree
+from .._summary.counts import best_count
 from .._summary.splitting import Splitter
+from .._synthesis.disclosure import Disclosure
+from .._synthesis.missingness import Missingness
 from .._tree.tree import Tree
 from .._views.views import Density, Views
-from .disclosure import Disclosure
 
 _Value = TypeVar("_Value")
 
@@ -46,25 +50,21 @@ class Cache:
 
 
 class Fitted(Cache):
-    """A posterior, and what goes with it.
+    """All that a fit learned, but for the estimator's public attributes."""
 
-    Attributes
-    ----------
-    run : dict
-        Of the chains' last full run: the parameters that define its "model", its "n_leaves", and
-        "kept", which has for each model the rows of `trace_` whose chains are in the posterior.
-    """
+    splits: Splits | None = None  # of a clustering
+    regression: Regression | None = None  # of a classifier or a regressor
 
     def __init__(
         self,
         posterior: Posterior,
         views: Views | None,
         template: bytes | None,
-        rules: dict,
-        run: dict,
+        rules: Rules,
+        history: History,
     ) -> None:
         self._posterior, self.columns, self.views = posterior, posterior.columns, views
-        self.template, self.rules, self.run = template, Rules.load(self.columns, rules), run
+        self.template, self.rules, self.history = template, rules, history
         super().__init__()
 
     @classmethod
@@ -72,7 +72,11 @@ class Fitted(Cache):
         """Undo `saved`."""
         posterior = Posterior.load(saved["posterior"])
         views = saved["views"] and Views.load(saved["views"], posterior)
-        return cls(posterior, views, saved["template"], saved["rules"], saved["run"])
+        rules = Rules.load(posterior.columns, saved["rules"])
+        fitted = cls(posterior, views, saved["template"], rules, History(**saved["history"]))
+        fitted.splits = saved["splits"] and Splits(**saved["splits"])
+        fitted.regression = saved["regression"] and Regression.load(saved["regression"])
+        return fitted
 
     def saved(self) -> dict[str, Any]:
         """Return arrays and plain values."""
@@ -82,7 +86,9 @@ class Fitted(Cache):
             "views": self.views and self.views.saved(),
             "template": self.template,
             "rules": self.rules.saved(),
-            "run": self.run,
+            "history": self.history._asdict(),
+            "splits": self.splits and self.splits._asdict(),
+            "regression": self.regression and self.regression.saved(),
         }
 
     def check_has_rows(self) -> None:
@@ -116,10 +122,10 @@ class Fitted(Cache):
         )
 
     @property
-    def gaps(self) -> Gaps:
+    def missingness(self) -> Missingness:
         """The model of where cells are missing."""
         cells, weights = self.posterior.cells, np.asarray(self.posterior.row_weight)
-        return self.cached("gaps", lambda: Gaps(cells.values, weights))
+        return self.cached("missingness", lambda: Missingness(cells.values, weights))
 
     @property
     def trees(self) -> list[Tree]:
@@ -136,7 +142,19 @@ class Fitted(Cache):
         """The landmarks of the summary."""
         return self.cached("splitter", lambda: Splitter(self.posterior))
 
-    def memberships(self, cells: Cells, labels: Array, rule: Callable[[], Assignment]) -> Array:
+    def covariance(self) -> Array:
+        """Return the mean of the draws' Sigma, in standardised units."""
+        own = self.posterior
+        draws = [(own.covariance(draw), own.warps[chain]) for draw, chain in enumerate(own.chain)]
+        return mean_covariance(draws, self.columns.numbers)
+
+    def memberships(self, cells: Cells, linkage: Array, n_clusters: int) -> Array:
         """Return some rows' probabilities of a cut's clusters, by a rule that is built once."""
+        evidence, examples, _ = cast(Splits, self.splits)
+
+        def rule() -> Assignment:
+            rows = np.arange(len(linkage) + 1)
+            return Assignment(self.posterior, linkage, rows, best_count(evidence), examples)
+
         with one_blas_thread():
-            return self.cached("assignment", rule).probabilities(cells, labels.max() + 1)
+            return self.cached("assignment", rule).probabilities(cells, n_clusters)

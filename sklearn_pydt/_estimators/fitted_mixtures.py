@@ -1,6 +1,5 @@
 """What release 0.1 saved in place of a posterior: each tree's mixture, and no training rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +10,16 @@ from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.piecewise import Piecewise
 from .._columns.warp import Warp
+from .._fitting.inferring import History
 from .._jit import Array
-from .._posterior.covariance import Covariance
+from .._posterior.covariance import Covariance, mean_covariance
 from .._predictive.member import Member
 from .._predictive.mixture import BLOCK, Mixture, Places
 from .._predictive.predictive import Predictive
 from .._rules.keeping import Rules
-from .._summary.assignment import Assignment
+from .._synthesis.disclosure import Disclosure
+from .._tree.arrays import cut_linkage
 from .._tree.tree import Tree
-from .disclosure import Disclosure
 from .fitted import Cache, Fitted
 
 
@@ -35,7 +35,7 @@ class FittedMixtures(Fitted):
         Cache.__init__(self)
         self._saved, self.columns, self.template = saved, Columns.load(saved["columns"]), None
         self.views = None
-        self.rules, self.run = Rules(self.columns), {"model": {}, "n_leaves": 0, "kept": []}
+        self.rules, self.history = Rules(self.columns), History({}, 0, [])
 
     def saved(self) -> dict[str, Any]:
         return self._saved
@@ -66,9 +66,13 @@ class FittedMixtures(Fitted):
     def summary(self) -> Tree:
         return self._saved["summary"]
 
-    def memberships(self, cells: Cells, labels: Array, rule: Callable[[], Assignment]) -> Array:
+    def covariance(self) -> Array:
+        draws = [(each.mixture.covariance, each.warp) for each in self.predictive.members]
+        return mean_covariance(draws, self.columns.numbers)
+
+    def memberships(self, cells: Cells, linkage: Array, n_clusters: int) -> Array:
         """With no rows to fit a rule to, the leaves that a row ends among vote."""
-        return self.predictive.vote(cells, labels)
+        return self.predictive.vote(cells, cut_linkage(linkage, n_clusters))
 
 
 @dataclass(frozen=True)

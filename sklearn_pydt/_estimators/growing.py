@@ -12,7 +12,6 @@ from .._inference.updating import with_new_rows
 from .._rows.thinning import unevenness
 from .._rows.weights import read_weights
 from .._table.reading import check_size
-from .._table.selection import Declared
 from .._table.templates import widened_template
 from .base import BasePYDT
 
@@ -20,10 +19,8 @@ MOST_GROWTH = 2  # between full fits, so that those cost a constant time a row
 MOST_DRIFT = 0.05  # in the leaves' `unevenness`, beyond a new fit's; more would bias the shape
 
 
-class BaseGrowing(BasePYDT):
-    """A model with `partial_fit`."""
-
-    _expects_batches = False  # True only while `partial_fit` fits a first batch
+class PartialFitMixin(BasePYDT):
+    """Adds `partial_fit`."""
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows to those seen so far, or fit if there are none.
@@ -49,19 +46,16 @@ class BaseGrowing(BasePYDT):
             The estimator, fitted to all the rows seen.
         """
         with self._draft() as draft:
+            draft._check_parameters()
             if hasattr(self, "_fitted"):
                 draft._add(X, sample_weight)
             else:
-                draft._expects_batches = True
-                draft._fit(X, y, sample_weight)
-                del draft._expects_batches
+                table, weights, declared = draft._training_table(X, sample_weight)
+                declared = declared._replace(expects_batches=True)
+                draft._fit_problem(draft._encoded(table, weights, declared), X)
         return self
 
-    def _declared(self, X: Any, labels: list[Any]) -> Declared:
-        return super()._declared(X, labels)._replace(expects_batches=self._expects_batches)
-
     def _add(self, X: Any, sample_weight: ArrayLike | None) -> None:
-        self._check_parameters()
         fitted, earlier = self._fitted, self._fitted.posterior
         batch, cells = self._read(X)
         weights = np.r_[earlier.row_weight, read_weights(sample_weight, len(cells))]
@@ -78,12 +72,12 @@ class BaseGrowing(BasePYDT):
 
         afresh = cache(lambda: self._encoded(table, weights, declared))
         problem = self._resumable(self._encoded(table, weights, declared, earlier.leaves))
-        if problem and len(problem.leaves.row) < MOST_GROWTH * fitted.run["n_leaves"]:
+        if problem and len(problem.leaves.row) < MOST_GROWTH * fitted.history.n_leaves:
             # A batch of other weights leaves the earlier rows with too many leaves, or too few.
             drift = unevenness(problem.leaves.weight) - MOST_DRIFT
             if drift <= 0 or drift <= unevenness(afresh().leaves.weight):
                 [model] = self._models(problem)
                 posterior = with_new_rows(earlier, problem, model, rng, self.n_jobs)
                 views = self._grown_views(problem, rng)
-                return self._keep(posterior, views, template, fitted.run, goes_on=True)
+                return self._keep(posterior, views, template, fitted.history, goes_on=True)
         return self._run(afresh(), template, rng, goes_on=True)

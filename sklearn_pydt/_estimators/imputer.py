@@ -19,11 +19,11 @@ from .._table.reading import Column, as_eager_frame, is_number
 from .._table.selection import Declared
 from .answers import METHODS, filled_columns
 from .docstrings import with_shared_docs
-from .growing import BaseGrowing
+from .growing import PartialFitMixin
 
 
 @with_shared_docs
-class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
+class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, PartialFitMixin):
     """Fill missing cells from a Pitman-Yor diffusion tree model of the whole table.
 
     It takes numbers, booleans, text and categories as they are, and fills each cell given the rest
@@ -129,7 +129,7 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, BaseGrowing):
             An array holds floats if every column is numeric, and otherwise objects. In a frame,
             means are rounded where a dtype cannot hold fractions.
         """
-        fitted = self._model()
+        fitted = self._state()
         self._check_parameters()
         table, cells = self._read(X)
         output = self._output or get_config()["transform_output"]

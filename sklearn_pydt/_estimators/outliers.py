@@ -17,12 +17,16 @@ from .._columns.cells import Cells
 from .._columns.changes import Changes
 from .._columns.joining import as_before
 from .._columns.kind import Inert
-from .._columns.learning import unstraightened
+from .._columns.learning import Treatment, unstraightened
 from .._columns.levels import Category
-from .._inference.chain import Model
-from .._inference.restarts import Problem
+from .._fitting.viewing import Viewer
+from .._inference.model import Model
+from .._inference.problem import Problem
 from .._inference.schedule import Auto
 from .._jit import Array
+from .._outliers.stand_ins import StandIns, completed, mean_score
+from .._outliers.suspects import Inspector
+from .._outliers.thresholds import alarm_level, outer_fence, tail_fence
 from .._predictive.building import predictive_of
 from .._predictive.cells import judge_cells
 from .._predictive.held_out import (
@@ -41,10 +45,6 @@ from .._table.reading import Column
 from .._table.selection import Declared
 from .base import BasePYDT
 from .docstrings import with_shared_docs
-from .stand_ins import StandIns, completed, mean_score
-from .suspects import Inspector
-from .thresholds import alarm_level, outer_fence, tail_fence
-from .viewing import Viewer
 
 SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds this
 # Times the root of the columns. With fewer rows each leaves its mark on the scales and on Sigma, so
@@ -115,7 +115,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     """
 
     __module__ = "sklearn_pydt"  # so that saved models do not name this file
-    _least_mass = 1.0  # a value is to count as far as it is, however round
+    _treatment = Treatment(least_mass=1.0)  # a value is to count as far as it is, however round
 
     def __init__(
         self,
@@ -259,7 +259,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         gains : ndarray of shape (n_samples, n_features)
             In nats, whatever the columns' units. Near 0 for an ordinary cell or a missing one.
         """
-        cells, posterior = self._read(X)[1], self._model().posterior
+        cells, posterior = self._read(X)[1], self._state().posterior
         verdicts = judge_cells(posterior, cells, leaves_of_rows(posterior, cells), self.n_jobs)
         gains = np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance)
         return gains + self._change_costs(cells)
@@ -292,7 +292,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
                 Roughly the log of how much likelier the cell is as an error than as a true value.
                 If one cell in a thousand is wrong, 7 gives even odds.
         """
-        fitted = self._model()
+        fitted = self._state()
         check_scalar(n_cells, "n_cells", Integral, min_val=1)
         table, cells = (None, fitted.posterior.cells) if X is None else self._read(X)
         return fitted.cached("inspector", self._inspector).worst(cells, table, n_cells, self.n_jobs)
@@ -312,7 +312,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         if self.covariance_type != "auto":
             return super()._models(problem)
         shapes = ("spherical", "auto") if self.novelty else ("spherical",)
-        return [self._model_of(problem, shape, self._is_warped()) for shape in shapes]
+        return [Model.of(problem, self._hyperprior(), shape, self._is_warped()) for shape in shapes]
 
     def _inspector(self) -> Inspector:
         """Learn how the columns depend on one another, which the model of outliers hardly does."""
@@ -321,7 +321,9 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         # This model learns its own warps, as a density does.
         problem = problem._replace(columns=unstraightened(own.columns, own.leaf_cells))
         detector = self._as_fitted().set_params(target_r_hat=None)
-        model_of = partial(detector._model_of, covariance_type="auto", is_warped=True)
+        model_of = partial(
+            Model.of, hyperprior=detector._hyperprior(), covariance_type="auto", is_warped=True
+        )
         joint = detector._infer(problem, [model_of(problem)], rng).posterior
         viewer = Viewer(problem, model_of, detector._effort(), rng, self.n_jobs, self.verbose)
         return Inspector(joint, viewer.fitted(joint), uses_rules=self.rules is not None)

@@ -1,5 +1,6 @@
 """The regressor."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,13 @@ from .._columns.columns import Columns
 from .._columns.grid import FINEST
 from .._columns.kind import Draws, Kind
 from .._columns.numbers import Number
-from .._inference.restarts import Problem
+from .._inference.problem import Problem
 from .._jit import Array
 from .._linear.factors import inputs_of, short_cycles
 from .._linear.learning import Sample, learn_predictor, link_of
-from .._linear.predictor import LinearPredictor
+from .._linear.predictor import LinearPredictor, Regression
 from .._predictive import calibration
-from .._predictive.conditionals import Reading
+from .._predictive.conditionals import Statistic
 from .._rules.keeping import OUTCOME_LEVELS
 from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column
@@ -107,8 +108,8 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
 
     def _quantiles(self, cells: Cells, inputs: Array, stretches: Array, levels: Array) -> Array:
         """Return the model's (rows, levels) quantiles, before the rules."""
-        reading = partial(calibration.stretched_quantiles, levels, stretches)
-        return self._read_targets(cells, inputs, reading, is_spread=True)
+        statistic = partial(calibration.stretched_quantiles, levels, stretches)
+        return self._read_targets(cells, inputs, statistic, is_spread=True)
 
     def _ruled(self, cells: Cells, inputs: Array, stretches: Array, targets: Array) -> Array:
         """Return (any, rows) targets, changed where a rule binds them to their row's seen cells."""
@@ -125,22 +126,23 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         return ruled[:, self.n_features_in_].reshape(targets.shape).copy()
 
     def _read_targets(
-        self, cells: Cells, inputs: Array, reading: Reading, is_spread: bool
+        self, cells: Cells, inputs: Array, statistic: Statistic, is_spread: bool
     ) -> Array:
-        """Return a reading of the trees' draws, after the offset for inputs beyond their range."""
-        unit, scale = self._linear["unit"], self._linear["scale"]
+        """Return a statistic of the trees' draws, after the offset for inputs beyond their range."""
+        unit, scale = self._regression().unit, self._regression().scale
         offsets, deviations = (scale * x[:, 0] for x in self._offsets(inputs))
-        moved = partial(calibration.with_offsets, reading, unit, offsets, deviations * is_spread)
+        moved = partial(calibration.with_offsets, statistic, unit, offsets, deviations * is_spread)
         return self._from_trees(cells, inputs, moved)
 
-    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
+    def _learn(
+        self, problem: Problem, inputs: Array, sample: Sample, fit_trees: Callable[[Problem], None]
+    ) -> Regression:
         """The predictor is a further column, so the trees learn the target's curve against it."""
         unit, targets, scale = link_of(sample)
         predictor, left_out = learn_predictor(sample, targets[:, None], is_logistic=False)
         both = predictor.with_second_output(short_cycles(self._parted(problem.columns)[0]))
         if sum(term.variances[1] for term in both.terms) > LEAST_SECOND:
             predictor = both
-        self._linear = {"predictor": predictor.saved(), "unit": unit, "scale": scale}
         values = predictor.values(inputs)
         values[sample.rows, :1] += left_out
 
@@ -151,10 +153,12 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         scales = np.hypot(own.std(axis=0), predictor.errors)
         fields = np.c_[own.mean(axis=0), scales, (WIDTH * predictor.errors / scales).clip(FINEST)]
         numbers = [Number(first + k, *each) for k, each in enumerate(fields.tolist())]
-        labels = [*columns.labels, *(f"index {k}" for k in range(len(numbers)))]
+        labels = [*columns.labels, *(f"linear predictor {k}" for k in range(len(numbers)))]
         added = Cells.of(np.where(predictor.is_lacking(inputs), np.nan, values))
         cells = Cells(np.c_[cells.values, added.values], np.c_[cells.sides, added.sides])
-        return problem._replace(columns=Columns([*numbers, *columns.kinds], labels), cells=cells)
+        columns = Columns([*numbers, *columns.kinds], labels)
+        fit_trees(problem._replace(columns=columns, cells=cells))
+        return Regression(predictor, unit, scale)
 
     def _learn_stretches(self) -> LinearPredictor:
         """Learn where the intervals are too narrow, from training rows that are left out."""

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,16 +14,17 @@ from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._columns.ignored import Ignored
 from .._columns.kind import Kind
+from .._columns.learning import Treatment
 from .._columns.numbers import Number
 from .._groups import spaced
-from .._inference.restarts import Problem
+from .._inference.problem import Problem
 from .._jit import Array
 from .._linear.extrapolation import SURROGATE_ROWS, offsets
 from .._linear.factors import inputs_of
 from .._linear.learning import Sample
-from .._linear.predictor import LinearPredictor
+from .._linear.predictor import Regression
 from .._posterior.posterior import Posterior
-from .._predictive.conditionals import Reading, answer_column
+from .._predictive.conditionals import Statistic, answer_column
 from .._predictive.held_out import roughly_held_out
 from .._predictive.predictive import Predictive
 from .._rows.leaves import Leaves
@@ -35,9 +37,7 @@ TARGET = "the target"  # its label, in messages and rules
 class BaseSupervised(BasePYDT):
     """A density of the user's columns, then the target, and then any of its linear predictor."""
 
-    _is_joint = False
-    _takes_covariates = False  # the linear predictor has the calendar
-    _linear: dict[str, Any]  # as `_posterior.saved` describes it
+    _treatment = Treatment(is_joint=False, takes_covariates=False)  # the predictor has the calendar
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn trees over the rows and their targets.
@@ -69,7 +69,7 @@ class BaseSupervised(BasePYDT):
         """Validate the targets, and return them as numbers or as levels."""
         raise NotImplementedError
 
-    def _problem(self, X: Any, sample_weight: ArrayLike | None, y: Any = None) -> Problem:
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         target = self._target_column(y)
         if np.ma.is_masked(y) or (np.asarray(y) != np.asarray(y)).any():  # as NaT is
             raise ValueError("y has missing values. Drop their rows.")
@@ -83,17 +83,18 @@ class BaseSupervised(BasePYDT):
         inputs, bases = inputs_of(kinds, problem.cells.values)
         targets = problem.cells.values[:, self.n_features_in_]
         sample = Sample.of(inputs, bases, targets, *_with_thinned(problem.leaves, weights))
-        return self._with_linear(problem, inputs, sample)
+        regression = self._learn(problem, inputs, sample, partial(self._fit_problem, X=X))
+        self._fitted.regression = regression
+        self.categories_.pop(TARGET, None)
 
-    def _with_linear(self, problem: Problem, inputs: Array, sample: Sample) -> Problem:
-        """Learn the linear predictor from a sample of the rows. Return what the trees learn."""
+    def _learn(
+        self, problem: Problem, inputs: Array, sample: Sample, fit_trees: Callable[[Problem], None]
+    ) -> Regression:
+        """Learn the linear predictor from a sample of the rows, and fit the trees."""
         raise NotImplementedError
 
     def _ruled_cells(self, posterior: Posterior) -> Cells:
         return posterior.leaf_cells.replaced(np.s_[:, self.n_features_in_ + 1 :], np.nan)
-
-    def _summarise(self, posterior: Posterior, goes_on: bool) -> None:
-        self.categories_.pop(TARGET, None)
 
     def _parted(self, columns: Columns) -> tuple[list[Kind], Kind]:
         """Return the kinds of X, and that of the target."""
@@ -102,34 +103,34 @@ class BaseSupervised(BasePYDT):
 
     def _open_cells(self, X: Any) -> tuple[Cells, Array]:
         """Return new rows' cells, without a target, and the inputs of their linear predictor."""
-        columns, table = self._model().columns, self._new_table(X)
+        columns, table = self._state().columns, self._new_table(X)
         blank = np.full(len(table[0].values), np.nan)
         table += [Column(label, "number", blank) for label in columns.labels[len(table) :]]
         cells = columns.encode(table)
         return cells, inputs_of(self._parted(columns)[0], cells.values)[0]
 
-    def _predictor(self) -> LinearPredictor:
-        return LinearPredictor.load(self._linear["predictor"])
+    def _regression(self) -> Regression:
+        return cast(Regression, self._fitted.regression)
 
     def _offsets(self, inputs: Array) -> tuple[Array, Array]:
         """Return what inputs beyond their training ranges add to the predictor, and its error."""
         posterior = self._fitted.posterior
         rows = posterior.row_of_leaf[spaced(posterior.n_leaves, SURROGATE_ROWS)]
         known = inputs_of(self._parted(posterior.columns)[0], posterior.cells.values[rows])[0]
-        return offsets(self._predictor(), inputs, known)
+        return offsets(self._regression().predictor, inputs, known)
 
-    def _from_trees(self, cells: Cells, inputs: Array, reading: Reading) -> Array:
-        """Return a reading of new rows' targets. One column needs half of a score's particles."""
+    def _from_trees(self, cells: Cells, inputs: Array, statistic: Statistic) -> Array:
+        """Return a statistic of new rows' targets. One column needs half of a score's particles."""
         whole = self._fitted.predictive
         predictive = Predictive(whole.columns, whole.members, math.ceil(whole.n_particles / 2))
-        return self._answer(predictive, self._for_trees(cells, inputs), reading)
+        return self._answer(predictive, self._for_trees(cells, inputs), statistic)
 
     def _for_trees(self, cells: Cells, inputs: Array) -> Cells:
         """Return new rows as the trees are asked about them.
 
         The trees know nothing beyond the training range, so each number is held within it.
         """
-        kinds, predictor = self._parted(self._fitted.columns)[0], self._predictor()
+        kinds, predictor = self._parted(self._fitted.columns)[0], self._regression().predictor
         values, first = cells.values.copy(), self.n_features_in_ + 1
         for k, ends in predictor.ranges().items():
             if isinstance(kind := kinds[k], Number):
@@ -141,22 +142,22 @@ class BaseSupervised(BasePYDT):
             values[:, first:][predictor.is_lacking(inputs)] = np.nan
         return replace(cells, values=values)
 
-    def _held_out(self, leaves: Array, reading_for: Callable[[Array], Reading]) -> Array:
-        """Return a reading of some leaves, each when it is left out of the trees.
+    def _held_out(self, leaves: Array, statistic_for: Callable[[Array], Statistic]) -> Array:
+        """Return a statistic of some leaves, each when it is left out of the trees.
 
-        `reading_for` gives the reading for a fold's targets.
+        `statistic_for` gives the statistic for a fold's targets.
         """
         posterior = self._fitted.posterior
         cells, order, found = posterior.cells[posterior.row_of_leaf[leaves]], [], []
         for rows, predictive in roughly_held_out(posterior, leaves):
-            reading = reading_for(cells.values[rows, self.n_features_in_])
+            statistic = statistic_for(cells.values[rows, self.n_features_in_])
             order.append(np.flatnonzero(rows))
-            found.append(self._answer(predictive, cells[rows], reading))
+            found.append(self._answer(predictive, cells[rows], statistic))
         return np.concatenate(found)[np.concatenate(order).argsort()]
 
-    def _answer(self, predictive: Predictive, cells: Cells, reading: Reading) -> Array:
-        """Return a reading of each row's target."""
-        return answer_column(predictive, cells, self.n_features_in_, reading, self.n_jobs)
+    def _answer(self, predictive: Predictive, cells: Cells, statistic: Statistic) -> Array:
+        """Return a statistic of each row's target."""
+        return answer_column(predictive, cells, self.n_features_in_, statistic, self.n_jobs)
 
 
 def _with_thinned(leaves: Leaves, weights: Array) -> tuple[Array, Array]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,48 +10,15 @@ from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
+from .._posterior.metric import Metric
 from .._tree.inheritance import Lineages
 from .._tree.messages import collect
 from .._tree.state import State, bands_of, postorder
-from .covariance import Basis, CovariancePosterior, Scatter, Structure, add_up, log_marginal
-from .hyperparameters import Hyperprior, Scalars, node_width
+from .covariance import Basis, CovariancePosterior, Scatter, add_up, log_marginal
+from .hyperparameters import Scalars, node_width
+from .model import Model
 from .offers import COUNT, Rules, tabulate
 from .rates import RATE_MEAN, redraw_counts, redraw_levels
-
-
-class Model(NamedTuple):
-    """What every chain of a fit has in common."""
-
-    hyperprior: Hyperprior
-    structure: Structure
-    warped: Array  # the coordinates that the warp applies to
-    learns_warp: bool
-    tail_limit: float = math.inf
-    power_warps_only: bool = False  # the other terms can close the valley between two clusters
-    n_latent_passes: int = 1  # in each sweep
-    shares: tuple[Array, ...] = ()  # of each inherited column's levels among the rows
-    frees_noise: bool = True  # whether there are rows enough for the directions' noise to differ
-
-    @property
-    def is_star(self) -> bool:
-        """Whether alpha = 1, where all rows leave the root at once and the tree cannot move."""
-        return self.hyperprior.alpha == 1
-
-
-class Observations(NamedTuple):
-    """What is known of some rows."""
-
-    intervals: Intervals  # before any warp
-    levels: Array  # (rows, J) of the inherited columns, numbered as in Lineages
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The number of rows, and that of coordinates and inherited columns together."""
-        return len(self.levels), self.intervals.lower.shape[1] + self.levels.shape[1]
-
-    def take(self, rows: Array) -> "Observations":
-        """Return some of the rows."""
-        return Observations(self.intervals.take(rows), self.levels[rows])
 
 
 @dataclass
@@ -186,6 +152,11 @@ class Chain:
     def internal(self) -> Array:
         """Return the slots of the internal nodes in use, children first."""
         return self.order[self.order >= len(self.rows)][:-1]
+
+    def metric(self) -> Metric:
+        """Return the present metric among rows."""
+        g = float(np.median(self.state.nodes["g"][self.internal()]))
+        return Metric(self.covariance, self.noise, g, self.log_rates, self.shares)
 
     def log_latent_units(self) -> float:
         """Return the Jacobian that frees the log joint of the unwarped coordinates' scale.

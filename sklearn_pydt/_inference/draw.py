@@ -40,7 +40,8 @@ def take_draw(chain: Chain) -> Draw:
         latent=latent.astype(np.float32),
         noise_offsets=noise_offsets,
         log_rates=chain.log_rates.copy(),
-        sampler=np.r_[chain.scalars, chain.ratios, np.ones(len(covariance.rest))],
+        scalars=np.array(chain.scalars),
+        ratios=np.r_[chain.ratios, np.ones(len(covariance.rest))],
     )
 
 

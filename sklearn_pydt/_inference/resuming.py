@@ -11,8 +11,10 @@ from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout
 from .._tree.inheritance import Lineages
 from .._tree.state import State, new_nodes
-from .chain import Chain, Model, Observations
+from .chain import Chain
 from .hyperparameters import Scalars
+from .model import Model
+from .problem import Observations
 from .start import find_neighbours, first_values, unattached
 
 
@@ -21,6 +23,11 @@ class Kept(NamedTuple):
 
     posterior: Posterior
     draw: int
+
+    @classmethod
+    def last_of_chains(cls, posterior: Posterior) -> list["Kept"]:
+        """Return each chain's last draw."""
+        return [cls(posterior, end - 1) for end in np.bincount(posterior.chain).cumsum().tolist()]
 
     @property
     def warp(self) -> Warp:
@@ -60,10 +67,8 @@ def resume_chain(
         values = first_values(model, intervals, table.levels[rows], warp, rng, known)
     state = State.of(new_nodes(parent, g), values.shape[1])
     lineages = Lineages.of(table.levels[rows], model.shares)
-    scalars, ratios = np.split(posterior.sampler[draw], [len(Scalars._fields)])
-    chain = Chain(
-        model, rng, check_cancelled, rows, values, state, lineages, Scalars(*scalars.tolist()), warp
-    )
+    scalars, ratios = Scalars(*posterior.scalars[draw].tolist()), posterior.ratios[draw]
+    chain = Chain(model, rng, check_cancelled, rows, values, state, lineages, scalars, warp)
     chain.set_intervals(table.intervals.take(rows))
     if chain.is_partly_latent:  # they were saved in single precision
         chain.leaves = chain.leaves.clip(*chain.warped_intervals)

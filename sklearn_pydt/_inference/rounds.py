@@ -12,8 +12,9 @@ import numpy as np
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .chain import Model
-from .restarts import Problem, Restart
+from .model import Model
+from .problem import Problem
+from .restarts import Restart
 from .resuming import Kept
 from .run import Run
 from .schedule import Schedule

@@ -9,8 +9,10 @@ from .._jit import Array
 from .._parallel import Monitor
 from .._posterior.posterior import Draw, typical_noise
 from .._sizes import ENOUGH_ROWS
-from .chain import Chain, Model, Observations
+from .chain import Chain
 from .draw import draws_on_one_tree, take_draw
+from .model import Model
+from .problem import Observations
 from .resuming import Kept, resume_chain
 from .schedule import Schedule
 from .start import Start, find_neighbours, grow, start_chain

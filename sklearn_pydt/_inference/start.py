@@ -14,13 +14,15 @@ from scipy.stats import iqr
 from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
-from .._posterior.metric import level_lengths, level_points, sibling_points
+from .._posterior.metric import level_points
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
 from .._tree.inheritance import Lineages
 from .._tree.state import NONE, State, new_nodes
-from .chain import Chain, Model, Observations
+from .chain import Chain
 from .latent import start_latent_values
+from .model import Model
 from .neighbours import nearest_neighbours, spatial_order
+from .problem import Observations
 from .sweep import regraft, update_covariance
 
 COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
@@ -85,18 +87,8 @@ def focus_weights(values: Array) -> Array:
 
 def find_neighbours(chain: Chain) -> None:
     """List each row's neighbours under the present model."""
-    points = _points(chain, chain.leaves, chain.lineages.level[: len(chain.rows)])
+    points = chain.metric().points(chain.leaves, chain.lineages.level[: len(chain.rows)], chain.rng)
     chain.neighbours = nearest_neighbours(points, chain.rng, chain.check_cancelled)
-
-
-def _points(chain: Chain, values: Array, levels: Array) -> Array:
-    """Place rows by the present metric, at the median time of the tree."""
-    g = float(np.median(chain.state.nodes["g"][chain.internal()]))
-    points = sibling_points(chain.covariance.whiten(values), chain.noise, g)
-    if not levels.size:
-        return points
-    lengths = level_lengths(chain.log_rates, chain.shares, g)
-    return np.c_[points, level_points(levels, lengths, chain.rng)]
 
 
 def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
@@ -107,7 +99,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     chain.check_cancelled()
     intervals, levels = table.intervals.take(new_rows), table.levels[rows]
     values = first_values(chain.model, intervals, levels, chain.warp, chain.rng, chain.leaves)
-    points = _points(chain, values, levels)
+    points = chain.metric().points(values, levels, chain.rng)
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
     chain.set_intervals(table.intervals.take(chain.rows))

@@ -10,10 +10,12 @@ import numpy as np
 
 from .._parallel import Monitor, run_jobs
 from .._posterior.posterior import Draw, Posterior
-from .chain import Chain, Model
+from .chain import Chain
 from .draw import SPACING, draws_on_one_tree, take_draw
 from .latent import redraw_latent_values
-from .restarts import Problem, Restart, posterior_of
+from .model import Model
+from .problem import Problem
+from .restarts import Restart, posterior_of
 from .resuming import Kept, resume_chain
 from .sweep import regraft, sweep, update_globals
 from .times import update_times

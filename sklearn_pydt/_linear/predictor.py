@@ -90,3 +90,21 @@ class LinearPredictor(NamedTuple):
         """Return the training range of each input that has a spline."""
         factors = (factor for term in self.terms for factor in term.factors)
         return {x.input: x.knots[[0, -1]] for x in factors if x.basis == "spline"}
+
+
+class Regression(NamedTuple):
+    """What a classifier or a regressor learned beside its trees."""
+
+    predictor: LinearPredictor
+    unit: float = 0.0  # of a regressor's link, as `link_of` gives it and the next
+    scale: float = 0.0
+    pooling: Array | None = None  # a classifier's weights of the predictor, against the trees
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Regression":
+        """Undo `saved`."""
+        return cls(**saved)._replace(predictor=LinearPredictor.load(saved["predictor"]))
+
+    def saved(self) -> dict[str, Any]:
+        """Return arrays and plain values."""
+        return self._asdict() | {"predictor": self.predictor.saved()}

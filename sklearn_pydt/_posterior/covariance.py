@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from .._columns.warp import Warp
 from .._jit import Array
 
 
@@ -64,3 +65,15 @@ def _transform(rows: Array, block: Array, rest: Array) -> Array:
     if not len(rest):
         return rows @ block
     return np.hstack([rows[:, : len(block)] @ block, rows[:, len(block) :] * rest])
+
+
+def mean_covariance(draws: list[tuple[Covariance, Warp]], numbers: Array) -> Array:
+    """Return the mean of some draws' Sigma, taken back through their warps at the centre."""
+    blocks, rests = [], []
+    for (block, rest), warp in draws:
+        slope = np.ones(len(block) + len(rest))
+        slope[numbers] = warp.bend(np.zeros(len(numbers)))[1]
+        factor = np.linalg.inv(block) / slope[: len(block)]
+        blocks.append(factor.T @ factor)
+        rests.append((rest * slope[len(block) :]) ** -2)
+    return block_diag(np.mean(blocks, axis=0), np.diag(np.mean(rests, axis=0)))

@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from .._columns.cells import Cells
 from .._columns.columns import Columns
@@ -21,6 +22,7 @@ from .._columns.warp import TAIL_LIMIT, Warp
 from .._jit import Array
 from .._prior import log_first_rate
 from .early_migrations import Saved
+from .posterior import PARAMETERS
 
 _DEFINING = ("theta", "alpha", "c", "covariance_type", "warp", "algorithm", "novelty")
 _OF_NUMBERS = ("centre", "scale", "step", "log_unit", "grid", "is_text", "clock", "week", "months")
@@ -44,16 +46,21 @@ def from_format_3(state: Saved) -> Saved:
     columns = given_one_another(Columns(kinds, columns.labels), leaves, jumps={})
     posterior |= {"columns": columns.saved(), "cells": cells.values, "sides": cells.sides}
     posterior["latent_values"] = _latent_values(posterior, columns, leaves, seeds)
-    if not fitted["run"]:  # release 0.2 saved nothing of its chains
-        model = {name: state[name] for name in _DEFINING if name in state}
-        fitted["run"] = {"model": model, "n_leaves": 0, "kept": []}
+    run = fitted.pop("run")
+    if not run:  # release 0.2 saved nothing of its chains
+        run = {"model": {x: state[x] for x in _DEFINING if x in state}, "n_leaves": 0, "kept": []}
         posterior["sampler"] = _sampler(posterior, state["theta"])
-    if "_index" in state:
-        state["_linear"] = _linear(state.pop("_index"), columns, state["n_features_in_"])
-    return state | {"_fitted": fitted | {"posterior": posterior, "views": None}}
+    run["parameters"] = run.pop("model")
+    posterior["parameters"] = unstructured_to_structured(np.array(posterior["scalars"]), PARAMETERS)
+    posterior["scalars"], posterior["ratios"] = np.hsplit(np.array(posterior.pop("sampler")), [6])
+    index, evidence = state.pop("_index", None), state.pop("_evidence", None)
+    splits = {"evidence": evidence, "examples": [], "n_numbers": state.pop("_n_numbers", 0)}
+    fitted["splits"] = None if evidence is None else splits
+    fitted["regression"] = index and _regression(index, columns, state["n_features_in_"])
+    return state | {"_fitted": fitted | {"posterior": posterior, "views": None, "history": run}}
 
 
-def _linear(index: Saved, columns: Columns, n_features: int) -> Saved:
+def _regression(index: Saved, columns: Columns, n_features: int) -> Saved:
     """Each kind had a coefficient for being missing, and then its levels' or a line and hats."""
     kinds, terms = [kind for kind in columns.kinds if np.max(kind.feature) < n_features], []
     for j, (kind, knots, own) in enumerate(

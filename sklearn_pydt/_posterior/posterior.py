@@ -17,6 +17,9 @@ from .._tree.copies import with_copies
 from .._tree.tree import Tree
 from .covariance import Covariance
 
+# The Student's t that a new contrast follows has "dof" degrees of freedom.
+PARAMETERS = np.dtype([(name, float) for name in ("theta", "alpha", "c", "noise", "dof")])
+
 
 class Draw(NamedTuple):
     """One kept state of a chain."""
@@ -30,7 +33,8 @@ class Draw(NamedTuple):
     latent: Array  # the leaves' warped values where their intervals are not exact, row by row
     noise_offsets: Array  # log(its noise / `noise`) for each of the covariance's directions
     log_rates: Array  # (J, 3) of the inherited columns
-    sampler: Array  # what a chain needs besides, to resume: its Scalars, and the D ratios
+    scalars: Array  # the chain's Scalars, from which it can resume
+    ratios: Array  # (D,) and the diagonal that its Sigma is shrunk to
 
 
 def typical_noise(log_noise: float, offsets: Array) -> float:
@@ -55,16 +59,17 @@ class Posterior:
     leaf_of_row: Array
     parent: Array  # (T, 2L - 1), padded with -1 after the root
     g: Array  # (T, L - 1), padded likewise
-    scalars: Array  # (T, 5): theta, alpha, c, the noise and the degrees of freedom
+    parameters: Array  # (T,) PARAMETERS
     block: Array  # (T, n_coupled, n_coupled), as in Covariance
     rest: Array  # (T, D - n_coupled)
     latent_values: Array  # (T, latent cells)
     chain: Array  # (T,)
     knots: Array  # (G,) of the warps' splines
     slopes: Array  # (C, G, numeric columns)
-    noise_offsets: Array  # (T, D), as in Draw, like the next two
+    noise_offsets: Array  # (T, D), as in Draw, like the rest
     log_rates: Array  # (T, J, 3)
-    sampler: Array  # (T, 6 + D)
+    scalars: Array  # (T, 6)
+    ratios: Array  # (T, D)
     _leaf_values: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -99,7 +104,7 @@ class Posterior:
             leaves.of_row.astype(np.int32),
             parent,
             g,
-            np.array([(*draw.parameters, draw.noise, draw.dof) for draw in draws]),
+            np.array([(*draw.parameters, draw.noise, draw.dof) for draw in draws], PARAMETERS),
             np.array([covariance.block for covariance in covariances]),
             np.array([covariance.rest for covariance in covariances]),
             np.array([draw.latent for draw in draws]),
@@ -108,7 +113,8 @@ class Posterior:
             np.array([warp.slopes_at(knots) for warp in warps]),
             np.array([draw.noise_offsets for draw in draws]),
             np.array([draw.log_rates for draw in draws]),
-            np.array([draw.sampler for draw in draws]),
+            np.array([draw.scalars for draw in draws]),
+            np.array([draw.ratios for draw in draws]),
         )
 
     @classmethod
@@ -188,6 +194,10 @@ class Posterior:
     def covariance(self, draw: int) -> Covariance:
         """Return a draw's Sigma."""
         return Covariance(np.array(self.block[draw]), np.array(self.rest[draw]))
+
+    def noise(self, draw: int) -> Array:
+        """Return a draw's noise in each direction."""
+        return self.parameters["noise"][draw] * np.exp(self.noise_offsets[draw])
 
     def leaf_values(self, draw: int) -> Array:
         """Return the (leaves, D) warped values that a draw's tree was sampled on."""

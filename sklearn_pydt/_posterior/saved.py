@@ -1,16 +1,15 @@
 """The saved form of an estimator, and the steps that bring an old one up to date.
 
-An estimator's state is its parameters, its attributes, and "_fitted". The private attributes are
-the clustering's "_evidence", "_examples" and "_n_numbers", a predictor's "_linear", and the
-imputer's "_output". None names a private class. "_linear" has the fields of a LinearPredictor, with
-the regressor's "unit" and "scale" from `link_of`, or the classifier's "pooling" weights. In the
-present format "_fitted" is a dict of
+An estimator's state is its parameters, its attributes, the imputer's "_output", and "_fitted". None
+names a private class. In the present format "_fitted" is a dict of
 
 - "posterior": the fields of Posterior, with those of each column's Kind;
 - "views": None, or the fields of Views, whose posteriors leave out the rows and leaves;
 - "template": the training frame without its rows, or None;
 - "rules": the fields of each Rule, and the variables' options;
-- "run": what the chains last ran on, as `Fitted` explains.
+- "history": the fields of History;
+- "splits": None, or a clustering's fields of Splits;
+- "regression": None, or a predictor's fields of Regression.
 
 A model of release 0.1 has the fields of `FittedMixtures` in place of those.
 

@@ -58,10 +58,9 @@ def located(
     if is_kept is not None and not is_kept.all():
         parent, old = prune(parent, is_kept)
         g, values, levels, weights = g[old], values[is_kept], levels[is_kept], weights[is_kept]
-    theta, alpha, c, noise, _ = posterior.scalars[draw].tolist()
-    noises = noise * np.exp(posterior.noise_offsets[draw])
+    prior = posterior.parameters[["theta", "alpha", "c"]][draw].tolist()
     inheritance = posterior.log_rates[draw], posterior.columns.frequencies
-    law = Evolution((theta, alpha, c), posterior.covariance(draw), noises, *inheritance)
+    law = Evolution(prior, posterior.covariance(draw), posterior.noise(draw), *inheritance)
     return locate(parent, g, values, levels, law, rng, weights)
 
 
@@ -76,7 +75,7 @@ def member_of(
 
     `sigma` replaces the draw's Sigma and its degrees of freedom.
     """
-    covariance, dof = sigma or (posterior.covariance(draw), posterior.scalars[draw, -1])
+    covariance, dof = sigma or (posterior.covariance(draw), posterior.parameters["dof"][draw])
     leaves = LeafRows(posterior.row_of_leaf[weight > 0], weight[weight > 0] / weight.max())
     numbers, n_coordinates = posterior.columns.numbers, posterior.columns.n_coordinates
     # Particles take a diagonal Sigma's intervals far quicker than weighing every component does.

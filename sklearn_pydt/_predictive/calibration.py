@@ -12,14 +12,14 @@ from .._columns.kind import Draws, Kind
 from .._columns.numbers import Number
 from .._columns.scaling import compress, expand
 from .._jit import Array
-from .conditionals import Reading
+from .conditionals import Statistic
 from .member import GOLDEN
 
 MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
 
 
 def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
-    """The reading of each row's normal score. A tie takes a random place among its draws."""
+    """The statistic of each row's normal score. A tie takes a random place among its draws."""
     rng, own = np.random.default_rng(rows), targets[rows, None]
     drawn = kind.draw(np.concatenate(draws.latent), rng).reshape(len(rows), -1)
     below = (drawn < own) + (drawn == own) * rng.random(own.shape)
@@ -28,7 +28,7 @@ def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Arra
 
 
 def with_offsets(
-    reading: Reading,
+    statistic: Statistic,
     unit: float,
     offsets: Array,
     deviations: Array,
@@ -36,7 +36,7 @@ def with_offsets(
     draws: Draws,
     rows: Array,
 ) -> Array:
-    """A reading of draws that have first been moved by a normal offset for each row.
+    """A statistic of draws that have first been moved by a normal offset for each row.
 
     The offsets are to asinh(y / unit), or to y if the unit is 0. Growth by a factor goes on only
     along its tangent, so that one far cell gives no absurd answer, and decay stops at 0.
@@ -49,11 +49,11 @@ def with_offsets(
         if unit:
             steps = np.where(steps > 0, np.log1p(steps.clip(0)), steps.clip(-values.clip(0)))
         draws.latent[moved, :, 0] = kind.coordinates(expand(values + steps, unit))
-    return reading(kind, draws, rows)
+    return statistic(kind, draws, rows)
 
 
 def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
-    """The reading of (rows, len(q)) quantiles, after each row's stretch."""
+    """The statistic of (rows, len(q)) quantiles, after each row's stretch."""
     stretch = stretches[rows].clip(1 / MOST_STRETCH, MOST_STRETCH)
     order = draws.latent.sum(axis=2).argsort(axis=1)
     ranks = np.take_along_axis(draws.weights, order, 1).cumsum(axis=1)[:, :-1].clip(max=1.0)

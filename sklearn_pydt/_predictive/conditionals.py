@@ -20,10 +20,8 @@ from .evidence import Exact
 from .member import Request
 from .predictive import ROUGH_PARTICLES, Predictive
 
-# Turns a kind's draws for some rows into their (answers, rows) cells.
-Statistic = Callable[[Kind, Draws], Array]
-# Turns them, and those rows' indices, into an array with a row for each.
-Reading = Callable[[Any, Draws, Array], Array]
+# Turns a kind's draws for some rows, and those rows' indices, into an array with a row for each.
+Statistic = Callable[[Any, Draws, Array], Array]
 
 
 class Swarm(NamedTuple):
@@ -49,20 +47,20 @@ def summarise(
     return cells.on_their_sides(filled)
 
 
-def means(rooms: list[Room], kind: Kind, draws: Draws) -> Array:
+def means(rooms: list[Room], kind: Kind, draws: Draws, _: Array) -> Array:
     """The statistic of means, as far as each column has room for them."""
     own = {rooms[j] for j in np.atleast_1d(kind.feature)}
-    return kind.mean(draws, own.pop() if len(own) == 1 else "other")[None]
+    return kind.mean(draws, own.pop() if len(own) == 1 else "other")[:, None]
 
 
-def medians(kind: Kind, draws: Draws) -> Array:
+def medians(kind: Kind, draws: Draws, _: Array) -> Array:
     """The statistic of medians."""
-    return kind.median(draws)[None]
+    return kind.median(draws)[:, None]
 
 
-def quantiles(q: Array, kind: Kind, draws: Draws) -> Array:
+def quantiles(q: Array, kind: Kind, draws: Draws, _: Array) -> Array:
     """The statistic of quantiles."""
-    return kind.quantiles(draws, q)
+    return kind.quantiles(draws, q).swapaxes(0, 1)
 
 
 def sample(predictive: Predictive, n_rows: int, rng: np.random.Generator) -> Array:
@@ -111,26 +109,26 @@ def answer_column(
     predictive: Predictive,
     cells: Cells,
     feature: int,
-    reading: Reading,
+    statistic: Statistic,
     n_jobs: int | None,
 ) -> Array:
-    """Return a reading of one column, given the others."""
+    """Return a statistic of one column, given the others."""
     kind = predictive.columns.kind_of_features()[feature]
     hidden = cells.replaced(np.s_[:, kind.feature], np.nan)
-    return read_column(predictive, hidden, feature, reading, n_jobs)
+    return column_statistic(predictive, hidden, feature, statistic, n_jobs)
 
 
-def read_column(
-    predictive: Predictive, cells: Cells, feature: int, reading: Reading, n_jobs: int | None
+def column_statistic(
+    predictive: Predictive, cells: Cells, feature: int, statistic: Statistic, n_jobs: int | None
 ) -> Array:
-    """Return a reading of a column that is missing or censored in every row."""
+    """Return a statistic of a column that is missing or censored in every row."""
     kind = predictive.columns.kind_of_features()[feature]
     n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
-    return predictive.in_batches(partial(_column, kind, reading), cells, n_jobs, n_draws)
+    return predictive.in_batches(partial(_column, kind, statistic), cells, n_jobs, n_draws)
 
 
 def level_probabilities(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
-    """The reading of one column's (rows, levels) probabilities."""
+    """The statistic of one column's (rows, levels) probabilities."""
     return kind.column_probabilities(draws, feature)
 
 
@@ -145,7 +143,7 @@ def _summarise(
     known = cells.known()
     filled = np.repeat(known[:, None], n_answers, axis=1)
     for kind, rows, draws in draws_by_kind(predictive, cells, np.isnan(known), monitor):
-        for i, guesses in enumerate(statistic(kind, draws)):
+        for i, guesses in enumerate(statistic(kind, draws, rows).swapaxes(0, 1)):
             part = filled[rows, i]
             part[:, kind.feature] = kind.fill(part[:, kind.feature], guesses)
             filled[rows, i] = part
@@ -154,7 +152,7 @@ def _summarise(
 
 def _column(
     kind: Kind,
-    reading: Reading,
+    statistic: Statistic,
     predictive: Predictive,
     cells: Cells,
     rows: Array,
@@ -162,7 +160,7 @@ def _column(
 ) -> Array:
     asked = np.zeros(cells.values.shape, dtype=bool)
     asked[:, kind.feature] = True
-    return reading(kind, next(draws_by_kind(predictive, cells, asked, monitor))[2], rows)
+    return statistic(kind, next(draws_by_kind(predictive, cells, asked, monitor))[2], rows)
 
 
 def _draw(

@@ -133,7 +133,7 @@ def _member_without(
     if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
         return member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
     tree, weight = located(posterior, draw, ~is_out), posterior.leaf_weight * ~is_out
-    covariance, dof = posterior.covariance(draw), posterior.scalars[draw, -1]
+    covariance, dof = posterior.covariance(draw), posterior.parameters["dof"][draw]
     k, dof_left = len(covariance.block), dof - is_out.sum()
     if not covariance.is_full():  # a few variances owe little to any one row
         return member_of(posterior, draw, tree, weight)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
 from .._columns.cells import Cells, Intervals
@@ -94,18 +93,6 @@ class Predictive:
     def sample_of_margins(self, rng: np.random.Generator) -> Array:
         """Draw enough rows to measure each margin, or in a wide table as many as fit in memory."""
         return self.sample(min(N_MODEL_DRAWS, CELLS_IN_MEMORY // len(self.columns.labels)), rng)
-
-    def covariance(self) -> Array:
-        """Return the mean of Sigma, in standardised units at each column's centre."""
-        blocks, rests = [], []
-        for member in self.members:
-            block, rest = member.mixture.covariance
-            slope = np.ones(len(block) + len(rest))
-            slope[member.numbers] = member.warp.bend(np.zeros(len(member.numbers)))[1]
-            factor = np.linalg.inv(block) / slope[: len(block)]
-            blocks.append(factor.T @ factor)
-            rests.append((rest * slope[len(block) :]) ** -2)
-        return block_diag(np.mean(blocks, axis=0), np.diag(np.mean(rests, axis=0)))
 
     def evidence(self, cells: Cells, exact: Exact = "off the grid") -> Evidence:
         """Return what some cells say."""

@@ -48,11 +48,17 @@ class Assignment:
         self.junctions, self.root = self.layout.junctions(parent), len(parent) - 1
         self.children, self.n_groups = linkage[::-1, :2].astype(np.intp), n_groups
         self._examples, self._discriminants = dict(enumerate(given)), dict[int, Discriminant]()
+        self._first_leaves: dict[int, int] = {}
         # A light row is among the examples by luck, and stands for others.
         self.weights = np.full(len(self.cells), posterior.leaf_weight.sum() / N_LANDMARKS)
         np.maximum.at(self.weights, posterior.row_of_leaf, posterior.leaf_weight)
         # Or rounding would decide between equal clusters, and differently in each method.
         self.weights *= np.linspace(1 + 1e-8, 1, len(self.cells))
+
+    def _first_leaf(self, node: int) -> int:
+        if node not in self._first_leaves:
+            self._first_leaves[node] = self.layout.order[self._places(node)].min()
+        return self._first_leaves[node]
 
     def _places(self, node: int) -> Array:
         return self.layout.start[node] + np.arange(self.layout.size[node])
@@ -86,7 +92,7 @@ class Assignment:
         """Return each row's probability of each cluster, numbered as by `cut_linkage`."""
         batches = gen_batches(len(cells), 1 + CELLS_A_CALL * 4 // max(len(self.features), 1))
         parts = [self._descend(self.features.points(cells[rows]), n_clusters) for rows in batches]
-        nodes = sorted(parts[0], key=lambda node: self.layout.order[self._places(node)].min())
+        nodes = sorted(parts[0], key=self._first_leaf)
         return np.vstack([np.column_stack([part[node] for node in nodes]) for part in parts])
 
     def _descend(self, points: Array, n_clusters: int) -> dict[int, Array]:

@@ -32,6 +32,14 @@ class Consensus(NamedTuple):
     examples: list[Array]  # as in Assignment, for the splits that assigned the rows
 
 
+class Splits(NamedTuple):
+    """What a clustering keeps of its consensus, besides the linkage."""
+
+    evidence: Array
+    examples: list[Array]  # models of 0.3 and before have none
+    n_numbers: int  # that its clusters have had
+
+
 def summary_tree(posterior: Posterior, shape: Tree | None = None) -> Tree:
     """Return the consensus, or a given shape, with times and support. Under EM, the best tree."""
     if posterior.greedy:

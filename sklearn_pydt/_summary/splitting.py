@@ -9,12 +9,12 @@ import numpy as np
 
 from .._groups import Groups, spaced
 from .._jit import Array
+from .._posterior.metric import squared_distances
 from .._posterior.posterior import Posterior
 from .distances import Line, affinities, dissimilarities
 from .evidence import UNTESTED, Cut, Node
 from .features import centred
 from .landmarks import features_of, landmarks_of
-from .metrics import squared_distances
 from .spectral import gain_of, spectral_cut, two_means
 
 MAX_CLUSTERS = 100  # deeper splits are not tested, which bounds the count

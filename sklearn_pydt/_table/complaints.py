@@ -11,13 +11,13 @@ class ColumnError(ValueError, TypeError):
     """A line for each column that cannot be read. scikit-learn expects both of its bases."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called the package. Python 3.12 has `skip_file_prefixes` for this."""
     frames = traceback.walk_stack(inspect.currentframe())
     is_ours = [
         frame.f_globals.get("__name__", "").startswith("sklearn_pydt.") for frame, _ in frames
     ]
-    warnings.warn(message, UserWarning, stacklevel=1 + is_ours.index(False))
+    warnings.warn(message, category, stacklevel=1 + is_ours.index(False))
 
 
 class Complaints(list[str]):

@@ -139,7 +139,7 @@ def _log_integral(factors: list[Factor], kind: Kind, cells: Cells, n_jobs: int |
     n_nodes = min(NODES_A_VIEW, math.ceil(MOST_NODES / len(factors))) * len(factors)
     levels = (np.arange(n_nodes) + 0.5) / n_nodes
     nodes = [
-        conditionals.read_column(
+        conditionals.column_statistic(
             factor.predictive,
             factor.own(cells),
             int(np.searchsorted(factor.features, np.min(kind.feature))),
@@ -159,7 +159,7 @@ def _log_integral(factors: list[Factor], kind: Kind, cells: Cells, n_jobs: int |
 
 
 def _nodes(levels: Array, kind: Number | Category, draws: Draws, _: Array) -> Array:
-    """The reading of a column's (rows, nodes) quantiles, within no limits, in any order."""
+    """The statistic of a column's (rows, nodes) quantiles, within no limits, in any order."""
     if isinstance(kind, Category):
         reached = kind.probabilities(draws).cumsum(axis=1)[:, None, :-1]
         return kind.cells_of((reached < levels[:, None]).sum(axis=2))

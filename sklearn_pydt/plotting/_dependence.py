@@ -9,14 +9,14 @@ from matplotlib.colors import PowerNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from .._estimators.answers import BaseDensity
+from .._estimators.answers import DensityMixin
 from ._common import LITERAL, LONGEST_NAME, axes, check_model
 
 MOST_NAMES = 100  # more could not be read
 LEAST_TOP = 0.5  # nats at the top of the scale, so that unrelated columns stay pale
 
 
-def plot_dependence(model: BaseDensity, *, ax: Axes | None = None) -> Axes:
+def plot_dependence(model: DensityMixin, *, ax: Axes | None = None) -> Axes:
     """Draw the mutual information of each pair of columns, with related ones side by side.
 
     Parameters
@@ -39,7 +39,7 @@ def plot_dependence(model: BaseDensity, *, ax: Axes | None = None) -> Axes:
     >>> X = load_wine(as_frame=True).data
     >>> ax = plot_dependence(PYDTDensity(random_state=0).fit(X))
     """
-    check_model(model, BaseDensity, "a PYDTDensity or a PYDTClustering")
+    check_model(model, DensityMixin, "a PYDTDensity or a PYDTClustering")
     information = model.dependence()
     n = len(information)
     np.fill_diagonal(information, 0.0)

@@ -7,7 +7,7 @@ from .._jit import Array
 from .._sizes import ENOUGH_ROWS, SMALL_GROUP
 
 
-class Gaps:
+class Missingness:
     """A decision tree for each column with gaps, from the fullest column on.
 
     Each sees the columns before it, and where those are missing. The diffusion tree cannot serve:

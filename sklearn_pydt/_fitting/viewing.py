@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference.chain import Model
-from .._inference.restarts import Problem, posterior_of, select
+from .._inference.model import Model
+from .._inference.problem import Problem
+from .._inference.restarts import posterior_of, select
 from .._inference.resuming import Kept
 from .._inference.rounds import Plan, Rounds
 from .._inference.schedule import Effort, Schedule, plan
@@ -65,10 +66,8 @@ class Viewer(NamedTuple):
         """Run some views' chains on from their last draws."""
         plans = []
         for own, posterior in zip(self._plans(views.layout), views.posteriors, strict=True):
-            ends = np.bincount(posterior.chain).cumsum().tolist()
-            plans.append(
-                own._replace(resumed=[(Kept(posterior, i - 1), np.empty(0)) for i in ends])
-            )
+            chains = [(kept, np.empty(0)) for kept in Kept.last_of_chains(posterior)]
+            plans.append(own._replace(resumed=chains))
         with progress_bar(self.verbose) as bar:
             run_as_planned(rounds := Rounds(plans, self.rng, self.n_jobs, bar))
         return self._pooled(views.layout, rounds, joint)

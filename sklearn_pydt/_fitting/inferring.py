@@ -1,12 +1,13 @@
 """From a problem to a posterior: plan the chains, run or resume them, and pool their trees."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inference.chain import Model
-from .._inference.restarts import Problem, Restart, posterior_of, select, traces_of
+from .._inference.model import Model
+from .._inference.problem import Problem
+from .._inference.restarts import Restart, posterior_of, select, traces_of
 from .._inference.resuming import Kept
 from .._inference.rounds import Plan, Rounds
 from .._inference.run import TRACED
@@ -16,10 +17,17 @@ from .._parallel import progress_bar
 from .._posterior.diagnostics import worst_r_hat
 from .._posterior.posterior import Posterior
 from .._predictive.held_out import roughly_held_out
-from .fitted import Fitted
 from .stopping import run_as_planned, run_to_target, run_while_rising
 
 Chains = list[list[tuple[Kept, Array]]]  # of each model: a last draw, and the trace that led to it
+
+
+class History(NamedTuple):
+    """What the chains last ran on, before any rows that `partial_fit` has brought in."""
+
+    parameters: dict[str, Any]  # those that define the model
+    n_leaves: int
+    kept: list[list[int]]  # for each model, the rows of `trace_` whose chains are in the posterior
 
 
 class Outcome(NamedTuple):
@@ -85,12 +93,9 @@ def infer(
     return Outcome(posterior_of(problem, pooled, effort.greedy), by_model, kept, complaint)
 
 
-def kept_chains(fitted: Fitted, traces: dict[str, Array]) -> Chains:
+def kept_chains(posterior: Posterior, history: History, traces: dict[str, Array]) -> Chains:
     """Return a model's chains, to resume. A trace that was made on fewer rows is dropped."""
-    posterior, steps = fitted.posterior, np.dstack([traces[name] for name in TRACED])
-    ends = iter(np.bincount(posterior.chain).cumsum().tolist())
-    is_traced = ~np.isnan(steps[..., 0]) & (fitted.run["n_leaves"] == posterior.n_leaves)
-    return [
-        [(Kept(posterior, next(ends) - 1), steps[i, is_traced[i]]) for i in own]
-        for own in fitted.run["kept"]
-    ]
+    steps = np.dstack([traces[name] for name in TRACED])
+    ends = iter(Kept.last_of_chains(posterior))
+    is_traced = ~np.isnan(steps[..., 0]) & (history.n_leaves == posterior.n_leaves)
+    return [[(next(ends), steps[i, is_traced[i]]) for i in own] for own in history.kept]

@@ -12,12 +12,12 @@ from .._predictive.cells import judge_cells
 from .._predictive.held_out import leaves_of_rows, members_without
 from .._predictive.margins import log_margins
 from .._predictive.predictive import Predictive
-from .._rules.extremes import remoteness
 from .._rules.finding import find_rules
 from .._rules.orders import ACCIDENTAL, Order
 from .._rules.rule import complete
 from .._table.reading import Column
 from .._views.views import Views, features_of
+from .extremes import remoteness
 
 LIKELY_ERROR = 7.0  # the score that gives even odds, if one cell in a thousand is wrong
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._jit import Array
 from .._sizes import FEWEST_ROWS
-from .exceptions import MOST_BROKEN
 
+RARE = 0.02  # of a column's cells: its outer tail, and the most negative ones that an amount has
 MOST_POWER = 8.0  # of a tail that ends in a tie
 
 
@@ -19,7 +19,7 @@ def remoteness(cells: Array, seen: Array) -> Array:
         centre - cells, centre - seen
     )
     n_negative, n_mirrored = np.count_nonzero(seen < 0), np.count_nonzero(seen > 2 * centre)
-    if n_negative > MOST_BROKEN * len(seen):
+    if n_negative > RARE * len(seen):
         return tails
     # In an amount, negative cells are much rarer than cells as far above the median.
     return tails + (cells < 0) * max(0.0, math.log((n_mirrored + 0.5) / (n_negative + 0.5)))
@@ -31,7 +31,7 @@ def _beyond_tail(distances: Array, seen: Array) -> Array:
     Its power comes from two ranks, which are a decade apart if there are enough cells.
     """
     seen = np.sort(seen[seen > 0])[::-1]
-    outer = max(FEWEST_ROWS, round(MOST_BROKEN * len(seen)))
+    outer = max(FEWEST_ROWS, round(RARE * len(seen)))
     inner = min(10 * outer, len(seen) // 2)
     if inner <= outer:
         return np.zeros(len(distances))

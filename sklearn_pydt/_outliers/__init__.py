@@ -1,0 +1,1 @@
+"""What the detector needs besides a density: thresholds, stand-ins, and wrong cells."""

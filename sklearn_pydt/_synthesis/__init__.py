@@ -1,0 +1,1 @@
+"""What synthetic rows need besides a density: the rule against copying, and missing values."""

@@ -24,7 +24,7 @@ from ._table.selection import Declared
 from ._table.text import is_row_number
 
 N_FOLDS = 5
-NEAR = 0.05  # the share of the unseen rows that count as near copies
+NEAR = 0.05  # the proportion of the unseen rows that count as near copies
 USUAL_LEAF = 20  # rows of the booster's leaves; a few rows need smaller ones to be split at all
 MAX_LEVELS = 100  # of a column; rarer ones are pooled
 
@@ -56,12 +56,13 @@ def evaluate_samples(
             The cross-validated AUC with which gradient boosting tells the samples from `test`.
             0.5 is ideal.
         near_copies : float
-            The share of the samples that lie nearer to a row of `train` than 95% of `test` do, with
-            numbers standardised and levels one-hot. Fresh real rows give 0.05. Copies give 1,
+            The proportion of the samples that lie nearer to a row of `train` than 95% of `test` do,
+            with numbers standardised and levels one-hot. Fresh real rows give 0.05. Copies give 1,
             or less where unseen rows often equal a training row too.
         copied_subjects : float
-            The share of the samples that hold a :ref:`private combination <copying>` of cells from
-            `train`, such as one customer's income, age and postcode. New subjects give about 0.
+            The proportion of the samples that hold a :ref:`private combination <copying>` of cells
+            from `train`, such as one customer's income, age and postcode. New subjects give about
+            0.
         margin_distances : dict of float
             By column, how far its samples lie from `test`, from 0 to 1: Kolmogorov's distance for
             numbers and times, and the total variation for levels. Missing counts as a value.

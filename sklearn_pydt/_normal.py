@@ -56,7 +56,9 @@ def interval_mass(low: float, high: float) -> tuple[float, float]:
 
 
 @inlined
-def interval_quantile(low: float, high: float, mass: float, beyond: float, share: float) -> float:
-    """Return the point that leaves a share of `interval_mass` on its far side."""
-    z = normal_quantile(beyond + share * mass)
+def interval_quantile(
+    low: float, high: float, mass: float, beyond: float, quantile: float
+) -> float:
+    """Return the point that leaves a proportion of `interval_mass` on its far side."""
+    z = normal_quantile(beyond + quantile * mass)
     return min(max(-z if low > -high else z, low), high)

@@ -78,7 +78,7 @@ def log_new_child(n_children: Array, theta: float, alpha: float) -> Array:
     return np.log(weight, out=np.full(weight.shape, -np.inf), where=weight > ROUNDING)
 
 
-class Census(NamedTuple):
+class TreeStatistics(NamedTuple):
     """The sufficient statistics of a tree of N leaves for its prior, each by a count of 0 to N."""
 
     n_nodes: Array  # how many internal nodes have so many rows below them
@@ -86,7 +86,7 @@ class Census(NamedTuple):
     n_wider: Array  # how many nodes have more than so many children
 
     @classmethod
-    def of(cls, size: Array, n_children: Array, span: Array) -> "Census":
+    def of(cls, size: Array, n_children: Array, span: Array) -> "TreeStatistics":
         """Count the internal nodes, given one entry for each."""
         n_nodes = np.bincount(size).astype(float)
         at_most = np.bincount(n_children, minlength=len(n_nodes)).cumsum()
@@ -94,14 +94,14 @@ class Census(NamedTuple):
 
 
 @kernel
-def log_tree_prior(census: Census, theta: float, alpha: float, c: float) -> float:
+def log_tree_prior(statistics: TreeStatistics, theta: float, alpha: float, c: float) -> float:
     """Return the log density of a tree's shape and of every internal node's g. O(N).
 
     A node of m rows, with K children of n_k rows, adds ``log c - span c H_{m-1}
     + sum_{k=2..K-1} log(theta + k alpha) + sum_k lnGamma(n_k - alpha) - lnGamma(m + theta)
     - (K - 1) lnGamma(1 - alpha)``.
     """
-    n_nodes, span, n_wider = census
+    n_nodes, span, n_wider = statistics
     n = len(n_nodes) - 1
     if alpha == 1:
         return 0.0 if n_wider[n - 1] == 1 and span[n] == 0 else -math.inf

@@ -16,13 +16,13 @@ from sklearn_pydt._inference.chain import Chain
 from sklearn_pydt._inference.covariance import Structure
 from sklearn_pydt._inference.hyperparameters import Hyperprior
 from sklearn_pydt._inference.model import Model
-from sklearn_pydt._tree.inheritance import Lineages
+from sklearn_pydt._tree.f81 import Lineages
 from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE, State, new_nodes
 
 # (theta, alpha): any number of children twice, at most three, binary twice.
 FAMILIES = [(1.0, 0.0), (-0.3, 0.4), (1.5, -0.5), (0.0, 0.0), (-0.6, 0.3)]
 NOISES = np.array([0.002, 0.002, 0.05, 0.9])  # of four directions in three bands
-SHARES = (np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.2, 0.6, 0.05, 0.05]))
+FREQUENCIES = (np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.2, 0.6, 0.05, 0.05]))
 RATES = np.array([[1.0, 0.6, 0.05], [0.5, 1.3, 0.2]])  # mu, gamma and epsilon of those columns
 
 
@@ -58,7 +58,7 @@ def dense_log_likelihood(tree, points, noise):
     return sum(multivariate_normal(cov=row_covariance(tree, v)).logpdf(x) for x, v in directions)
 
 
-def transitions(tree, shares, rates):
+def transitions(tree, frequencies, rates):
     """For each node, the matrix of the chances of its level given its parent's."""
     mu, gamma, epsilon = rates
     remaining = np.exp(tree.log_remaining)
@@ -66,32 +66,32 @@ def transitions(tree, shares, rates):
     hazard[: tree.n_leaves] += epsilon
     hazard[-1] = np.inf
     keep = np.exp(-hazard)[:, None, None]
-    return keep * np.eye(len(shares)) + (1 - keep) * shares
+    return keep * np.eye(len(frequencies)) + (1 - keep) * frequencies
 
 
-def dense_log_chance(tree, levels, shares, rates):
+def dense_log_probability(tree, levels, frequencies, rates):
     """The log probability of one column's levels, where -1 is missing, by dense pruning."""
-    steps, total = transitions(tree, shares, rates), 0.0
-    below = np.ones((len(tree.parent), len(shares)))
-    below[: len(levels)] = np.where(levels[:, None] < 0, 1, np.eye(len(shares))[levels])
+    steps, total = transitions(tree, frequencies, rates), 0.0
+    below = np.ones((len(tree.parent), len(frequencies)))
+    below[: len(levels)] = np.where(levels[:, None] < 0, 1, np.eye(len(frequencies))[levels])
     for node, parent in enumerate(tree.parent[:-1]):
         below[parent] *= steps[node] @ below[node]
         total += math.log(below[parent].max())
         below[parent] /= below[parent].max()
-    return total + math.log(shares @ below[-1])
+    return total + math.log(frequencies @ below[-1])
 
 
-def inherited_levels(tree, shares, rates, rng):
+def f81_levels(tree, frequencies, rates, rng):
     """Pass one column's level down a tree, and return the leaves'."""
-    steps, level = transitions(tree, shares, rates), np.zeros(len(tree.parent), int)
+    steps, level = transitions(tree, frequencies, rates), np.zeros(len(tree.parent), int)
     for node in reversed(range(len(level))):
         level[node] = steps[node, level[tree.parent[node]]].cumsum().searchsorted(rng.random())
     return level[: tree.n_leaves]
 
 
-def numbered(levels, shares):
+def numbered(levels, frequencies):
     """Number (rows, J) levels through all the columns, as the kernels do."""
-    return np.where(levels < 0, -1, levels + np.cumsum([0, *map(len, shares)])[:-1])
+    return np.where(levels < 0, -1, levels + np.cumsum([0, *map(len, frequencies)])[:-1])
 
 
 def sequential_log_prior(tree, order, theta, alpha, c):
@@ -116,7 +116,9 @@ def sequential_log_prior(tree, order, theta, alpha, c):
     return total
 
 
-def chain_at(tree, values, hyperprior, rng, *, structure=None, n_unwarped=0, shares=(), noise=0.05):
+def chain_at(
+    tree, values, hyperprior, rng, *, structure=None, n_unwarped=0, frequencies=(), noise=0.05
+):
     """A chain on the given tree, with Sigma the identity, and random levels and neighbour lists.
 
     `noise` is one number, or one for each direction.
@@ -126,15 +128,19 @@ def chain_at(tree, values, hyperprior, rng, *, structure=None, n_unwarped=0, sha
     parent, g = np.full(2 * n, NONE), np.zeros(2 * n)
     parent[: len(tree.parent)] = np.append(tree.parent[:-1], 2 * n - 1)
     g[: len(tree.parent)] = tree.log_remaining
-    levels = rng.integers(-1, np.array([len(each) for each in shares], int), (n, len(shares)))
+    levels = rng.integers(
+        -1, np.array([len(each) for each in frequencies], int), (n, len(frequencies))
+    )
     chain = Chain(
-        Model(hyperprior, structure, np.arange(n_columns - n_unwarped), False, shares=shares),
+        Model(
+            hyperprior, structure, np.arange(n_columns - n_unwarped), False, frequencies=frequencies
+        ),
         rng,
         lambda: None,
         np.arange(n),
         values.copy(),
         State.of(new_nodes(parent, g), n_columns),
-        Lineages.of(numbered(levels, shares), shares),
+        Lineages.of(numbered(levels, frequencies), frequencies),
         hyperprior.mean._replace(log_noise=np.log(noise).max()),
         Warp.straight(n_columns - n_unwarped),
     )
@@ -164,7 +170,7 @@ def slots_of(chain):
 def levels_of(chain):
     """The level at each node of `tree_of`, numbered within its column."""
     levels = chain.lineages.level[slots_of(chain)]
-    return np.maximum(levels - numbered(0 * levels, chain.model.shares), -1)
+    return np.maximum(levels - numbered(0 * levels, chain.model.frequencies), -1)
 
 
 def tree_of(chain):

@@ -33,7 +33,7 @@ def test_a_cells_chance_is_the_ratio_of_two_scores(covariance_type, monkeypatch)
     model = quick(PYDTDensity, train, n_trees=2, covariance_type=covariance_type)
     without = [model.score_samples(new.assign(**{name: None})) for name in new]
     expected = np.where(new.isna(), np.nan, (model.score_samples(new) - without).T)
-    errors = verdicts(model, new).log_chance - expected
+    errors = verdicts(model, new).log_probability - expected
     assert (np.isnan(errors) == new.isna()).all(axis=None)
     assert np.nanmean(np.abs(errors), axis=0).max() < 0.1
 
@@ -48,7 +48,7 @@ def test_a_wide_table_takes_a_fixed_number_of_passes(rng, monkeypatch):
         return draws_by_kind(predictive, cells, asked, *arguments, **options)
 
     monkeypatch.setattr(judging, "draws_by_kind", counted)
-    log_chance = verdicts(model, X[250:]).log_chance
+    log_chance = verdicts(model, X[250:]).log_probability
     assert (len(passes), sum(passes)) == (judging.MOST_PASSES, X[250:].size)
     assert log_chance.mean() == pytest.approx(-stats.norm.entropy(), abs=0.08)
 

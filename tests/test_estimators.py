@@ -24,7 +24,7 @@ from sklearn_pydt import (
 )
 from sklearn_pydt._fitting import inferring
 from sklearn_pydt._inference.convergence import are_stuck
-from sklearn_pydt._inference.restarts import select
+from sklearn_pydt._inference.pooling import select
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
+    FREQUENCIES,
     RATES,
-    SHARES,
-    dense_log_chance,
-    inherited_levels,
+    dense_log_probability,
+    f81_levels,
     levels_of,
     numbered,
     quick,
@@ -28,33 +28,35 @@ from sklearn_pydt import PYDTClustering, PYDTDensity
 def assert_pruning_is_dense_pruning(chain):
     tree, n, expected = tree_of(chain), len(chain.rows), 0.0
     found = chain.redraw_levels()
-    columns = levels_of(chain)[:n].T, chain.model.shares, np.exp(chain.log_rates)
-    for levels, shares, rates in zip(*columns, strict=True):
-        expected += dense_log_chance(tree, levels, shares, rates)
+    columns = levels_of(chain)[:n].T, chain.model.frequencies, np.exp(chain.log_rates)
+    for levels, frequencies, rates in zip(*columns, strict=True):
+        expected += dense_log_probability(tree, levels, frequencies, rates)
     assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 def test_sparse_pruning_equals_dense_pruning(theta, alpha):
-    chain = random_chain(40, 0, theta, alpha, seed=0, shares=(*SHARES, np.full(90, 1 / 90)))
+    chain = random_chain(
+        40, 0, theta, alpha, seed=0, frequencies=(*FREQUENCIES, np.full(90, 1 / 90))
+    )
     chain.log_rates = np.log([*RATES, RATES[0]])
     assert_pruning_is_dense_pruning(chain)
 
 
 def test_a_node_with_thousands_of_children_does_not_overflow(rng):
-    chain = random_chain(3000, 0, 1.0, 0.97, seed=0, shares=SHARES)
+    chain = random_chain(3000, 0, 1.0, 0.97, seed=0, frequencies=FREQUENCIES)
     tree, chain.log_rates = tree_of(chain), np.log(RATES / [20, 1, 1])
-    levels = [inherited_levels(tree, *j, rng) for j in zip(SHARES, RATES, strict=True)]
-    chain.lineages.level[:3000] = numbered(np.column_stack(levels), SHARES)
+    levels = [f81_levels(tree, *j, rng) for j in zip(FREQUENCIES, RATES, strict=True)]
+    chain.lineages.level[:3000] = numbered(np.column_stack(levels), FREQUENCIES)
     assert tree.n_children.max() > 1000
     assert_pruning_is_dense_pruning(chain)
 
 
 def test_the_nodes_levels_are_drawn_from_their_posterior():
-    chain = random_chain(4, 0, 0.0, 0.0, seed=0, shares=SHARES[:1])
+    chain = random_chain(4, 0, 0.0, 0.0, seed=0, frequencies=FREQUENCIES[:1])
     chain.lineages.level[:4, 0], chain.log_rates = [0, 1, -1, 1], np.log([[3.0, 0.6, 0.3]])
     tree, counts = tree_of(chain), np.zeros((3, 3, 3))
-    steps, chances = transitions(tree, SHARES[0], [3.0, 0.6, 0.3]), []
+    steps, chances = transitions(tree, FREQUENCIES[0], [3.0, 0.6, 0.3]), []
     for inner in itertools.product(range(3), repeat=3):
         level = np.array([0, 1, -1, 1, *inner])
         chances.append(steps[range(7), level[tree.parent], level][level >= 0].prod())

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
+    FREQUENCIES,
     NOISES,
-    SHARES,
     common_ancestors,
     dense_log_likelihood,
     levels_of,
@@ -18,9 +18,9 @@ from reference import (
 )
 from scipy.integrate import quad
 
-from sklearn_pydt._inference import regraft as moves
-from sklearn_pydt._inference.offers import BELIEF, VISIT, propose_time, weigh_offers
-from sklearn_pydt._inference.sweep import regraft
+from sklearn_pydt._inference import spr as moves
+from sklearn_pydt._inference.attachments import BELIEF, VISIT, propose_time, weigh_attachments
+from sklearn_pydt._inference.sweep import prune_and_regraft
 from sklearn_pydt._inference.times import update_times
 from sklearn_pydt._tree.messages import attach, detach, distribute, reweigh
 from sklearn_pydt._tree.state import NONE, ORIGIN_VARIANCE
@@ -49,7 +49,9 @@ def test_weighted_means_equal_a_recursion_and_equal_weights_change_none(theta, a
         if not children:
             return before[node], [node]
         means, leaves = zip(*map(mean_and_leaves, children), strict=True)
-        precisions = state.messages["weight"][children].repeat(np.diff(state.bands).tolist(), 1)
+        precisions = state.messages["weight"][children].repeat(
+            np.diff(state.noise_groups).tolist(), 1
+        )
         pulls = precisions * np.array([weights[own].mean() for own in leaves])[:, None]
         return np.average(means, 0, pulls), [leaf for own in leaves for leaf in own]
 
@@ -74,10 +76,10 @@ def test_posterior_locations_equal_gaussian_conditioning():
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 def test_what_is_kept_up_to_date_equals_what_is_rebuilt(theta, alpha):
-    chain = random_chain(60, 4, theta, alpha, seed=2, noise=NOISES, shares=SHARES)
+    chain = random_chain(60, 4, theta, alpha, seed=2, noise=NOISES, frequencies=FREQUENCIES)
 
     def retime(chain):
-        update_times(chain.state, chain.lineages, chain.rules(), chain.rng)
+        update_times(chain.state, chain.lineages, chain.tree_prior(), chain.rng)
 
     def contents():
         (nodes, _, messages, mean, _), used = chain.state, chain.order
@@ -90,7 +92,7 @@ def test_what_is_kept_up_to_date_equals_what_is_rebuilt(theta, alpha):
             chain.lineages.survival[used],
         )
 
-    for move in (regraft, retime) * 3:
+    for move in (prune_and_regraft, retime) * 3:
         move(chain)
         updated = contents()
         chain.rebuild()
@@ -102,9 +104,11 @@ def test_what_is_kept_up_to_date_equals_what_is_rebuilt(theta, alpha):
 def log_chance_of_levels(chain, new):
     """Multiply the chances on all edges, and sum over the levels of the node `new`, if any."""
     tree, total = tree_of(chain), 0.0
-    for levels, shares, rates in zip(levels_of(chain).T, SHARES, chain.lineages.rates, strict=True):
-        steps, chance = transitions(tree, shares, rates), 0.0
-        for choice in itertools.product(range(len(shares)), repeat=len(new)):
+    for levels, frequencies, rates in zip(
+        levels_of(chain).T, FREQUENCIES, chain.lineages.rates, strict=True
+    ):
+        steps, chance = transitions(tree, frequencies, rates), 0.0
+        for choice in itertools.product(range(len(frequencies)), repeat=len(new)):
             levels[new] = choice
             chance += steps[range(len(levels)), levels[tree.parent], levels][levels >= 0].prod()
         total += math.log(chance)
@@ -114,7 +118,7 @@ def log_chance_of_levels(chain, new):
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
 @pytest.mark.parametrize("moved", [5, 15], ids=["leaf", "clade"])
 def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, moved):
-    chain = random_chain(14, 4, theta, alpha, seed=3, noise=NOISES, shares=SHARES)
+    chain = random_chain(14, 4, theta, alpha, seed=3, noise=NOISES, frequencies=FREQUENCIES)
     state, nodes = chain.state, chain.state.nodes
     old_place = detach(state, moved)
 
@@ -125,7 +129,9 @@ def test_each_offer_weighs_the_log_joint_from_scratch(theta, alpha, moved):
         if nodes["g"][nodes["parent"][node]] > nodes["g"][moved]:
             n_visits = moves._mark_path(nodes, region, n_visits, int(node))
     region, beliefs = region[:n_visits], np.empty(state.messages.shape, BELIEF)
-    weigh_offers(state, chain.lineages, chain.rules(), region, beliefs, moved, old_place, chain.rng)
+    weigh_attachments(
+        state, chain.lineages, chain.tree_prior(), region, beliefs, moved, old_place, chain.rng
+    )
     nodes["visit"] = NONE
 
     differences = []

@@ -29,7 +29,7 @@ def test_rows_that_are_left_out_take_their_share_of_sigma_along(rng):
     X[:20] += 30 * rng.normal(size=(20, 1))
     plain = {"alpha": 1, "warp": None, "max_iter": 30}
     posterior = quick(PYDTDensity, X, **plain)._fitted.posterior
-    members = held_out.members_without(posterior, range(posterior.n_draws), np.arange(200) < 20)
+    members = held_out.pruned_draws(posterior, range(posterior.n_draws), np.arange(200) < 20)
     without = Predictive(posterior.columns, members).log_density(posterior.cells[20:]).mean()
     assert without == pytest.approx(quick(PYDTDensity, X[20:], **plain).score(X[20:]), abs=0.2)
 
@@ -88,7 +88,7 @@ def test_a_large_table_is_scored_against_a_sample(rng, monkeypatch):
     monkeypatch.setattr(held_out, "ENOUGH_ROWS", 150)
     train, test = rng.normal(size=(2, 600, 3))
     model = detector(train, novelty=True)
-    assert len(model._reference().members[0].mixture.leaf_rows) == 150
+    assert len(model._reference().per_draw[0].mixture.leaf_rows) == 150
     assert np.mean(model.predict(test) == -1) == pytest.approx(0.05, abs=0.03)
 
 

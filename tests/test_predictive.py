@@ -6,13 +6,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import (
     FAMILIES,
+    FREQUENCIES,
     NOISES,
     RATES,
-    SHARES,
     chain_at,
     common_ancestors,
-    dense_log_chance,
-    inherited_levels,
+    dense_log_probability,
+    f81_levels,
     numbered,
     quick,
     row_covariance,
@@ -32,26 +32,28 @@ from sklearn_pydt._posterior.covariance import Covariance
 from sklearn_pydt._predictive import mixture as mixture_module
 from sklearn_pydt._predictive import predictive as predictive_module
 from sklearn_pydt._predictive.divergences import divergences
+from sklearn_pydt._predictive.draw_predictive import DrawPredictive
 from sklearn_pydt._predictive.locations import Evolution, locate
-from sklearn_pydt._predictive.member import Member
 from sklearn_pydt._predictive.mixture import LeafRows, mixture_of, t_scales
 from sklearn_pydt._predictive.predictive import Predictive, plain_request
 from sklearn_pydt._tree.arrays import parents_of_linkage
 
 
 def located(tree, X, parameters, noise, covariance, levels=None):
-    """With `levels`, the two columns of SHARES are inherited too."""
-    shares = () if levels is None else SHARES
-    levels = np.empty((len(X), 0), int) if levels is None else numbered(levels, shares)
-    noise, log_rates = noise * np.ones(X.shape[1]), np.log(RATES[: len(shares)])
-    law = Evolution(parameters, covariance, noise, log_rates, shares)
+    """With `levels`, the two columns of FREQUENCIES are inherited too."""
+    frequencies = () if levels is None else FREQUENCIES
+    levels = np.empty((len(X), 0), int) if levels is None else numbered(levels, frequencies)
+    noise, log_rates = noise * np.ones(X.shape[1]), np.log(RATES[: len(frequencies)])
+    law = Evolution(parameters, covariance, noise, log_rates, frequencies)
     return locate(tree.parent.copy(), tree.log_remaining, X, levels, law)
 
 
-def member_of(tree, X, parameters, noise, covariance, n_numbers, levels=None):
+def draw_predictive(tree, X, parameters, noise, covariance, n_numbers, levels=None):
     found = located(tree, X, parameters, noise, covariance, levels)
     mixture = mixture_of(found, covariance, np.inf, LeafRows(np.arange(len(X)), np.ones(len(X))))
-    return Member(mixture, Warp.straight(n_numbers), np.arange(n_numbers), found.lineages.rarity)
+    return DrawPredictive(
+        mixture, Warp.straight(n_numbers), np.arange(n_numbers), found.lineages.rarity
+    )
 
 
 def identity(n_columns):
@@ -65,7 +67,7 @@ def random_covariance(n_columns, n_coupled, rng):
 
 def log_density(member, lower, upper, n_particles=0, levels=None):
     intervals = Intervals(np.array(lower), np.array(upper))
-    levels = np.empty((len(lower), 0)) if levels is None else numbered(levels, SHARES)
+    levels = np.empty((len(lower), 0)) if levels is None else numbered(levels, FREQUENCIES)
     return member.weigh(
         intervals, levels.astype(np.int32), plain_request(intervals, n_particles), 0, 1
     )[0]
@@ -80,10 +82,10 @@ def exact_log_density(member, lower, upper, levels=()):
         deviation = np.exp(mixture.places.log_variance[places, None] / 2)
         own = log_gaussians(mixture.centres(places), factor.T @ factor, deviation, lower, upper)
         for j, level in enumerate(levels):
-            sources, keeps = np.hsplit(mixture.bequests(places, j), 2)
+            sources, keeps = np.hsplit(mixture.categorical_parameters(places, j), 2)
             if level >= 0:
-                kept = (keeps * (sources == numbered(levels, SHARES)[j])).sum(axis=1)
-                own += np.log(1 - keeps.sum(axis=1) + kept / SHARES[j][level])
+                kept = (keeps * (sources == numbered(levels, FREQUENCIES)[j])).sum(axis=1)
+                own += np.log(1 - keeps.sum(axis=1) + kept / FREQUENCIES[j][level])
         terms.append(own + mixture.places.log_weight[places])
     return logsumexp(np.concatenate(terms))
 
@@ -168,7 +170,9 @@ def with_one_more_row(tree, theta, alpha, c, rng):
 def test_the_density_agrees_with_simulating_one_more_row(theta, alpha, noises, rng, monkeypatch):
     monkeypatch.setattr(mixture_module, "SHAPE_ERROR", 0.0)
     X, tree = make_pydt(7, len(noises), theta=theta, alpha=alpha, c=1.5, random_state=3)
-    member = member_of(tree, X, (theta, alpha, 1.5), noises, identity(len(noises)), len(noises))
+    member = draw_predictive(
+        tree, X, (theta, alpha, 1.5), noises, identity(len(noises)), len(noises)
+    )
     shared = 1 + np.array([with_one_more_row(tree, theta, alpha, 1.5, rng) for _ in range(4000)])
     points, simulated = X[rng.integers(7, size=30)] + 0.5 * rng.normal(size=(30, len(noises))), 1
     for noise, x, new in zip(noises, X.T, points.T, strict=True):
@@ -184,11 +188,11 @@ def test_the_density_agrees_with_simulating_one_more_row(theta, alpha, noises, r
 def test_rounding_to_a_few_shapes_costs_no_more_than_is_stated(rng, monkeypatch):
     X, tree = make_pydt(200, 4, theta=0.5, random_state=0)
     X += rng.normal(size=X.shape) * np.sqrt(NOISES)
-    rounded = member_of(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
+    rounded = draw_predictive(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
     stated = mixture_module.SHAPE_ERROR
     monkeypatch.setattr(mixture_module, "SHAPE_ERROR", 0.0)
     monkeypatch.setattr(mixture_module, "MAX_SHAPES", 500)
-    fine = member_of(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
+    fine = draw_predictive(tree, X, (0.5, 0.0, 1.0), NOISES, identity(4), 4)
     assert 1 < len(rounded.mixture.shapes) < len(fine.mixture.shapes) / 10
     rows = fine.mixture.sample(3000, rng)
     assert 0 < np.mean(log_density(fine, rows, rows) - log_density(rounded, rows, rows)) < stated
@@ -198,8 +202,10 @@ def test_a_new_rows_levels_have_the_chances_of_a_tree_that_holds_it(rng):
     """The nodes' levels are drawn, so this holds on average over their draws."""
     _, tree = make_pydt(6, 1, theta=1.0, c=1.5, random_state=1)
     levels = np.array([[0, 2], [0, 2], [1, -1], [2, 0], [-1, 4], [0, 2]])
-    chain = chain_at(tree, np.empty((6, 0)), Hyperprior(1.0, 0.0, 1.5), rng, shares=SHARES)
-    chain.lineages.level[:6], chain.log_rates = numbered(levels, SHARES), np.log(RATES)
+    chain = chain_at(
+        tree, np.empty((6, 0)), Hyperprior(1.0, 0.0, 1.5), rng, frequencies=FREQUENCIES
+    )
+    chain.lineages.level[:6], chain.log_rates = numbered(levels, FREQUENCIES), np.log(RATES)
     found = located(tree, np.empty((6, 0)), (1.0, 0.0, 1.5), 1.0, identity(0), levels)
     leaves, nothing = LeafRows(np.arange(6), np.ones(6)), np.empty((3, 0))
     new, ratios = np.array([[0, -1], [1, -1], [-1, 2]]), []
@@ -207,7 +213,7 @@ def test_a_new_rows_levels_have_the_chances_of_a_tree_that_holds_it(rng):
         chain.redraw_levels()
         drawn = found.lineages._replace(level=chain.lineages.level[chain.order])
         mixture = mixture_of(found._replace(lineages=drawn), identity(0), np.inf, leaves)
-        member = Member(mixture, Warp.straight(0), np.arange(0), drawn.rarity)
+        member = DrawPredictive(mixture, Warp.straight(0), np.arange(0), drawn.rarity)
         ratios.append(np.exp(log_density(member, nothing, nothing, levels=new)))
 
     simulated = []
@@ -215,15 +221,17 @@ def test_a_new_rows_levels_have_the_chances_of_a_tree_that_holds_it(rng):
         grown = with_leaf(tree, with_one_more_row(tree, 1.0, 0.0, 1.5, rng))
         simulated.append([])
         for j, level in zip(new.argmax(axis=1), new.max(axis=1), strict=True):
-            after = dense_log_chance(grown, np.append(levels[:, j], level), SHARES[j], RATES[j])
-            before = dense_log_chance(tree, levels[:, j], SHARES[j], RATES[j])
-            simulated[-1].append(math.exp(after - before) / SHARES[j][level])
+            after = dense_log_probability(
+                grown, np.append(levels[:, j], level), FREQUENCIES[j], RATES[j]
+            )
+            before = dense_log_probability(tree, levels[:, j], FREQUENCIES[j], RATES[j])
+            simulated[-1].append(math.exp(after - before) / FREQUENCIES[j][level])
     assert np.abs(z_scores(ratios, simulated)).max() < 4
     assert np.abs(np.mean(simulated, axis=0) - 1).max() > 0.1
 
 
 def with_leaf(tree, shared):
-    """Add a leaf that shares the given times with the others, by way of their ultrametric."""
+    """Add a leaf that frequencies the given times with the others, by way of their ultrametric."""
     times = tree.time[common_ancestors(tree)]
     remaining = 1 - np.block([[times, shared[:, None]], [shared, 1.0]])
     merges = linkage(squareform(remaining, checks=False), "single")
@@ -251,9 +259,9 @@ def test_skipping_blocks_stays_within_its_stated_error(
     covariance, n_numbers = random_covariance(n_columns, n_coupled, rng), n_columns - n_binary
     X, levels, new = covariance.colour(X), None, None
     if has_levels:
-        levels = np.c_[*(inherited_levels(tree, *j, rng) for j in zip(SHARES, RATES, strict=True))]
+        levels = np.c_[*(f81_levels(tree, *j, rng) for j in zip(FREQUENCIES, RATES, strict=True))]
         new = np.where(rng.random((60, 2)) < 0.5, levels[:60], rng.integers(-1, 3, (60, 2)))
-    member = member_of(tree, X, (0.5, 0.1, 1.0), noise, covariance, n_numbers, levels)
+    member = draw_predictive(tree, X, (0.5, 0.1, 1.0), noise, covariance, n_numbers, levels)
     lower = X[:60] + rng.normal(size=(60, n_columns)) * np.geomspace(1e-3, 1e3, 60)[:, None]
     upper, is_one = lower.copy(), lower[:, n_numbers:] > 0
     lower[:, n_numbers:], upper[:, n_numbers:] = (
@@ -274,7 +282,7 @@ def test_skipping_blocks_stays_within_its_stated_error(
 @pytest.mark.parametrize("noise", [0.3, [0.02, 0.02, 1.0, 1.0]], ids=["one band", "two"])
 def test_particles_find_the_probabilities_of_coupled_intervals(noise, rng):
     X, tree = make_pydt(6, 4, random_state=0)
-    member = member_of(tree, X, (0.0, 0.0, 1.0), noise, random_covariance(4, 4, rng), 2)
+    member = draw_predictive(tree, X, (0.0, 0.0, 1.0), noise, random_covariance(4, 4, rng), 2)
     # An exact number and a missing one, then an ordered column and a binary one.
     intervals = [list(itertools.pairwise([-np.inf, *cuts, np.inf])) for cuts in ([-0.5, 0.4], [0])]
     rows = np.array(
@@ -360,7 +368,7 @@ def test_few_particles_do_not_miss_an_odd_row_by_hundreds_of_nats(rng, monkeypat
     whole, odd = model._fitted.predictive, np.c_[rng.integers(6, size=(40, 3)), np.zeros(40)]
 
     def scores(n_particles):
-        return Predictive(whole.columns, whole.members[:1], n_particles).log_density(Cells.of(odd))
+        return Predictive(whole.columns, whole.per_draw[:1], n_particles).log_density(Cells.of(odd))
 
     reference = scores(50_000)
     assert (reference - scores(8)).max() < 15

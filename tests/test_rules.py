@@ -12,10 +12,10 @@ from reference import is_valid, ledger, quick, shop
 from scipy.stats import fisher_exact
 
 from sklearn_pydt import PYDTDensity
-from sklearn_pydt._rules import lookups, orders
+from sklearn_pydt._rules import functional, orders
 from sklearn_pydt._rules.finding import find_rules
-from sklearn_pydt._rules.pairs import find_pairs, states_of
 from sklearn_pydt._rules.rule import Variables
+from sklearn_pydt._rules.zeros import find_zeros, states_of
 
 SENTENCES = {
     "'amount' = 'price' * 'count'.",
@@ -136,16 +136,16 @@ def test_the_chance_of_an_order_is_that_of_all_shuffles(rng):
     high = low + rng.integers(3, size=6)
     share = np.mean([(low <= each).all() for each in itertools.permutations(high)])
     assert 0 < share < 1
-    assert orders._log_chance(np.c_[low, high]) == pytest.approx(math.log(share))
+    assert orders._log_probability(np.c_[low, high]) == pytest.approx(math.log(share))
 
 
 def test_the_chance_of_a_lookup_is_that_of_all_draws():
     values = np.array([0, 0, 0, 1, 2, 2])
     draws = itertools.product(values, repeat=6)
     share = np.mean([a == b == c and d == e for a, b, c, d, e, _ in draws])
-    assert lookups._log_chance(np.array([3, 2, 1]), np.bincount(values) / 6) == pytest.approx(
-        math.log(share)
-    )
+    assert functional._log_probability(
+        np.array([3, 2, 1]), np.bincount(values) / 6
+    ) == pytest.approx(math.log(share))
 
 
 def test_the_chance_of_a_pair_is_fishers(rng):
@@ -156,7 +156,7 @@ def test_the_chance_of_a_pair_is_fishers(rng):
     variables, log_chance = Variables(columns), math.log(fisher_exact(counts, "less").pvalue)
     states = states_of(cells := cells.values, [0, 1], variables)
     for margin, n_rules in ((1e-6, 1), (-1e-6, 0)):
-        assert len(list(find_pairs(cells, states, variables, log_chance + margin))) == n_rules
+        assert len(list(find_zeros(cells, states, variables, log_chance + margin))) == n_rules
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])

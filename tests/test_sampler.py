@@ -9,12 +9,12 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import (
     FAMILIES,
+    FREQUENCIES,
     NOISES,
-    SHARES,
     ancestors,
     chain_at,
-    dense_log_chance,
-    inherited_levels,
+    dense_log_probability,
+    f81_levels,
     numbered,
     random_chain,
     row_covariance,
@@ -32,8 +32,8 @@ from sklearn_pydt._inference import sweep as sweep_module
 from sklearn_pydt._inference.covariance import RATIO_SHAPE, Structure
 from sklearn_pydt._inference.hyperparameters import OFFSET_DEVIATION, Hyperprior, Scalars
 from sklearn_pydt._inference.rates import RATE_DEVIATION, RATE_MEAN, log_rate_prior
-from sklearn_pydt._inference.regraft import CROWD, regraft_rows
-from sklearn_pydt._inference.sweep import regraft, sweep
+from sklearn_pydt._inference.spr import CROWD, spr_moves
+from sklearn_pydt._inference.sweep import prune_and_regraft, sweep
 from sklearn_pydt._inference.times import update_times
 from sklearn_pydt._posterior.covariance import Covariance
 
@@ -68,9 +68,9 @@ def prior_z_scores(n, theta, alpha, n_draws, *, with_times=True):
     chain = random_chain(n, 0, theta, alpha, seed=0)
     sampled, simulated = [], []
     for _ in range(n_draws):
-        regraft(chain)
+        prune_and_regraft(chain)
         if with_times:
-            update_times(chain.state, chain.lineages, chain.rules(), chain.rng)
+            update_times(chain.state, chain.lineages, chain.tree_prior(), chain.rng)
         sampled.append(shape_statistics(tree_of(chain)))
         forward = priors.pydt(n, theta=theta, alpha=alpha, c=1.5, random_state=chain.rng)
         simulated.append(shape_statistics(forward))
@@ -126,11 +126,11 @@ class JointModel:
         lower[missing], upper[missing] = -np.inf, np.inf
         return Intervals(lower, upper)
 
-    def __init__(self, fixed, structure, shares=SHARES):
+    def __init__(self, fixed, structure, frequencies=FREQUENCIES):
         mean = Scalars(-1.0, 0.0, 0.0, -1.0, 2.5, 0.0)
         deviation = Scalars(0.7, 0.7, 0.5, 0.5, 0.4, 0.4)
         self.hyperprior = Hyperprior.of(*fixed)._replace(mean=mean, deviation=deviation)
-        self.structure, self.shares = structure, shares
+        self.structure, self.frequencies = structure, frequencies
         self.rng = np.random.default_rng(0)
 
     def draw_unknowns(self):
@@ -151,10 +151,14 @@ class JointModel:
         )
         covariance = Covariance(block, rest * np.ones(self.width - k))
 
-        bands = np.r_[0, rng.normal(0, OFFSET_DEVIATION, noise.N_BANDS - 1)] * (k == self.width)
-        shares = rng.dirichlet(np.r_[1, np.full(noise.N_BANDS - 1, noise.CONCENTRATION)])
-        offsets = np.sort(rng.choice(bands, self.width, p=shares))
-        shape = len(self.shares), 3
+        noise_groups = np.r_[0, rng.normal(0, OFFSET_DEVIATION, noise.N_NOISE_GROUPS - 1)] * (
+            k == self.width
+        )
+        frequencies = rng.dirichlet(
+            np.r_[1, np.full(noise.N_NOISE_GROUPS - 1, noise.CONCENTRATION)]
+        )
+        offsets = np.sort(rng.choice(noise_groups, self.width, p=frequencies))
+        shape = len(self.frequencies), 3
         while log_rate_prior(log_rates := rng.normal(RATE_MEAN, RATE_DEVIATION, shape)) == -np.inf:
             pass
         return Unknowns(tree, scalars, ratios, covariance, offsets, log_rates)
@@ -162,8 +166,8 @@ class JointModel:
     def draw_rows(self, unknowns):
         shocks = self.rng.normal(size=(self.width, self.n, 1))
         points = (np.linalg.cholesky(unknowns.row_covariances()) @ shocks)[..., 0].T
-        columns = zip(self.shares, np.exp(unknowns.log_rates), strict=True)
-        levels = [inherited_levels(unknowns.tree, *j, self.rng) for j in columns]
+        columns = zip(self.frequencies, np.exp(unknowns.log_rates), strict=True)
+        levels = [f81_levels(unknowns.tree, *j, self.rng) for j in columns]
         levels = np.array(levels, int).reshape(-1, self.n).T
         levels[2, 1:] = -1
         return unknowns.covariance.colour(points), levels
@@ -173,7 +177,7 @@ class JointModel:
         factor, points = covariance.colour(np.eye(self.width)), covariance.whiten(rows).T
         shocks = np.linalg.solve(np.linalg.cholesky(unknowns.row_covariances()), points[..., None])
         sigma = factor.T @ factor
-        columns = zip(levels.T, self.shares, np.exp(log_rates), strict=True)
+        columns = zip(levels.T, self.frequencies, np.exp(log_rates), strict=True)
         return [
             *shape_statistics(tree),
             *scalars,
@@ -190,13 +194,13 @@ class JointModel:
             *np.tanh(np.linalg.inv(sigma)[0, 1:]),
             *log_rates.ravel(),
             *((log_rates - RATE_MEAN) ** 2).ravel(),
-            *(dense_log_chance(tree, *column) for column in columns),
+            *(dense_log_probability(tree, *column) for column in columns),
         ]
 
     def geweke_z_scores(self, n_draws):
         """Compare independent draws with a chain that in turn sweeps and redraws its rows."""
         unknowns, rows = self.draw_unknowns(), np.zeros((self.n, self.width))
-        options = {"structure": self.structure, "n_unwarped": 4, "shares": self.shares}
+        options = {"structure": self.structure, "n_unwarped": 4, "frequencies": self.frequencies}
         chain = chain_at(unknowns.tree, rows, self.hyperprior, self.rng, **options)
         chain.model = chain.model._replace(n_latent_passes=2)
         for name in Unknowns._fields[1:]:
@@ -206,7 +210,7 @@ class JointModel:
         sampled, simulated = [], []
         for _ in range(n_draws):
             chain.leaves[:], levels = self.draw_rows(unknowns)
-            chain.lineages.level[: self.n] = numbered(levels, self.shares)
+            chain.lineages.level[: self.n] = numbered(levels, self.frequencies)
             chain.set_intervals(intervals := self.observe(chain.leaves))
             chain.rebuild()
             chain.redraw_levels()
@@ -222,18 +226,18 @@ class JointModel:
 
 
 @pytest.mark.parametrize(
-    ("fixed", "structure", "shares"),
+    ("fixed", "structure", "frequencies"),
     [
-        ((None, None, None), Structure(6, False), SHARES),
-        ((None, -0.5, None), Structure(2, False), SHARES),
-        ((0.5, None, 2.0), Structure(0, True), SHARES),
+        ((None, None, None), Structure(6, False), FREQUENCIES),
+        ((None, -0.5, None), Structure(2, False), FREQUENCIES),
+        ((0.5, None, 2.0), Structure(0, True), FREQUENCIES),
         ((None, None, None), Structure(6, False), ()),
         ((None, None, 2.0), Structure(2, False), ()),
     ],
     ids=["full", "partly diagonal", "spherical", "non-centred", "non-centred at a fixed c"],
 )
-def test_geweke(fixed, structure, shares):
-    assert JointModel(fixed, structure, shares).geweke_z_scores(3000).max() < LIMIT
+def test_geweke(fixed, structure, frequencies):
+    assert JointModel(fixed, structure, frequencies).geweke_z_scores(3000).max() < LIMIT
 
 
 def test_these_tests_catch_a_planted_error(monkeypatch):
@@ -256,8 +260,10 @@ def test_the_rates_are_drawn_from_their_posterior(evidence_factor, is_right, rng
         faulty = planted(rates.slice_rates, sum_levels=lambda *x: evidence_factor * sum_levels(*x))
         monkeypatch.setattr(rates, "slice_rates", faulty)
     tree = priors.pydt(16, theta=1.0, c=0.7, random_state=0)
-    levels = inherited_levels(tree, SHARES[0], [1.0, 0.6, 0.05], rng)
-    chain = chain_at(tree, np.zeros((16, 0)), Hyperprior(1.0, 0.0, 0.7), rng, shares=SHARES[:1])
+    levels = f81_levels(tree, FREQUENCIES[0], [1.0, 0.6, 0.05], rng)
+    chain = chain_at(
+        tree, np.zeros((16, 0)), Hyperprior(1.0, 0.0, 0.7), rng, frequencies=FREQUENCIES[:1]
+    )
     chain.lineages.level[:16, 0] = levels
     sampled = []
     for _ in range(2000):
@@ -266,7 +272,9 @@ def test_the_rates_are_drawn_from_their_posterior(evidence_factor, is_right, rng
 
     proposed = rng.normal(RATE_MEAN, RATE_DEVIATION, (4000, 3))
     proposed = proposed[(proposed <= rates.LOG_HIGHEST).all(axis=1)]
-    chances = np.exp([dense_log_chance(tree, levels, SHARES[0], np.exp(x)) for x in proposed])
+    chances = np.exp(
+        [dense_log_probability(tree, levels, FREQUENCIES[0], np.exp(x)) for x in proposed]
+    )
     accepted = proposed[rng.random(len(proposed)) < chances / chances.max()]
     z = z_scores(*(np.c_[x, (x - accepted.mean(axis=0)) ** 2] for x in (sampled, accepted)))
     assert (np.abs(z).max() < LIMIT) == is_right
@@ -290,8 +298,8 @@ def without_upper_ends(redraw):
 
 
 def without_band_weights(redraw):
-    def faulty(directions, band, bands, *others):
-        redraw(directions, band, (bands[0], 0 * bands[1], bands[2]), *others)
+    def faulty(directions, band, noise_groups, *others):
+        redraw(directions, band, (noise_groups[0], 0 * noise_groups[1], noise_groups[2]), *others)
 
     return faulty
 
@@ -344,7 +352,7 @@ def missing_cell_z_scores(n_draws):
         chain.leaves[:] = rows = rows_on(tree)
         chain.set_intervals(Intervals(*(np.where(is_missing, x, rows) for x in (-np.inf, np.inf))))
         chain.rebuild()
-        regraft(chain)
+        prune_and_regraft(chain)
         assert_allclose(chain.leaves[~is_missing], rows[~is_missing])
         assert_allclose(chain.state.mean[:5], chain.covariance.whiten(chain.leaves), atol=1e-9)
         sampled.append(statistics(tree := tree_of(chain), chain.leaves))
@@ -359,8 +367,8 @@ def test_a_leaf_moves_rightly_with_some_or_all_of_its_missing_cells(most, monkey
     assert missing_cell_z_scores(5000).max() < LIMIT
 
 
-@pytest.mark.parametrize("name", ["integrate_offers", "redraw_cells"])
+@pytest.mark.parametrize("name", ["integrate_attachments", "redraw_cells"])
 def test_that_test_catches_a_fault_in_either_step(name, monkeypatch):
-    faulty = planted(regraft_rows, **{name: lambda *_: None})
-    monkeypatch.setattr(sweep_module, "regraft_rows", faulty)
+    faulty = planted(spr_moves, **{name: lambda *_: None})
+    monkeypatch.setattr(sweep_module, "spr_moves", faulty)
     assert missing_cell_z_scores(600).max() > LIMIT

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_pydt import PYDTClassifier, PYDTRegressor
 from sklearn_pydt._columns.kind import Draws
 from sklearn_pydt._columns.numbers import Number
-from sklearn_pydt._predictive.calibration import normal_scores, stretched_quantiles
+from sklearn_pydt._predictive.calibration import inflated_quantiles, normal_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"max_iter": 12, "n_trees": 4, "random_state": 0}
@@ -66,7 +66,7 @@ def test_a_stretch_scales_normal_draws_and_a_score_undoes_a_quantile(rng):
     latent = np.tile(rng.permutation(ndtri((np.arange(4000) + 0.5) / 4000)), (3, 1))
     draws, kind = Draws(latent[..., None], np.full((3, 4000), 1 / 4000)), Number(0, 0.0, 1.0)
     q, rows = np.array([0.1, 0.5, 0.8]), np.arange(3)
-    found = stretched_quantiles(q, np.c_[[0.7, 1, 1.5]], kind, draws, rows)
+    found = inflated_quantiles(q, np.c_[[0.7, 1, 1.5]], kind, draws, rows)
     assert_allclose(found, np.outer([0.7, 1, 1.5], ndtri(q)), atol=0.01)
     assert_allclose(normal_scores(ndtri(q), kind, draws, rows), ndtri(q), atol=0.01)
 

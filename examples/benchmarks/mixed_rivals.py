@@ -79,7 +79,7 @@ def _encode(table: pd.DataFrame, n_train: int, most_components: int) -> Rows:
     return Rows(np.column_stack(numbers), levels, log_jacobian)
 
 
-def _shares(block: np.ndarray) -> np.ndarray:
+def _proportions(block: np.ndarray) -> np.ndarray:
     return (block.sum(axis=0) + 0.5) / (len(block) + 0.5 * block.shape[1])
 
 
@@ -89,7 +89,7 @@ def _covariance(rows: Rows) -> np.ndarray:
 
 def _mixture(train: Rows, test: Rows, k: int, shrinkage: float) -> np.ndarray:
     """Run EM, with each component shrunk towards the whole table by that many rows' worth."""
-    spread, shares = _covariance(train), [_shares(block) for block in train.levels]
+    spread, shares = _covariance(train), [_proportions(block) for block in train.levels]
 
     def log_joint(weight: np.ndarray, rows: Rows) -> np.ndarray:
         size, mean = weight.sum(), np.average(train.numbers, axis=0, weights=weight)
@@ -110,7 +110,7 @@ def _mixture(train: Rows, test: Rows, k: int, shrinkage: float) -> np.ndarray:
 
 
 def _regressions(train: Rows, test: Rows, k: int, C: float) -> np.ndarray:
-    total = test.levels[0] @ np.log(_shares(train.levels[0]))
+    total = test.levels[0] @ np.log(_proportions(train.levels[0]))
     for j, block in enumerate(train.levels[1:], start=1):
         # A made-up average row for each level keeps the unseen ones possible.
         X, n_levels = np.hstack(train.levels[:j]), block.shape[1]
@@ -132,5 +132,5 @@ def _kde(train: Rows, test: Rows, bandwidth: float, redraw: float) -> np.ndarray
         -cdist(new, seen, "sqeuclidean") / 2 - np.log(np.sqrt(2 * np.pi) * root.diagonal()).sum()
     )
     for block, asked in zip(train.levels, test.levels, strict=True):
-        kernel += asked @ np.log((1 - redraw) * block + redraw * _shares(block)).T
+        kernel += asked @ np.log((1 - redraw) * block + redraw * _proportions(block)).T
     return logsumexp(kernel, axis=1) - np.log(len(seen))

@@ -30,31 +30,31 @@ CYCLES = {
 
 
 class Week(NamedTuple):
-    """An increasing map of seconds that gives each day or hour of the week its share of the cells.
+    """A transform of seconds that gives each day or hour of the week its part of the cells.
 
     So a closed day takes next to no room, and the cells lie evenly through a week.
     """
 
     start: float  # of some week; its slots' edges lie between the points of the column's grid
-    shares: list[float]  # of equal slots
+    proportions: list[float]  # of equal slots
     is_open: list[bool]
 
     @classmethod
     def learn(cls, seconds: Array, origin: float, spacing: float) -> "Week":
         """Count the cells by day and by hour, as far as their grid tells those apart."""
         start = origin % spacing - spacing / 2
-        shares: Array = np.ones(1)
+        proportions: Array = np.ones(1)
         is_open: Array = np.ones(1, bool)
         hour = HOUR if spacing < 1 or HOUR % spacing == 0 else spacing  # or a shift, say
         for length, n_slots in ((DAY, 7), (hour, round(DAY / hour))):
             if n_slots > 1 and (spacing < 1 or DAY % spacing == 0):
                 slot = ((seconds - start) // length % n_slots).astype(np.intp)
-                own, is_seen = _shares(np.bincount(slot, minlength=n_slots))
-                shares, is_open = np.kron(shares, own), np.kron(is_open, is_seen)
-        return cls(start, shares.tolist(), is_open.tolist())
+                own, is_seen = _proportions(np.bincount(slot, minlength=n_slots))
+                proportions, is_open = np.kron(proportions, own), np.kron(is_open, is_seen)
+        return cls(start, proportions.tolist(), is_open.tolist())
 
     def forward(self, seconds: Array) -> Array:
-        """Apply the map."""
+        """Apply the transform."""
         return self._mapped(seconds, *self._corners())
 
     def back(self, values: Array) -> Array:
@@ -63,28 +63,30 @@ class Week(NamedTuple):
 
     def log_slope(self, seconds: Array) -> Array:
         """Return the log derivative of `forward`."""
-        return np.log(np.multiply(self.shares, len(self.shares)))[self._slot(seconds)]
+        return np.log(np.multiply(self.proportions, len(self.proportions)))[self._slot(seconds)]
 
     def opened(self, seconds: Array) -> Array:
         """Move what lies in a closed slot on by whole slots, to the next open one."""
-        slots, opens = np.arange(len(self.shares)), np.flatnonzero(self.is_open * 2)
+        slots, opens = np.arange(len(self.proportions)), np.flatnonzero(self.is_open * 2)
         wait = opens[np.searchsorted(opens, slots)] - slots
         return seconds + wait[self._slot(seconds)] * (WEEK / len(slots))
 
     def _slot(self, seconds: Array) -> Array:
-        n_slots = len(self.shares)
+        n_slots = len(self.proportions)
         return (np.nan_to_num(seconds - self.start) // (WEEK / n_slots) % n_slots).astype(np.intp)
 
     def _corners(self) -> tuple[Array, Array]:
-        return np.linspace(0, WEEK, len(self.shares) + 1), WEEK * np.cumsum([0, *self.shares])
+        return np.linspace(0, WEEK, len(self.proportions) + 1), WEEK * np.cumsum(
+            [0, *self.proportions]
+        )
 
     def _mapped(self, values: Array, before: Array, after: Array) -> Array:
         phase = (values - self.start) % WEEK
         return values + (np.interp(phase, before, after) - phase)
 
 
-def _shares(counts: Array) -> tuple[Array, Array]:
-    """Return the slots' shares and which are open. They are all alike if chance explains them."""
+def _proportions(counts: Array) -> tuple[Array, Array]:
+    """Return the slots' proportions and which are open. All are alike if chance explains them."""
     n_slots, n = len(counts), counts.sum()
     if chdtrc(n_slots - 1, n_slots * counts.var() / counts.mean()) > SIGNIFICANCE:
         return np.full(n_slots, 1 / n_slots), np.ones(n_slots, bool)

@@ -77,7 +77,7 @@ class Intervals(NamedTuple):
         widths = self.upper - self.lower
         return np.log(np.where((widths > 0) & (widths < np.inf), widths, 1.0))
 
-    def points(self, shares: Array | float) -> Array:
+    def points(self, proportions: Array | float) -> Array:
         """Return the points this far through the intervals, or NaN in an unbounded one.
 
         A half-line counts as two units long.
@@ -85,4 +85,4 @@ class Intervals(NamedTuple):
         lower = np.where(self.lower == -np.inf, self.upper - 2, self.lower)
         upper = np.where(self.upper == np.inf, self.lower + 2, self.upper)
         with np.errstate(invalid="ignore"):
-            return lower + shares * (upper - lower)
+            return lower + proportions * (upper - lower)

@@ -36,7 +36,7 @@ class Columns:
         Each kind's coordinates. Under F81, its categorical parameters, which follow all those.
     covariates : list of (Covariate, int)
         What the times' calendars give, each with its coordinate. Those follow the numbers'.
-    inherited : list of Category
+    f81_kinds : list of Category
         The kinds whose levels pass down the tree, by the F81 model.
     frequencies : tuple of ndarray
         The stationary ones of each of those.
@@ -57,19 +57,19 @@ class Columns:
         self.spans = [slice(*ends) for ends in zip([0, *stops], stops, strict=False)]
         del self.spans[n_numbers : n_numbers + len(covariates)]
         self.n_coordinates: int = stops[-1]
-        self.inherited: list[Category] = []
+        self.f81_kinds: list[Category] = []
         self._f81: list[F81] = []
         for i, kind in enumerate(kinds):
             if isinstance(kind, Category) and isinstance(kind.model, F81):
-                start = self.n_coordinates + N_PARAMETERS * len(self.inherited)
+                start = self.n_coordinates + N_PARAMETERS * len(self.f81_kinds)
                 self.spans[i] = slice(start, start + N_PARAMETERS)
-                self.inherited.append(kind)
+                self.f81_kinds.append(kind)
                 self._f81.append(kind.model)
         self.frequencies = tuple(model.stationary for model in self._f81)
         self.numeric = [(k, span.start) for k, span in self.parts() if isinstance(k, Number)]
         self.numeric += self.covariates
         self.numbers = np.array([j for _, j in self.numeric], dtype=np.intp)
-        self.has_levels = self.n_coordinates + len(self.inherited) > len(self.numbers)
+        self.has_levels = self.n_coordinates + len(self.f81_kinds) > len(self.numbers)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Columns":
@@ -113,13 +113,13 @@ class Columns:
         return np.isin(range(len(self.labels)), [kind.feature for kind, _ in self.covariates])
 
     def level_weights(self, cells: Cells, weights: Array) -> list[Array]:
-        """Return the mean weight of some rows in each level of each inherited column.
+        """Return the mean weight of some rows in each level of each F81 column.
 
         The columns' frequencies count the leaves by weight. A chain's, which count each once, are
         those over these.
         """
         found, weights = [], weights / weights.mean()
-        for kind in self.inherited:
+        for kind in self.f81_kinds:
             codes, size = kind.codes(cells.values[:, kind.feature]) + 1, len(kind.levels) + 1
             n_rows, totals = (np.bincount(codes, each, size)[1:] for each in (None, weights))
             found.append(np.where(n_rows > 0, totals / n_rows.clip(1), 1.0))
@@ -129,7 +129,7 @@ class Columns:
         """Return these columns, with a chain's stationary frequencies counted by weight."""
         changed = {}
         for kind, model, own, factors in zip(
-            self.inherited, self._f81, frequencies, self.level_weights(cells, weights), strict=True
+            self.f81_kinds, self._f81, frequencies, self.level_weights(cells, weights), strict=True
         ):
             changed[id(kind)] = replace(
                 kind, model=replace(model, frequencies=(own * factors).tolist())
@@ -217,9 +217,9 @@ class Columns:
         return is_wanted
 
     def levels(self, cells: Cells) -> Array:
-        """Return the inherited columns' levels, numbered through them all; -1 if not known."""
-        levels = np.empty((len(cells), len(self.inherited)), dtype=np.int32)
-        for j, (kind, model) in enumerate(zip(self.inherited, self._f81, strict=True)):
+        """Return the F81 columns' levels, numbered through them all; -1 if not known."""
+        levels = np.empty((len(cells), len(self.f81_kinds)), dtype=np.int32)
+        for j, (kind, model) in enumerate(zip(self.f81_kinds, self._f81, strict=True)):
             codes = kind.codes(cells.values[:, kind.feature])
             levels[:, j] = np.where(codes < 0, -1, codes + model.first_level)
         return levels

@@ -9,7 +9,7 @@ import numpy as np
 from .._jit import Array
 from .._rows.leaves import Leaves, leaves_of
 from .._rows.subjects import Records
-from .._sizes import LEAST_EXPECTED, MAX_WARPED, SIGNIFICANCE, SMALL_GROUP
+from .._sizes import LEAST_EXPECTED, MAX_WARPED
 from .._table.clock import DAY
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number, parse_number
@@ -40,6 +40,9 @@ from .scaling import (
 from .ties import with_ties
 from .times import Time, day_start
 
+MOST_ITEMS = 20  # distinct rows of numbers that a clustering takes for a list of items
+LEAST_LISTED = 0.01  # expected leaves of a level that thinning took, for it to be known
+
 
 class Treatment(NamedTuple):
     """How an estimator wants its numeric columns."""
@@ -47,9 +50,8 @@ class Treatment(NamedTuple):
     is_warped: bool = True  # and so may take logarithms
     common_scale: bool = False
     finds_heaps: bool = True  # if they are warped
-    least_mass: float = (
-        0.0  # the proportion of a column's cells that a point mass needs; 1 for none
-    )
+    # The proportion of a column's cells that a point mass needs; 1 for none.
+    least_mass: float = 0.0
     is_joint: bool = True  # whether it answers about all the columns, and not about a target alone
     takes_covariates: bool = True  # of the times' calendars
     seeks_groups: bool = False  # which midnight and copies must not break up, nor point masses join
@@ -71,7 +73,7 @@ def learn_columns(
         weights,
         earlier,
         is_joint=treatment.is_joint,
-        most_items=SMALL_GROUP if treatment.seeks_groups else np.inf,
+        most_items=MOST_ITEMS if treatment.seeks_groups else np.inf,
     )
 
     kinds: list[Kind] = []
@@ -227,7 +229,7 @@ def _level_counts(column: Column, leaves: Leaves, weights: Array) -> Array:
     """Return each level's number of leaves. One that thinning took has the number expected."""
     counts = column._replace(values=column.values[leaves.row]).counts()
     expected = column.counts(weights / np.median(leaves.weight))
-    is_listed = expected >= SIGNIFICANCE * min(1, expected.max())
+    is_listed = expected >= LEAST_LISTED * min(1, expected.max())
     return np.where(counts > 0, counts, is_listed * expected.clip(max=1))
 
 

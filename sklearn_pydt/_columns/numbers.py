@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from .._jit import Array
+from .._sizes import SINGLE_ERROR
 from .._table.reading import LARGEST
 from .._table.writing import Room
 from .cells import Intervals
-from .grid import FINEST
 from .kind import Draws, Inert, Kind
 from .piecewise import Piecewise
 from .scaling import FARTHEST, compress, expand, rounding_error
-from .warp import TAIL_LIMIT
 
+WILD = 200.0  # scales from the median, beyond which a draw is left out of a mean
 UNBOUNDED = (-LARGEST, LARGEST)
 SIDES = np.array([-1, 1])
 ESCAPE = 1e-3  # the probability that a value beyond a Tobit point mass is recorded as it is
@@ -60,7 +60,7 @@ class Number(Kind):
             or (is_tobit & (self._extremes != earlier._extremes)).any()
             or not np.isin(self._codes, earlier._codes).all()
             or (~is_tobit & self.tobit).any()
-            or not math.isclose(self.spacing, earlier.spacing, rel_tol=FINEST)
+            or not math.isclose(self.spacing, earlier.spacing, rel_tol=SINGLE_ERROR)
             or (np.size(self.point_masses) and not earlier.step)
             or (self.log_unit and not earlier.log_unit)
         ):
@@ -262,7 +262,7 @@ class Number(Kind):
         distances = latent - middle
         if len(self._codes) and not self.has_frequent_code:
             distances = unshortened(latent) - unshortened(middle)
-        is_wild = np.abs(distances) > TAIL_LIMIT  # or one typing error would swamp the mean
+        is_wild = np.abs(distances) > WILD  # or one typing error would swamp the mean
         outcomes = self.cells_at(np.where(is_wild, middle, latent))
         # Undoing a logarithm or a warp can give a heavy tail any mean.
         outcomes = self.clipped(outcomes, self._ends_around(unshortened(middle)))

@@ -5,11 +5,12 @@ from scipy.spatial.distance import cdist
 
 from .._groups import spaced
 from .._jit import Array
-from .._sizes import MAX_COUPLED, N_GLANCED
+from .._sizes import N_GLANCED
 from .kind import Kind
 from .levels import Category
 from .numbers import Number
 
+MOST_REGRESSORS = 200  # columns; the regressions cost their cube
 N_ROWS = 2000  # measure a deviation to a few percent
 N_INDICATORS = 600  # of the commonest levels, shared among the columns; they cost their cube
 MEDIAN_ABSOLUTE = 0.6745  # of a standard normal
@@ -24,7 +25,7 @@ class Regressors:
     def __init__(self, kinds: list[Kind], known: Array) -> None:
         self.known = known = known[np.random.default_rng(0).permutation(len(known))[:N_ROWS]]
         parts, self.units = {}, {}
-        for kind in kinds if len(kinds) <= MAX_COUPLED else ():
+        for kind in kinds if len(kinds) <= MOST_REGRESSORS else ():
             cells, feature = known[:, kind.feature], int(np.min(kind.feature))
             if isinstance(kind, Category):
                 codes = kind.codes(cells)

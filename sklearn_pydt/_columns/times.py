@@ -126,14 +126,14 @@ class Time(Number):
         return self._clock.cells(cells, self.open_ends)
 
     def write_into(self, cells: Array, column: Column) -> Array:
-        """Write the gaps as the column writes its other cells."""
+        """Write the missing values as the column writes its other cells."""
         own = Clock.of(column.seen_levels(), self._clock.zone) or self._clock
         if not (own.zone and self._clock.zone):
             moved = own.from_wall(self._clock.to_wall(cells))
             cells = np.where(np.isin(cells, list(self.open_ends)), cells, moved)
         own = own._replace(decimals=max(own.decimals, self._clock.decimals))
-        written, is_gap = column.objects().astype(object), np.isnan(column.values)
-        written[is_gap] = own.cells(cells[is_gap], self.open_ends)
+        written, is_missing = column.objects().astype(object), np.isnan(column.values)
+        written[is_missing] = own.cells(cells[is_missing], self.open_ends)
         return written
 
     def shown(self, cell: float) -> Any:

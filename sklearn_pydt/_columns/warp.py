@@ -25,7 +25,7 @@ class Warp:
 
     knots: Array  # (G,), with 0 in the middle
     slopes: Array  # (G, D) the derivative at each knot; it is linear in between
-    tail_limit: float  # the map is tail_limit * asinh(x / tail_limit), and none at infinity
+    tail_limit: float  # the transform is tail_limit * asinh(x / tail_limit), and none at infinity
 
     @classmethod
     def straight(cls, n_columns: int, tail_limit: float = math.inf) -> "Warp":
@@ -123,9 +123,9 @@ def _bend(values: Array, knots: Array, slopes: Array, bent: Array, slope: Array)
             piece = index(pieces[i])
             run = values[i, j] - knots[piece]
             inside = min(max(values[i, j], knots[0]), knots[last]) - knots[piece]
-            share = inside / (knots[piece + 1] - knots[piece])
+            proportion = inside / (knots[piece + 1] - knots[piece])
             for k in range(n_splines):
-                gain = share * (slopes[piece + 1, j, k] - slopes[piece, j, k])
+                gain = proportion * (slopes[piece + 1, j, k] - slopes[piece, j, k])
                 slope[i, j, k] = slopes[piece, j, k] + gain
                 bent[i, j, k] = heights[piece, k] + slope[i, j, k] * run - 0.5 * inside * gain
 

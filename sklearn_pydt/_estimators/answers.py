@@ -17,11 +17,11 @@ from .._inference.updating import further_draws
 from .._jit import Array
 from .._parallel import one_blas_thread
 from .._predictive import conditionals, information
-from .._predictive.building import drawn_predictive
+from .._predictive.building import bootstrap_predictive
 from .._predictive.predictive import Predictive
 from .._random import Seed, generator
 from .._rows.weights import read_weights
-from .._rules.keeping import OUTCOME_LEVELS
+from .._rules.keeping import OUTCOME_QUANTILES
 from .._sizes import N_MODEL_DRAWS
 from .._synthesis.disclosure import Disclosure
 from .._table import templates, writing
@@ -112,7 +112,9 @@ class DensityMixin(BasePYDT):
         rng = generator(random_state)
         cells = sampled_cells(fitted.disclosure, n_samples, rng, self.n_jobs)
         if missing:
-            cells[~fitted.rules.kept_gaps(cells, fitted.missingness.draw(cells, rng))] = np.nan
+            cells[~fitted.rules.kept_missingness(cells, fitted.missingness.draw(cells, rng))] = (
+                np.nan
+            )
         columns = fitted.columns.decode(cells)
         if not as_frame:
             return np.column_stack(columns)
@@ -180,7 +182,9 @@ class DensityMixin(BasePYDT):
             problem = Problem.of(posterior)
             [model] = self._as_fitted()._models(problem)
             posterior = further_draws(posterior, problem, model, n_imputations, rng, self.n_jobs)
-            predictives = (drawn_predictive(posterior, draw, rng) for draw in range(n_imputations))
+            predictives = (
+                bootstrap_predictive(posterior, draw, rng) for draw in range(n_imputations)
+            )
             return [self._completed(X, rows, "draw", rng, as_frame, each) for each in predictives]
 
     def _completed(
@@ -349,6 +353,6 @@ def filled_columns(
 def _outcomes(feature: int, kind: Kind, draws: Draws, _: Array) -> Array:
     """The statistic of a column's `Outcomes`."""
     if kind.measure:
-        return kind.quantiles(draws, OUTCOME_LEVELS).T
+        return kind.quantiles(draws, OUTCOME_QUANTILES).T
     reached = kind.column_probabilities(draws, feature).cumsum(axis=1)[:, :-1]
-    return np.array([np.searchsorted(each, OUTCOME_LEVELS) for each in reached], float)
+    return np.array([np.searchsorted(each, OUTCOME_QUANTILES) for each in reached], float)

@@ -57,7 +57,7 @@ _DEFINING = ("theta", "alpha", "c", "covariance_type", "warp", "algorithm", "nov
 class BasePYDT(BaseEstimator):
     """A Pitman-Yor diffusion tree model of a table."""
 
-    _n_chains_factor = 1  # multiplies the automatic numbers of trees and restarts
+    _n_chains_factor = 1  # multiplies the automatic numbers of trees and chains
     _power_warps_only = False
     _treatment = Treatment()
     _fitted: Fitted

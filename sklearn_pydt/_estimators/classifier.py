@@ -30,8 +30,9 @@ POOLING_PENALTY = 5.0
 class PYDTClassifier(ClassifierMixin, BaseSupervised):
     """Predict a class from a Pitman-Yor diffusion tree model of the whole table.
 
-    It takes frames with text and gaps as they are, and has nothing to tune. A class's probability
-    pools that of the joint density, given the row's seen cells, with an additive logistic model's.
+    It takes frames with text and missing values as they are, and has nothing to tune. A class's
+    probability pools that of the joint density, given the row's seen cells, with an additive
+    logistic model's.
 
     Parameters
     ----------

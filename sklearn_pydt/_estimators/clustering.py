@@ -207,9 +207,9 @@ class PYDTClustering(ClusterMixin, TransformerMixin, DensityMixin, PartialFitMix
                 How often the cluster's typical level occurs in it, and in the whole table. A column
                 of 0 and 1 counts as levels.
             contrast
-                From -1 to 1: the chance that a value of the cluster lies above one of the whole
-                table, less the chance that it lies below. For unordered levels, `share` less
-                `overall_share`.
+                From -1 to 1: the probability that a value of the cluster lies above one of the
+                whole table, less the probability that it lies below. For unordered levels, `share`
+                less `overall_share`.
         """
         fitted = self._state()
         labels = self._cut(n_clusters)

@@ -35,17 +35,17 @@ rules : {"auto"} or None, default="auto"
     most 300 columns. Samples keep them, and so do filled cells unless the row speaks against one.
     Scores do not depend on them.
 algorithm : {"mcmc", "em"}, default="mcmc"
-    "mcmc" averages over sampled trees. "em" climbs to one best tree.
+    "mcmc" averages over sampled trees. "em" searches for the MAP tree.
 max_iter : int or "auto", default="auto"
-    Sweeps over all the rows in each restart. MCMC keeps trees from the second half, and EM stops
+    Sweeps over all the rows in each chain. MCMC keeps trees from the second half, and EM stops
     sooner if it converges. "auto" runs while the score of rows left out still rises; see
     :doc:`/speed`. With `target_r_hat`, this is the most sweeps.
 n_trees : int or "auto", default="auto"
-    Trees that MCMC keeps, over all restarts. Scoring time and model size grow with it.
+    Trees that MCMC keeps, over all chains. Scoring time and model size grow with it.
 n_init : int or "auto", default="auto"
-    Restarts. MCMC pools their trees, and EM takes the best. "auto" follows the number of rows.
+    Chains. MCMC pools their trees, and EM takes the best. "auto" follows the number of rows.
 n_jobs : int or None, default=None
-    Jobs that share the restarts, or the rows to score. It never changes a result.
+    Jobs that share the chains, or the rows to score. It never changes a result.
 random_state : int, RandomState, Generator or None, default=None
     The seed of the fit.
 verbose : int, default=0
@@ -59,22 +59,22 @@ target_r_hat : float or None, default=None
 
 _ATTRIBUTES = """\
 trees_ : list of Tree
-    The kept trees. A restart that is stuck far below the others contributes none.
+    The kept trees. A chain that is stuck far below the others contributes none.
 theta_, alpha_, c_ : float
     The prior's parameters, as medians over `trees_`. The default chains are too short to estimate
     them: set `target_r_hat`, and read `diagnostics`.
 covariance_ : ndarray of shape (n_features, n_features)
     The diffusion's covariance, and not the data's: it shapes the steps along the tree. It is in the
     table's units at the median of each numeric column. For a binary or ordered column, it is that
-    of its latent coordinate. Inherited levels have none, and get 0.
+    of its latent coordinate. F81 levels have none, and get 0.
 noise_ : float
     The variance of a row around its leaf, as a multiple of `covariance_`. It may differ by
     direction, and this is the geometric mean.
 n_iter_ : int
-    Sweeps over the rows in the longest restart, or under EM in the best one.
-trace_ : dict of ndarray of shape (n_restarts, n_sweeps)
+    Sweeps over the rows in the longest chain, or under EM in the best one.
+trace_ : dict of ndarray of shape (n_chains, n_sweeps)
     "log_joint" (the objective, under EM), "theta", "alpha", "c" and "noise" after each sweep.
-    NaN pads the shorter restarts.
+    NaN pads the shorter chains.
 r_hat_ : float
     The worst R-hat in `diagnostics`. Below about 1.05 the chains agree, which takes far longer
     than good predictions do. NaN under EM, and with fewer than seven sweeps.

@@ -13,7 +13,7 @@ from .._columns.warp import Warp
 from .._fitting.inferring import History
 from .._jit import Array
 from .._posterior.covariance import Covariance, mean_covariance
-from .._predictive.member import Member
+from .._predictive.draw_predictive import DrawPredictive
 from .._predictive.mixture import BLOCK, Mixture, Places
 from .._predictive.predictive import Predictive
 from .._rules.keeping import Rules
@@ -51,7 +51,8 @@ class FittedMixtures(Fitted):
     def predictive(self) -> Predictive:
         mixtures, columns = self._saved["mixtures"], self.columns
         return self.cached(
-            "all", lambda: Predictive(columns, [_member(each, columns) for each in mixtures])
+            "all",
+            lambda: Predictive(columns, [_draw_predictive(each, columns) for each in mixtures]),
         )
 
     @property
@@ -67,7 +68,7 @@ class FittedMixtures(Fitted):
         return self._saved["summary"]
 
     def covariance(self) -> Array:
-        draws = [(each.mixture.covariance, each.warp) for each in self.predictive.members]
+        draws = [(each.mixture.covariance, each.warp) for each in self.predictive.per_draw]
         return mean_covariance(draws, self.columns.numbers)
 
     def memberships(self, cells: Cells, linkage: Array, n_clusters: int) -> Array:
@@ -97,7 +98,7 @@ class _PiecewiseWarp(Warp):
             warped[columns == j] = piecewise.inverse()(warped[columns == j])
 
 
-def _member(saved: dict[str, Any], columns: Columns) -> Member:
+def _draw_predictive(saved: dict[str, Any], columns: Columns) -> DrawPredictive:
     covariance = Covariance(np.array(saved["block"]), np.array(saved["rest"]))
     names = "node", "fraction", "log_weight", "log_variance"
     fields = [np.array(saved["components"][name]) for name in names]
@@ -116,4 +117,4 @@ def _member(saved: dict[str, Any], columns: Columns) -> Member:
     )
     knots, slopes, pieces, tail_limit = saved["warp"]
     warp = _PiecewiseWarp(knots, slopes, tail_limit, {j: Piecewise(*x) for j, x in pieces.items()})
-    return Member(mixture, warp, columns.numbers, np.ones(1))
+    return DrawPredictive(mixture, warp, columns.numbers, np.ones(1))

@@ -26,8 +26,8 @@ class PartialFitMixin(BasePYDT):
         """Add rows to those seen so far, or fit if there are none.
 
         The rows join each kept tree, which takes a small part of a fit's time. They may bring new
-        levels, ranges and gaps, and break rules. When the rows have doubled, or the batch changes
-        what a column is, all the rows are fitted afresh: see :doc:`/updating`.
+        levels, ranges and missing values, and break rules. When the rows have doubled, or the batch
+        changes what a column is, all the rows are fitted afresh: see :doc:`/updating`.
 
         If this fails or is interrupted, the estimator stays as it was.
 

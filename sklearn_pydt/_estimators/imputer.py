@@ -39,8 +39,8 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, PartialFitMixin):
         Whether to append a column of 0 and 1, which marks the missing and censored cells, for each
         column that had any in training.
     keep_empty_features : bool, default=False
-        Whether to keep the columns that had no value in training, with 0 in their gaps. Otherwise
-        they are dropped, with a warning.
+        Whether to keep the columns that had no value in training, with 0 in their missing values.
+        Otherwise they are dropped, with a warning.
     {parameters}
 
     Attributes
@@ -214,14 +214,14 @@ class PYDTImputer(OneToOneFeatureMixin, TransformerMixin, PartialFitMixin):
         fitted = self._fitted
 
         def find() -> Array:
-            has_gaps = np.isnan(fitted.posterior.cells.known()).any(axis=0)
-            return np.union1d(np.flatnonzero(has_gaps), self._empty_features()).astype(np.intp)
+            has_missing = np.isnan(fitted.posterior.cells.known()).any(axis=0)
+            return np.union1d(np.flatnonzero(has_missing), self._empty_features()).astype(np.intp)
 
         return fitted.cached("indicated", find) if self.add_indicator else np.empty(0, np.intp)
 
 
 def _with_zeros(column: Column) -> Array:
-    """Return a column's cells with 0 in its gaps, as text if any of them is."""
+    """Return a column's cells with 0 in its missing values, as text if any of them is."""
     if all(map(is_number, column.seen_levels())):
         return np.nan_to_num(column.as_numbers())
     return np.array([str(cell) if cell == cell else "0" for cell in column.objects()], dtype=object)

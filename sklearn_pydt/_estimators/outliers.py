@@ -36,7 +36,7 @@ from .._predictive.held_out import (
     folds_of,
     held_out_scores,
     leaves_of_rows,
-    members_without,
+    pruned_draws,
 )
 from .._predictive.predictive import Predictive
 from .._random import Seed
@@ -46,7 +46,8 @@ from .._table.selection import Declared
 from .base import BasePYDT
 from .docstrings import with_shared_docs
 
-SUSPECT_SHARE = 0.1  # of the rows, which may not vouch for others; ``run.py outliers`` holds this
+# Of the rows, which may not vouch for others; ``run.py outliers`` holds this.
+SUSPECT_PROPORTION = 0.1
 # Times the root of the columns. With fewer rows each leaves its mark on the scales and on Sigma, so
 # folds are refitted. More would cost time, and less would raise the rate of false alarms.
 REFIT_ROWS = 60
@@ -81,8 +82,8 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         False finds the outliers among the training rows, with `fit_predict`. True takes those rows
         to be clean, and judges new ones with `predict`, `decision_function` and `score_samples`.
     contamination : float or "auto", default=0.05
-        The share of `training_scores_`, by weight, that falls below the threshold, in (0, 0.5].
-        With `novelty=True` it is the rate of false alarms. "auto" puts the threshold where a
+        The proportion of `training_scores_`, by weight, that falls below the threshold, in (0,
+        0.5]. With `novelty=True` it is the rate of false alarms. "auto" puts the threshold where a
         table without outliers is unlikely to reach, by the tail of the scores.
     {parameters}
 
@@ -261,7 +262,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         """
         cells, posterior = self._read(X)[1], self._state().posterior
         verdicts = judge_cells(posterior, cells, leaves_of_rows(posterior, cells), self.n_jobs)
-        gains = np.nan_to_num(verdicts.usual_log_chance - verdicts.log_chance)
+        gains = np.nan_to_num(verdicts.usual_log_probability - verdicts.log_probability)
         return gains + self._change_costs(cells)
 
     def suspect_cells(self, X: Any = None, *, n_cells: int = 20) -> dict[str, Array]:
@@ -300,9 +301,13 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_scalar(self.novelty, "novelty", (bool, np.bool_))
-        share = self.contamination
-        if not (0 < float(share) <= 0.5 if isinstance(share, Real) else str(share) == "auto"):
-            raise ValueError(f"contamination must be 'auto' or in (0, 0.5], got {share!r}.")
+        proportion = self.contamination
+        if not (
+            0 < float(proportion) <= 0.5
+            if isinstance(proportion, Real)
+            else str(proportion) == "auto"
+        ):
+            raise ValueError(f"contamination must be 'auto' or in (0, 0.5], got {proportion!r}.")
 
     def _declared(self, X: Any, labels: list[Any]) -> Declared:
         return super()._declared(X, labels)._replace(straightens=True)
@@ -363,7 +368,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         posterior = self._fitted.posterior
         weights, rows = posterior.row_weight, posterior.row_of_leaf
         coarse = pruned(min(clump_size(posterior), posterior.n_leaves / N_FOLDS), False)
-        is_suspect = coarse[rows] < weighted_quantiles(coarse, weights, SUSPECT_SHARE)
+        is_suspect = coarse[rows] < weighted_quantiles(coarse, weights, SUSPECT_PROPORTION)
         scores = (coarse + pruned(1, is_suspect)) / 2
         if not isinstance(self.contamination, str):
             return scores
@@ -407,7 +412,7 @@ class PYDTOutlierDetector(OutlierMixin, BasePYDT):
         posterior = self._fitted.posterior
         draws = range(posterior.n_draws)
         return self._fitted.cached(
-            "reference", lambda: Predictive(posterior.columns, members_without(posterior, draws))
+            "reference", lambda: Predictive(posterior.columns, pruned_draws(posterior, draws))
         )
 
     def _stand_ins(self, is_missing: Array) -> tuple[Array, Array]:

@@ -22,7 +22,7 @@ from .._linear.learning import Sample, learn_predictor, link_of
 from .._linear.predictor import LinearPredictor, Regression
 from .._predictive import calibration
 from .._predictive.conditionals import Statistic
-from .._rules.keeping import OUTCOME_LEVELS
+from .._rules.keeping import OUTCOME_QUANTILES
 from .._sizes import ENOUGH_ROWS
 from .._table.reading import Column
 from .answers import read_probabilities
@@ -37,8 +37,8 @@ LEAST_SECOND = 0.05  # of the errors' variance; a smaller effect is not worth a 
 class PYDTRegressor(RegressorMixin, BaseSupervised):
     """Predict a number, with intervals, from a Pitman-Yor diffusion tree model of the whole table.
 
-    It takes frames with text and gaps as they are, and has nothing to tune. Means and quantiles
-    come from one distribution: that of the target given the row's seen cells. Beyond the
+    It takes frames with text and missing values as they are, and has nothing to tune. Means and
+    quantiles come from one distribution: that of the target given the row's seen cells. Beyond the
     training range, a trend goes on and the intervals widen.
 
     Parameters
@@ -101,24 +101,24 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
             Rounded as the training targets are. They never cross.
         """
         levels, (cells, inputs) = read_probabilities(q), self._open_cells(X)
-        stretches = self._fitted.cached("stretches", self._learn_stretches).values(inputs) + 1
-        quantiles = self._quantiles(cells, inputs, stretches, levels).T
-        ruled = np.sort(self._ruled(cells, inputs, stretches, quantiles), axis=0)
+        inflations = self._fitted.cached("stretches", self._learn_inflations).values(inputs) + 1
+        quantiles = self._quantiles(cells, inputs, inflations, levels).T
+        ruled = np.sort(self._ruled(cells, inputs, inflations, quantiles), axis=0)
         return ruled[levels.argsort().argsort()]  # a rule may have moved one past another
 
-    def _quantiles(self, cells: Cells, inputs: Array, stretches: Array, levels: Array) -> Array:
+    def _quantiles(self, cells: Cells, inputs: Array, inflations: Array, levels: Array) -> Array:
         """Return the model's (rows, levels) quantiles, before the rules."""
-        statistic = partial(calibration.stretched_quantiles, levels, stretches)
+        statistic = partial(calibration.inflated_quantiles, levels, inflations)
         return self._read_targets(cells, inputs, statistic, is_spread=True)
 
-    def _ruled(self, cells: Cells, inputs: Array, stretches: Array, targets: Array) -> Array:
+    def _ruled(self, cells: Cells, inputs: Array, inflations: Array, targets: Array) -> Array:
         """Return (any, rows) targets, changed where a rule binds them to their row's seen cells."""
         filled = np.tile(cells.known(), (len(targets), 1))
         is_open, filled[:, self.n_features_in_] = np.isnan(filled), targets.ravel()
 
         def outcomes(copies: Array, _: int) -> Array:
             rows, inverse = np.unique(copies % len(cells), return_inverse=True)
-            return self._quantiles(cells[rows], inputs[rows], stretches[rows], OUTCOME_LEVELS)[
+            return self._quantiles(cells[rows], inputs[rows], inflations[rows], OUTCOME_QUANTILES)[
                 inverse
             ]
 
@@ -128,7 +128,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
     def _read_targets(
         self, cells: Cells, inputs: Array, statistic: Statistic, is_spread: bool
     ) -> Array:
-        """Return a statistic of the trees' draws, after the offset for inputs beyond their range."""
+        """Return a statistic of the trees' draws, offset for inputs beyond their range."""
         unit, scale = self._regression().unit, self._regression().scale
         offsets, deviations = (scale * x[:, 0] for x in self._offsets(inputs))
         moved = partial(calibration.with_offsets, statistic, unit, offsets, deviations * is_spread)
@@ -160,7 +160,7 @@ class PYDTRegressor(RegressorMixin, BaseSupervised):
         fit_trees(problem._replace(columns=columns, cells=cells))
         return Regression(predictor, unit, scale)
 
-    def _learn_stretches(self) -> LinearPredictor:
+    def _learn_inflations(self) -> LinearPredictor:
         """Learn where the intervals are too narrow, from training rows that are left out."""
         posterior = self._fitted.posterior
         leaves = np.flatnonzero(~posterior.are_beyond(ENOUGH_ROWS))

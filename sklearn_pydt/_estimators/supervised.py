@@ -122,7 +122,7 @@ class BaseSupervised(BasePYDT):
     def _from_trees(self, cells: Cells, inputs: Array, statistic: Statistic) -> Array:
         """Return a statistic of new rows' targets. One column needs half of a score's particles."""
         whole = self._fitted.predictive
-        predictive = Predictive(whole.columns, whole.members, math.ceil(whole.n_particles / 2))
+        predictive = Predictive(whole.columns, whole.per_draw, math.ceil(whole.n_particles / 2))
         return self._answer(predictive, self._for_trees(cells, inputs), statistic)
 
     def _for_trees(self, cells: Cells, inputs: Array) -> Cells:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inference.model import Model
+from .._inference.pooling import ChainResult, posterior_of, select, traces_of
 from .._inference.problem import Problem
-from .._inference.restarts import Restart, posterior_of, select, traces_of
 from .._inference.resuming import Kept
 from .._inference.rounds import Plan, Rounds
 from .._inference.run import TRACED
@@ -34,21 +34,21 @@ class Outcome(NamedTuple):
     """What the chains of a fit found."""
 
     posterior: Posterior
-    restarts: list[list[Restart]]  # of each model
+    results: list[list[ChainResult]]  # of each model
     kept: list[list[int]]  # likewise, numbered through them all
     complaint: str
 
     def traces(self) -> dict[str, Array]:
-        """Return each traced quantity, with a row for each restart."""
-        return traces_of(self.restarts)
+        """Return each traced quantity, with a row for each chain."""
+        return traces_of(self.results)
 
     def r_hat(self) -> float:
         """Return the worst R-hat of the parameters."""
-        return np.nan if self.posterior.greedy else worst_r_hat(self.traces(), len(self.restarts))
+        return np.nan if self.posterior.greedy else worst_r_hat(self.traces(), len(self.results))
 
     def n_iterations(self) -> int:
-        """Return the length of the longest restart, or under EM of the longest kept one."""
-        lengths = np.array([len(restart.trace) for own in self.restarts for restart in own])
+        """Return the length of the longest chain, or under EM of the longest kept one."""
+        lengths = np.array([len(result.trace) for own in self.results for result in own])
         return int(lengths[np.concatenate(self.kept) if self.posterior.greedy else ...].max())
 
 
@@ -61,8 +61,8 @@ def infer(
     n_jobs: int | None,
     verbose: int,
 ) -> Outcome:
-    """Share the effort among the models, and pool the trees of their restarts."""
-    efforts = effort.shares(len(models))
+    """Share the effort among the models, and pool the trees of their chains."""
+    efforts = effort.divided(len(models))
     schedules = [plan(problem.shape, problem.inexact_proportion(), own) for own in efforts]
     plans = list(map(partial(Plan, problem), models, schedules, resumed or [[]] * len(models)))
     with progress_bar(verbose) as bar:
@@ -74,21 +74,21 @@ def infer(
             run_while_rising(rounds)
         else:
             run_as_planned(rounds)
-    by_model, sampled = rounds.restarts, problem.sampled_leaves()
+    by_model, sampled = rounds.results, problem.sampled_leaves()
     cells = problem.cells[problem.leaves.row[sampled]]
 
     def score(posterior: Posterior) -> float:
         folds = roughly_held_out(posterior, sampled)
         return sum(left.log_density(cells[rows], 1).sum() for rows, left in folds) / len(cells)
 
-    restarts, kept = list[Restart](), []
+    results, kept = list[ChainResult](), []
     for own, own_effort in zip(by_model, efforts, strict=True):
         chosen = select(own, problem, effort.greedy, score)
         chosen = chosen if own_effort.n_trees == "auto" else chosen[: own_effort.n_trees]
-        kept.append([len(restarts) + i for i in chosen])
-        restarts += own
-    pooled = [restarts[i] for own in kept for i in own]
-    if not all(restart.converged for restart in pooled):
+        kept.append([len(results) + i for i in chosen])
+        results += own
+    pooled = [results[i] for own in kept for i in own]
+    if not all(result.converged for result in pooled):
         complaint = "EM stopped before it converged. Raise max_iter."
     return Outcome(posterior_of(problem, pooled, effort.greedy), by_model, kept, complaint)
 

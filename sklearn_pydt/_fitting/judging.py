@@ -7,13 +7,13 @@ from .._columns.kind import Inert
 from .._groups import spaced
 from .._jit import Array
 from .._posterior.posterior import Posterior
-from .._predictive.held_out import members_without
+from .._predictive.held_out import pruned_draws
 from .._predictive.predictive import ROUGH_PARTICLES, Predictive
-from .._sizes import N_GLANCED
 from .._views.product import Product
 from .._views.views import Views, stacked
 from .stopping import LARGEST_GAIN, MOST_PROBES, PROBED_TREES
 
+N_SCREENED = 100  # rows that rule most columns out
 LEAST_LOSS = 0.2  # nats a row, of a relation that is worth scoring by the joint tree twice
 
 
@@ -31,8 +31,8 @@ class Probes:
 
         def pruned(posterior: Posterior) -> Predictive:
             draws = spaced(posterior.n_draws, PROBED_TREES).tolist()
-            members = members_without(posterior, draws, are_in_trees and is_probe)
-            return Predictive(posterior.columns, members, ROUGH_PARTICLES)
+            per_draw = pruned_draws(posterior, draws, are_in_trees and is_probe)
+            return Predictive(posterior.columns, per_draw, ROUGH_PARTICLES)
 
         cells, weights = whole.cells[whole.row_of_leaf[is_probe]], whole.leaf_weight[is_probe]
         return cls(cells, weights, pruned(joint), views.product(whole, pruned))
@@ -63,7 +63,7 @@ class Probes:
             if not (isinstance(kind, Inert) or is_time[kind.feature].any())
         ]
         factors = [x._replace(predictive=_first_tree(x.predictive)) for x in self.product.factors]
-        joint, cells = _first_tree(self.joint), self.cells[:N_GLANCED]
+        joint, cells = _first_tree(self.joint), self.cells[:N_SCREENED]
         whole = self.product._replace(factors=factors).log_conditionals(cells, None)
         by_joint, rough = joint.log_density(cells), []
         for own in candidates:
@@ -81,7 +81,7 @@ class Probes:
 
 
 def _first_tree(predictive: Predictive) -> Predictive:
-    return Predictive(predictive.columns, predictive.members[:1], ROUGH_PARTICLES)
+    return Predictive(predictive.columns, predictive.per_draw[:1], ROUGH_PARTICLES)
 
 
 def _mean(gains: Array) -> float:

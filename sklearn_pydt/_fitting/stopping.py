@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from .._groups import spaced
-from .._inference.restarts import posterior_of, traces_of
+from .._inference.pooling import posterior_of, traces_of
 from .._inference.rounds import Rounds
 from .._inference.schedule import Auto, Schedule
 from .._jit import Array
 from .._posterior.diagnostics import diagnose
-from .._predictive.held_out import members_without
+from .._predictive.held_out import pruned_draws
 from .._predictive.predictive import ROUGH_PARTICLES, Predictive
-from .._sizes import SMALL_GROUP
 
+FEWEST_PROBES = 20  # with fewer, the test of a gain has no power
 # These trade time against the held-out score; ``run.py effort`` shows what they leave to gain.
 MOST_PROBES, PROBED_PROPORTION, PROBED_TREES = 400, 0.1, 4
 LEAST_GAIN = 0.03  # in nats a row, for which a run is worth doubling
@@ -39,7 +39,7 @@ def run_while_rising(rounds: Rounds) -> None:
     n, planned = rounds.problem.shape[0], rounds.plans[0].schedules[0]
     usual = planned.n_sweeps()
     n_probes = min(MOST_PROBES, int(PROBED_PROPORTION * n))
-    if n_probes < SMALL_GROUP or usual < 4:  # too few rows to judge by, or sweeps to divide
+    if n_probes < FEWEST_PROBES or usual < 4:  # too few rows to judge by, or sweeps to divide
         return run_as_planned(rounds)
     is_probe = np.random.RandomState(0).permutation(n) < n_probes
     n_chains = sum(len(plan.schedules) for plan in rounds.plans)
@@ -65,10 +65,10 @@ def is_rising(before: Array, after: Array) -> bool:
 
 
 def _probe_scores(rounds: Rounds, is_probe: Array) -> Array:
-    problem, chains = rounds.problem, [restart for own in rounds.restarts for restart in own]
+    problem, chains = rounds.problem, [result for own in rounds.results for result in own]
     posterior = posterior_of(problem.without(is_probe), chains, greedy=False)
-    members = members_without(posterior, spaced(posterior.n_draws, PROBED_TREES).tolist())
-    predictive = Predictive(posterior.columns, members, ROUGH_PARTICLES)
+    per_draw = pruned_draws(posterior, spaced(posterior.n_draws, PROBED_TREES).tolist())
+    predictive = Predictive(posterior.columns, per_draw, ROUGH_PARTICLES)
     return predictive.log_density(problem.cells[problem.leaves.row[is_probe]], rounds.n_jobs)
 
 
@@ -89,7 +89,7 @@ def run_to_target(rounds: Rounds, target: float, max_iter: int | Auto) -> str:
         # A last round must have room for the trees.
         if (n_sweeps := min(n_sweeps, most_sweeps - rounds.n_sweeps)) >= n_trees:
             rounds.go_on(further, may_go_on=True, on_one_warp=True)
-        table = diagnose(traces_of(rounds.restarts), len(rounds.restarts))
+        table = diagnose(traces_of(rounds.results), len(rounds.results))
         worst = np.nan_to_num(table["r_hat"]).argmax()
         r_hat, ess = table["r_hat"][worst], np.fmin.reduce(table["ess"][:-1])  # but for the noise
         reached = f"R-hat {r_hat:.3f} for {table['parameter'][worst]}"

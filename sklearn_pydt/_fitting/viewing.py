@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inference.model import Model
+from .._inference.pooling import posterior_of, select
 from .._inference.problem import Problem
-from .._inference.restarts import posterior_of, select
 from .._inference.resuming import Kept
 from .._inference.rounds import Plan, Rounds
 from .._inference.schedule import Effort, Schedule, plan
@@ -16,12 +16,12 @@ from .._inference.updating import with_new_rows
 from .._jit import Array
 from .._parallel import progress_bar
 from .._posterior.posterior import Posterior
-from .._sizes import MAX_COUPLED
 from .._views.search import Layout, layout_of
 from .._views.views import Views, features_of
 from .judging import Probes
 from .stopping import MOST_PROBES, run_as_planned
 
+MOST_COORDINATES = 200  # the search and the judging cost their square
 # These trade time against the held-out score; ``run.py networks`` shows both.
 FEWEST_LEAVES = 1200  # with fewer, one tree is about as good
 N_TRIED = 990  # leaves of the trial; no first stage has fewer
@@ -42,7 +42,7 @@ class Viewer(NamedTuple):
     def fitted(self, joint: Posterior) -> Views | None:
         """Choose views, try them against one tree on a sample, and if they gain run them on."""
         (n, n_coordinates), rows = self.problem.shape, self.problem.leaves.row
-        if n < FEWEST_LEAVES or n_coordinates > MAX_COUPLED:
+        if n < FEWEST_LEAVES or n_coordinates > MOST_COORDINATES:
             return None
         if len(layout := layout_of(self.problem.columns, self.problem.cells[rows])) == 1:
             return None
@@ -83,16 +83,18 @@ class Viewer(NamedTuple):
 
     def _plans(self, layout: Layout) -> list[Plan]:
         effort, plans = self.effort.shortened(LENGTH), []
+        # By their own cells, views of numbers would get the fewest sweeps, and they gain the most.
+        inexact = self.problem.inexact_proportion()
         for problem in map(self.problem.subset, features_of(layout)):
-            schedules = plan(problem.shape, problem.inexact_proportion(), effort)
+            schedules = plan(problem.shape, inexact, effort)
             plans.append(Plan(problem, self.model_of(problem), schedules))
         return plans
 
     def _pooled(self, layout: Layout, rounds: Rounds, joint: Posterior) -> Views | None:
         greedy, posteriors = self.effort.greedy, []
-        for own, restarts in zip(rounds.plans, rounds.restarts, strict=True):
-            kept = select(restarts, own.problem, greedy, score=lambda _: 0.0)
-            posteriors.append(posterior_of(own.problem, [restarts[i] for i in kept], greedy))
+        for own, results in zip(rounds.plans, rounds.results, strict=True):
+            kept = select(results, own.problem, greedy, score=lambda _: 0.0)
+            posteriors.append(posterior_of(own.problem, [results[i] for i in kept], greedy))
         views = Views(layout, posteriors, [])
         probes = Probes.of(joint, views, joint, are_in_trees=True)
         weight, gain = probes.stacked(left := probes.cut_columns())
@@ -103,7 +105,7 @@ def _tried(rounds: Rounds, is_out: Array) -> list[Posterior]:
     """Run the chains' first stages without some leaves, and return their last trees."""
     n = np.count_nonzero(~is_out)
     rounds.start(lambda own: Schedule.of(int(n), own.stages[0][1], 1), is_out, may_go_on=True)
-    pairs = zip(rounds.plans, rounds.restarts, strict=True)
+    pairs = zip(rounds.plans, rounds.results, strict=True)
     return [
         posterior_of(own.problem.without(is_out), chains, greedy=False) for own, chains in pairs
     ]

@@ -11,13 +11,13 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._posterior.metric import Metric
-from .._tree.inheritance import Lineages
+from .._tree.f81 import Lineages
 from .._tree.messages import collect
-from .._tree.state import State, bands_of, postorder
+from .._tree.state import State, noise_groups_of, postorder
+from .attachments import COUNT, TreePrior, tabulate
 from .covariance import Basis, CovariancePosterior, Scatter, add_up, log_marginal
 from .hyperparameters import Scalars, node_width
 from .model import Model
-from .offers import COUNT, Rules, tabulate
 from .rates import RATE_MEAN, redraw_counts, redraw_levels
 
 
@@ -46,9 +46,11 @@ class Chain:
         n_columns, k = self.leaves.shape[1], self.model.structure.n_coupled
         self.covariance, self.ratios = Covariance(np.eye(k), np.ones(n_columns - k)), np.ones(k)
         self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
-        self.noise_offsets = np.zeros(n_columns)  # log(noise / psi) of each direction, in bands
-        self.log_rates = np.tile(RATE_MEAN, (len(self.model.shares), 1))
-        self.shares = self.model.shares  # that a level is redrawn from
+        self.noise_offsets = np.zeros(
+            n_columns
+        )  # log(noise / psi) of each direction, in noise groups
+        self.log_rates = np.tile(RATE_MEAN, (len(self.model.frequencies), 1))
+        self.frequencies = self.model.frequencies  # that a level is redrawn from
         self.reorder()
 
     @property
@@ -99,39 +101,39 @@ class Chain:
         self.state.mean[: len(self.rows)] = self.covariance.whiten(self.leaves)
 
     def collect(self, state: State, offsets: Array) -> tuple[Array, float]:
-        """Run `collect` with a noise offset for each band; return the contrasts and its result."""
+        """Run `collect` with each noise group's offset; return the contrasts and its result."""
         self.check_cancelled()
         log_det = collect(state, self.order, np.exp(self.scalars.log_noise + offsets))
         return state.scratch[: len(self.rows)], log_det
 
     def scatter(self, offsets: Array) -> tuple[Scatter, float]:
         """Pass the whitened leaves up, with a noise offset for each direction."""
-        self.state = state = self.state.banded(bands_of(offsets))
-        contrasts, log_det = self.collect(state, offsets[state.bands[:-1]])
-        add_up(scatter := Scatter.empty(len(contrasts), state.bands, self.basis), contrasts)
+        self.state = state = self.state.grouped(noise_groups_of(offsets))
+        contrasts, log_det = self.collect(state, offsets[state.noise_groups[:-1]])
+        add_up(scatter := Scatter.empty(len(contrasts), state.noise_groups, self.basis), contrasts)
         return scatter, log_det
 
     def rebuild(self) -> None:
         """Whiten the leaves and pass their messages up."""
         self.whiten()
-        self.state = state = self.state.banded(bands_of(self.noise_offsets))
-        self.collect(state, self.noise_offsets[state.bands[:-1]])
+        self.state = state = self.state.grouped(noise_groups_of(self.noise_offsets))
+        self.collect(state, self.noise_offsets[state.noise_groups[:-1]])
 
-    def redraw_levels(self, chance: float = 0.0) -> float:
+    def redraw_levels(self, probability: float = 0.0) -> float:
         """Run `redraw_levels` on the present tree; return the log probability of the levels."""
         tree, levels = (self.state.nodes, self.order), self.lineages.level[: len(self.rows)]
-        gain = redraw_levels(*tree, self.lineages, self.log_rates, self.rng, chance)
+        gain = redraw_levels(*tree, self.lineages, self.log_rates, self.rng, probability)
         return gain - float(np.log(self.lineages.rarity)[levels].sum())
 
-    def adapt_shares(self) -> None:
-        """Take a step of EM on the shares that levels are redrawn from."""
+    def adapt_frequencies(self) -> None:
+        """Take a step of EM on the stationary frequencies."""
         counts = redraw_counts(self.state.nodes, self.order, self.lineages)
-        parts = np.split(counts, np.cumsum([len(own) for own in self.shares]))[:-1]
-        self.set_shares(tuple(part / part.sum() for part in parts))
+        parts = np.split(counts, np.cumsum([len(own) for own in self.frequencies]))[:-1]
+        self.set_frequencies(tuple(part / part.sum() for part in parts))
 
-    def set_shares(self, shares: tuple[Array, ...]) -> None:
-        """Adopt the shares that levels are redrawn from."""
-        self.shares, fresh = shares, Lineages.of(self.lineages.level[:0], shares)
+    def set_frequencies(self, frequencies: tuple[Array, ...]) -> None:
+        """Adopt stationary frequencies."""
+        self.frequencies, fresh = frequencies, Lineages.of(self.lineages.level[:0], frequencies)
         self.lineages = self.lineages._replace(rarity=fresh.rarity, reached=fresh.reached)
 
     def posterior(self, scatter: Scatter | None = None) -> CovariancePosterior:
@@ -142,7 +144,7 @@ class Chain:
         return CovariancePosterior(scatter, *self._shrinkage())
 
     def log_evidence(self) -> float:
-        """Return the log density of the leaves last whitened, given the tree and the bands."""
+        """Return the log density of the leaves last whitened, given the tree and noise groups."""
         scatter, log_det = self.scatter(self.noise_offsets)
         return log_marginal(scatter, *self._shrinkage()) - 0.5 * log_det
 
@@ -156,7 +158,7 @@ class Chain:
     def metric(self) -> Metric:
         """Return the present metric among rows."""
         g = float(np.median(self.state.nodes["g"][self.internal()]))
-        return Metric(self.covariance, self.noise, g, self.log_rates, self.shares)
+        return Metric(self.covariance, self.noise, g, self.log_rates, self.frequencies)
 
     def log_latent_units(self) -> float:
         """Return the Jacobian that frees the log joint of the unwarped coordinates' scale.
@@ -168,9 +170,9 @@ class Chain:
         squares = np.einsum("ij,ij->j", self.leaves, self.leaves) / len(self.rows)
         return 0.5 * len(self.rows) * float(np.log(np.delete(squares, self.model.warped)).sum())
 
-    def rules(self) -> Rules:
+    def tree_prior(self) -> TreePrior:
         """Tabulate the present hyperparameters for the kernels."""
         theta, alpha, c = self.model.hyperprior.parameters(self.scalars)
         tabulate(table := np.zeros(len(self.rows) + 1, dtype=COUNT), theta, alpha, c)
         width = node_width(self.leaves.shape[1], theta, alpha, c)
-        return Rules(table, math.log(c), self.greedy, width)
+        return TreePrior(table, math.log(c), self.greedy, width)

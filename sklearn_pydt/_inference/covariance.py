@@ -5,8 +5,8 @@ The first `n_coupled` columns share a full block, with the prior
 have the same one, with the prior ``InverseGamma(k / 2, k tau / 2)``. The strength k (in rows), the
 scale tau and the ratios r are all learned.
 
-The block is held as a whitener W, whose columns are the directions. Given the space that each band
-of directions spans, the rest of W is conjugate. With one band, that is all of Sigma.
+The block is held as a whitener W, whose columns are the directions. Given the space that each noise
+group of directions spans, the rest of W is conjugate. With one noise group, that is all of Sigma.
 """
 
 import math
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, kernel
-from .._posterior.covariance import Covariance, within_bands
+from .._posterior.covariance import Covariance, within_groups
 
 RIDGE = 1e-10  # of its diagonal, added to the scatter so that collinear columns leave it definite
 # In rows. Without these, a fifth of new rows fall outside the 95% region of 30 rows by 20 columns.
@@ -53,23 +53,23 @@ class Basis(NamedTuple):
 class Scatter(NamedTuple):
     """The sums of squares and products of a tree's contrasts."""
 
-    block: Array  # in the basis, and 0 between bands
+    block: Array  # in the basis, and 0 between noise groups
     rest: Array  # in the columns' own units
     n_rows: int
-    bands: Array  # of the block
+    noise_groups: Array  # of the block
     basis: Basis
 
     @classmethod
-    def empty(cls, n_rows: int, bands: Array, basis: Basis) -> "Scatter":
+    def empty(cls, n_rows: int, noise_groups: Array, basis: Basis) -> "Scatter":
         """Make room for `add_up`."""
         block, rest = map(np.empty_like, basis.covariance)
-        return cls(block, rest, n_rows, np.minimum(bands, len(block)), basis)
+        return cls(block, rest, n_rows, np.minimum(noise_groups, len(block)), basis)
 
 
 @kernel
 def add_up(scatter: Scatter, contrasts: Array) -> None:
     """Fill in a scatter from the first N rows of whitened contrasts. O(N D^2)."""
-    block, rest, n, bands, basis = scatter
+    block, rest, n, noise_groups, basis = scatter
     (whitener, scales), k = basis.covariance, len(block)
     for j in range(len(rest)):
         rest[j] = 0.0
@@ -80,10 +80,10 @@ def add_up(scatter: Scatter, contrasts: Array) -> None:
         return
     coupled = np.ascontiguousarray(contrasts[:n, :k])
     products = np.dot(coupled.T, coupled)
-    for band in range(len(bands) - 1):
-        for i in range(bands[band], bands[band + 1]):
+    for group in range(len(noise_groups) - 1):
+        for i in range(noise_groups[group], noise_groups[group + 1]):
             for j in range(k):
-                block[i, j] = products[i, j] * (bands[band] <= j < bands[band + 1])
+                block[i, j] = products[i, j] * (noise_groups[group] <= j < noise_groups[group + 1])
     coloured, root = np.dot(block.T, basis.colouring), products
     for j in range(k):
         squares = 0.0
@@ -101,16 +101,17 @@ def add_up(scatter: Scatter, contrasts: Array) -> None:
 def log_marginal(scatter: Scatter, strength: float, scale: float) -> float:
     """Return the log density of the contrasts, with what is conjugate integrated out. O(D^3).
 
-    For the block, that is the Wishart normaliser of each band's scatter over that of the prior.
+    For the block, that is the Wishart normaliser of each noise group's scatter over that of the
+    prior.
     """
-    block, rest, n, bands, basis = scatter
+    block, rest, n, noise_groups, basis = scatter
     k, prior = len(block), strength * scale
     dof = k - 1 + strength + n
     total = dof * basis.log_det - 0.5 * n * (k + len(rest)) * math.log(math.pi)
     factor = np.empty((k, k))  # Cholesky's
-    for band in range(len(bands) - 1):
-        first = np.int64(bands[band])
-        for i in range(first, np.int64(bands[band + 1])):
+    for group in range(len(noise_groups) - 1):
+        first = np.int64(noise_groups[group])
+        for i in range(first, np.int64(noise_groups[group + 1])):
             for j in range(first, i + 1):
                 remainder = block[i, j] + prior * basis.shape[i, j]
                 for earlier in range(first, j):
@@ -132,12 +133,12 @@ def log_marginal(scatter: Scatter, strength: float, scale: float) -> float:
 
 
 class CovariancePosterior:
-    """The distribution of Sigma given a scatter, and the space that each band spans."""
+    """The distribution of Sigma given a scatter, and the space that each noise group spans."""
 
     def __init__(self, scatter: Scatter, strength: float, scale: float) -> None:
         self.scatter, self.strength, self.prior_scale = scatter, strength, strength * scale
         self.block = scatter.block + self.prior_scale * scatter.basis.shape
-        self.factor = np.linalg.cholesky(within_bands(self.block, scatter.bands))
+        self.factor = np.linalg.cholesky(within_groups(self.block, scatter.noise_groups))
         self.block_dof = len(self.block) - 1 + strength + scatter.n_rows
         pooled = scatter.basis.pooled
         squares = scatter.rest.sum(keepdims=True) if pooled else scatter.rest
@@ -145,9 +146,9 @@ class CovariancePosterior:
         self.rest_dof = strength + scatter.n_rows * (len(scatter.rest) if pooled else 1)
 
     def draw(self, rng: np.random.Generator) -> Covariance:
-        """Sample each band's whitener: Bartlett's root of a Wishart, turned at random."""
+        """Sample each noise group's whitener: Bartlett's root of a Wishart, turned at random."""
         root = np.zeros(self.factor.shape)
-        for start, stop in pairwise(self.scatter.bands.tolist()):
+        for start, stop in pairwise(self.scatter.noise_groups.tolist()):
             k = stop - start
             bartlett = rng.standard_normal((k, k)) * np.tri(k)
             bartlett.flat[:: k + 1] = np.sqrt(rng.chisquare(self.block_dof - np.arange(k)))

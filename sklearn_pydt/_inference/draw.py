@@ -11,7 +11,7 @@ from .latent import redraw_latent_values
 from .noise import centre_directions
 
 N_LATENT_DRAWS = 7  # further ones on EM's tree
-SPACING = 4  # updates in which a chain forgets its last draw, or a new row its first place
+SPACING = 4  # updates in which a chain forgets its last draw
 
 
 def take_draw(chain: Chain) -> Draw:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._jit import Array, inlined
 from .._prior import MAX_THETA, log_first_rate
 
-OFFSET_DEVIATION = 2.5  # of the log of a band's noise, around log psi
+OFFSET_DEVIATION = 2.5  # of the log of a group's noise, around log psi
 
 
 class Scalars(NamedTuple):

@@ -12,7 +12,7 @@ from .._posterior.covariance import Covariance
 from .._tree.messages import distribute
 from .chain import Chain
 
-N_START_PASSES = 12  # each leaves about the missing share of the last one's error
+N_START_PASSES = 12  # each leaves about the missing proportion of the last one's error
 
 
 def redraw_latent_values(chain: Chain, first: int = 0) -> None:
@@ -38,15 +38,15 @@ def start_latent_values(
 ) -> None:
     """Draw first latent values, in place, under one Gaussian that is fitted along with them.
 
-    Its mean has an effect for each inherited level, found by backfitting. Missing cells that
+    Its mean has an effect for each F81 level, found by backfitting. Missing cells that
     started far from their likes would form clades of their own, which dissolve slowly.
     """
     n, n_columns = values.shape
     covariance = Covariance(np.eye(n_coupled), np.ones(n_columns - n_coupled))
     centre, variances = np.zeros(values.shape), (np.zeros(n), np.ones(n_columns))
     coupled, mean = values[:, :n_coupled], centre[:, :n_coupled]
-    has_gaps = intervals.is_unbounded()[:, :n_coupled].any()
-    indicators = [_indicators(own) for own in levels.T if has_gaps]
+    has_missing = intervals.is_unbounded()[:, :n_coupled].any()
+    indicators = [_indicators(own) for own in levels.T if has_missing]
     effects = [np.zeros((own.shape[1], n_coupled)) for own in indicators]
     for _ in range(N_START_PASSES if n_coupled else 1):
         whitened = covariance.whiten(values - centre)

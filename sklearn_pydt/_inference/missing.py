@@ -15,9 +15,9 @@ from .._columns.cells import Intervals
 from .._jit import Array, index, inlined
 from .._posterior.covariance import Covariance
 from .._tree.state import State
-from .offers import predicted
+from .attachments import predicted
 
-MOST_INTEGRATED = 6  # of a leaf's missing cells, chosen at random; an offer costs their cube
+MOST_INTEGRATED = 6  # of a leaf's missing cells, chosen at random; an attachment costs their cube
 
 
 class Missing(NamedTuple):
@@ -28,21 +28,21 @@ class Missing(NamedTuple):
     covariance: Covariance
     cells: Array  # the coordinates that are being integrated
     directions: Array  # w
-    grams: Array  # (B, cells, cells): w w' within each band
+    grams: Array  # (B, cells, cells): w w' within each noise group
     factor: Array  # Cholesky's, L, of A
     solved: Array  # L^-1 b
     pull: Array  # V^-1 r
 
     @classmethod
     def of(
-        cls, intervals: Intervals, leaves: Array, covariance: Covariance, n_bands: int
+        cls, intervals: Intervals, leaves: Array, covariance: Covariance, n_groups: int
     ) -> "Missing | None":
         """Make room, if any cell is missing."""
         is_missing, k = intervals.is_unbounded(), MOST_INTEGRATED
         if not is_missing.any():
             return None
         cells, n_columns = np.empty(k, np.int64), leaves.shape[1]
-        matrices = np.empty((k, n_columns)), np.empty((n_bands, k, k)), np.empty((k, k))
+        matrices = np.empty((k, n_columns)), np.empty((n_groups, k, k)), np.empty((k, k))
         return cls(
             is_missing, leaves, covariance, cells, *matrices, np.empty(k), np.empty(n_columns)
         )
@@ -54,7 +54,7 @@ def release_cells(
 ) -> int:
     """Choose the cells of a detached leaf to integrate, and return their number.
 
-    They take the values of another leaf, so that the offered times do not depend on their own.
+    They take the values of another leaf, so that the candidate times do not depend on their own.
     """
     (block, rest), cells, directions = missing.covariance, missing.cells, missing.directions
     n_seen = 0
@@ -73,20 +73,20 @@ def release_cells(
             directions[i, j] = rest[j - len(block)]
         given = missing.leaves[donor, j] if donor != leaf else 0.0
         _change(state, missing, leaf, i, given - missing.leaves[leaf, j])
-        for band in range(len(missing.grams)):
+        for group in range(len(missing.grams)):
             for other in range(i + 1):
                 total = 0.0
-                for d in range(state.bands[band], state.bands[band + 1]):
+                for d in range(state.noise_groups[group], state.noise_groups[group + 1]):
                     total += directions[i, d] * directions[other, d]
-                missing.grams[band, i, other] = total
+                missing.grams[group, i, other] = total
     return n
 
 
 @inlined
-def integrate_offers(
+def integrate_attachments(
     state: State, missing: Missing, region: Array, beliefs: Array, leaf: int, n: int
 ) -> None:
-    """Correct the weights that `weigh_offers` gave. O(n D + n^3) an offer."""
+    """Correct the weights that `weigh_attachments` gave. O(n D + n^3) for each."""
     for turn in range(2, 2 * len(region)):
         visit, is_edge = region[turn // 2], turn % 2 == 0
         if (visit.log_edge if is_edge else visit.log_node) > -math.inf:
@@ -138,20 +138,20 @@ def _solve(
     n: int,
 ) -> float:
     """Factor A for the time s on the edge of a visit; return the log of the weight's multiplier."""
-    _, bands, _, mean, belief = state
+    _, noise_groups, _, mean, belief = state
     factor, solved, pull = missing.factor, missing.solved, missing.pull
     b, above = index(region[k].node), index(region[k].above)
     for i in range(n):
         for j in range(i + 1):
             factor[i, j] = 0.0
-    for band in range(beliefs.shape[1]):
-        f, variance = predicted(state, beliefs, k, above, b, band, s, 0.0)
+    for group in range(beliefs.shape[1]):
+        f, variance = predicted(state, beliefs, k, above, b, group, s, 0.0)
         precision = 1.0 / variance
-        for d in range(bands[band], bands[band + 1]):
+        for d in range(noise_groups[group], noise_groups[group + 1]):
             pull[d] = precision * (mean[leaf, d] - mean[b, d] - f * (belief[above, d] - mean[b, d]))
         for i in range(n):
             for j in range(i + 1):
-                factor[i, j] += precision * missing.grams[band, i, j]
+                factor[i, j] += precision * missing.grams[group, i, j]
 
     squares, determinant = 0.0, 1.0
     for i in range(n):

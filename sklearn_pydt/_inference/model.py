@@ -12,7 +12,7 @@ from .hyperparameters import Hyperprior
 from .problem import Problem
 
 MAX_FULL = 2000  # coordinates; a full Sigma costs their square a row
-ROWS_A_DIRECTION = 4  # with fewer, bands of noise fit chance and lower the held-out score
+ROWS_A_DIRECTION = 4  # with fewer, noise groups fit chance and lower the held-out score
 LATENT_PASSES = 3  # a sweep; they are cheap, and levels and censored tails move slowly
 
 
@@ -26,7 +26,7 @@ class Model(NamedTuple):
     tail_limit: float = math.inf
     power_warps_only: bool = False  # the other terms can close the valley between two clusters
     n_latent_passes: int = 1  # in each sweep
-    shares: tuple[Array, ...] = ()  # of each inherited column's levels among the rows
+    frequencies: tuple[Array, ...] = ()  # of each F81 column's levels among the rows
     frees_noise: bool = True  # whether there are rows enough for the directions' noise to differ
 
     @classmethod
@@ -48,7 +48,7 @@ class Model(NamedTuple):
             tail_limit=TAIL_LIMIT,
             power_warps_only=power_warps_only,
             n_latent_passes=LATENT_PASSES if columns.has_levels or is_censored else 1,
-            shares=problem.frequencies(),
+            frequencies=problem.frequencies(),
             frees_noise=len(problem.leaves.row) > ROWS_A_DIRECTION * columns.n_coordinates,
         )
 

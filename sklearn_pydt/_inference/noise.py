@@ -1,8 +1,10 @@
-"""The noise covariance Psi: which directions share a band, and which way they point.
+"""The noise covariance Psi: which directions share a noise group, and which way they point.
 
-With W the whitener of Sigma, ``W' Psi W`` is diagonal. Its entries take at most N_BANDS values: psi
-itself, and psi times the exponential of a normal offset. The bands' shares of the directions have a
-Dirichlet prior that favours psi, so that Psi is psi Sigma until the rows show otherwise.
+With W the whitener of Sigma, ``W' Psi W`` is diagonal. Its entries take at most N_NOISE_GROUPS
+values: psi itself, and psi times the exponential of a normal offset. The noise groups' proportions
+of the directions have a Dirichlet prior that favours psi, so that Psi is psi Sigma until the rows
+show
+otherwise.
 """
 
 import math
@@ -13,20 +15,20 @@ from .._jit import Array, kernel
 from .chain import Chain
 from .hyperparameters import OFFSET_DEVIATION
 
-N_BANDS = 4  # each adds to the cost of every move
-CONCENTRATION = 0.1  # of each band but psi's own, which has 1
+N_NOISE_GROUPS = 4  # each adds to the cost of every move
+CONCENTRATION = 0.1  # of each noise group but psi's own, which has 1
 MOST_PASSES = 10  # over the directions in one update; they are cheap beside a pass over the rows
 
 
 def update_directions(chain: Chain) -> None:
-    """Draw each direction and its band given the others. Spoils the messages. O(N D^2 + D^3)."""
+    """Draw each direction and its group given the others. Spoils the messages. O(N D^2 + D^3)."""
     others = np.setdiff1d(chain.noise_offsets, [0.0])
-    unused = OFFSET_DEVIATION * chain.rng.standard_normal(N_BANDS - 1 - len(others))
+    unused = OFFSET_DEVIATION * chain.rng.standard_normal(N_NOISE_GROUPS - 1 - len(others))
     _turn(chain, np.r_[0.0, others, unused], greedy=False)
 
 
 def centre_directions(chain: Chain) -> None:
-    """Move the directions to their mode, each within its band. Spoils the messages."""
+    """Move the directions to their mode, each within its noise group. Spoils the messages."""
     if len(offsets := np.unique(chain.noise_offsets)) > 1:
         _turn(chain, offsets, greedy=True)
 
@@ -41,46 +43,47 @@ def _turn(chain: Chain, offsets: Array, greedy: bool) -> None:
         roots[i] = np.linalg.inv(posterior.factor)
         log_weights[i] = np.log(roots[i].diagonal()).sum() - 0.5 * log_det / k
 
-    band = (chain.noise_offsets[:, None] == offsets).argmax(axis=1)
-    counts = np.bincount(band, minlength=len(offsets)) + np.where(offsets == 0, 1, CONCENTRATION)
+    group = (chain.noise_offsets[:, None] == offsets).argmax(axis=1)
+    counts = np.bincount(group, minlength=len(offsets)) + np.where(offsets == 0, 1, CONCENTRATION)
     directions, power = np.eye(k), posterior.block_dof - k * (not greedy)
     n_passes = min(MOST_PASSES, math.ceil(n / k))
     redraw_directions(
-        directions, band, (roots, log_weights, counts), power, n_passes, greedy, chain.rng
+        directions, group, (roots, log_weights, counts), power, n_passes, greedy, chain.rng
     )
-    order = np.argsort(offsets[band], kind="stable")
-    chain.noise_offsets = offsets[band[order]]
+    order = np.argsort(offsets[group], kind="stable")
+    chain.noise_offsets = offsets[group[order]]
     chain.covariance = chain.covariance._replace(block=chain.covariance.block @ directions[order].T)
 
 
 @kernel
 def redraw_directions(
     directions: Array,
-    band: Array,
-    bands: tuple[Array, Array, Array],
+    group: Array,
+    noise_groups: tuple[Array, Array, Array],
     power: float,
     n_passes: int,
     greedy: bool,
     rng: np.random.Generator,
 ) -> None:
-    """Gibbs-sample the rows w of a matrix U, which starts as the identity. O(bands D^3) a pass.
+    """Gibbs-sample the rows w of a matrix U, which starts as the identity. O(D^3) a group a pass.
 
     The density is ``|det U|^power`` times each row's ``exp(-w' A w / 2)``, for the scatter A of its
-    band. Given the others, det U is proportional to w'c, where c is a column of U's inverse. So
-    with ``R'R = A^-1``, the band has the weight ``|R c|^power`` times its own, and w is R' times a
-    vector that is chi along R c and normal across it (Waggoner and Zha, 2003).
+    noise group. Given the others, det U is proportional to w'c, where c is a column of U's inverse.
+    So with ``R'R = A^-1``, the noise group has the weight ``|R c|^power`` times its own, and w is
+    R' times a vector that is chi along R c and normal across it (Waggoner and Zha, 2003).
 
-    `bands` holds each band's R, its log weight, and its prior count plus its number of rows.
+    `noise_groups` holds each noise group's R, its log weight, and its prior count plus its number
+    of rows.
     """
-    roots, log_weights, counts = bands
-    k, n_bands = len(directions), len(roots)
+    roots, log_weights, counts = noise_groups
+    k, n_groups = len(directions), len(roots)
     inverse = directions.copy()  # transposed
-    images, lengths, weights = np.empty((n_bands, k)), np.empty(n_bands), np.empty(n_bands)
+    images, lengths, weights = np.empty((n_groups, k)), np.empty(n_groups), np.empty(n_groups)
     shock = np.zeros(k)
     for step in range(n_passes * k):
         d, highest = step % k, -math.inf
-        counts[band[d]] -= 1
-        for b in range(n_bands):
+        counts[group[d]] -= 1
+        for b in range(n_groups):
             squares = 0.0
             for i in range(k):
                 total = 0.0
@@ -90,22 +93,22 @@ def redraw_directions(
                 squares += total * total
             lengths[b] = math.sqrt(squares)
             weights[b] = log_weights[b] + math.log(counts[b]) + power * math.log(lengths[b])
-        for b in range(0 if greedy else n_bands):  # by Gumbel's trick
+        for b in range(0 if greedy else n_groups):  # by Gumbel's trick
             height = weights[b] - math.log(-math.log(rng.random()))
             if height > highest:
-                band[d], highest = b, height
-        b = band[d]
+                group[d], highest = b, height
+        b = group[d]
         counts[b] += 1
 
         along = math.sqrt(power if greedy else 2.0 * rng.standard_gamma(0.5 * (power + 1.0)))
         for i in range(0 if greedy else k):
             shock[i] = rng.standard_normal()
-        stretch = along
+        multiplier = along
         for i in range(k):
-            stretch -= shock[i] * images[b, i] / lengths[b]
+            multiplier -= shock[i] * images[b, i] / lengths[b]
             directions[d, i] = 0.0
         for i in range(k):
-            entry = shock[i] + stretch * images[b, i] / lengths[b]
+            entry = shock[i] + multiplier * images[b, i] / lengths[b]
             for j in range(k):
                 directions[d, j] += entry * roots[b, i, j]
 

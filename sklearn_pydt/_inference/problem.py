@@ -10,18 +10,18 @@ from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._rows.leaves import Leaves
 
-N_SAMPLED = 200  # rows that set the effort, and are left out to score restarts that seem stuck
+N_SAMPLED = 200  # rows that set the effort, and are left out to score chains that seem stuck
 
 
 class Observations(NamedTuple):
     """What is known of some rows."""
 
     intervals: Intervals  # before any warp
-    levels: Array  # (rows, J) of the inherited columns, numbered as in Lineages
+    levels: Array  # (rows, J) of the F81 columns, numbered as in Lineages
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of rows, and that of coordinates and inherited columns together."""
+        """The number of rows, and that of coordinates and F81 columns together."""
         return len(self.levels), self.intervals.lower.shape[1] + self.levels.shape[1]
 
     def take(self, rows: Array) -> "Observations":
@@ -46,7 +46,7 @@ class Problem(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         """As `Observations.shape`."""
-        return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.inherited)
+        return len(self.leaves.row), self.columns.n_coordinates + len(self.columns.f81_kinds)
 
     def has_rows_of(self, posterior: Posterior, n_columns: int) -> bool:
         """Return whether a posterior has this table's first columns, but for rounding errors."""
@@ -79,7 +79,7 @@ class Problem(NamedTuple):
         return self.columns.inexact_proportion(self.cells[self.leaves.row[self.sampled_leaves()]])
 
     def frequencies(self) -> tuple[Array, ...]:
-        """Return the inherited columns' stationary frequencies, with each leaf counted once."""
+        """Return the F81 columns' stationary frequencies, with each leaf counted once."""
         factors = self.columns.level_weights(self.cells[self.leaves.row], self.leaves.weight)
         found = map(np.divide, self.columns.frequencies, factors)
         return tuple(own / own.sum() for own in found)

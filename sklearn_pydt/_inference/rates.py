@@ -1,4 +1,4 @@
-"""Learn how fast each inherited column changes, and which levels it changes to."""
+"""Learn how fast each F81 column changes, and which levels it changes to."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .._columns.kind import PSEUDO_COUNT
 from .._jit import Array, inlined, kernel
-from .._tree.inheritance import MOST_KEPT, Lineages, set_rates
+from .._tree.f81 import MOST_KEPT, Lineages, set_rates
 from .._tree.pruning import Pruning, draw_levels, sum_levels
 from .slicing import next_point, shrunk, slice_at
 
@@ -47,15 +47,18 @@ def redraw_levels(
     lineages: Lineages,
     log_rates: Array,
     rng: np.random.Generator,
-    chance: float,
+    probability: float,
 ) -> float:
-    """Slice-sample each rate in place, with some chance, and draw the nodes' levels.
+    """Slice-sample each rate in place, with some probability, and draw the nodes' levels.
 
-    Returns the log probability of the leaves' levels, less that by the shares.
+    Returns the log probability of the leaves' levels, less that by the stationary frequencies.
     """
     if not len(log_rates):
         return 0.0
-    pruning, is_moved = Pruning.of(nodes, order, lineages), rng.random(log_rates.shape) < chance
+    pruning, is_moved = (
+        Pruning.of(nodes, order, lineages),
+        rng.random(log_rates.shape) < probability,
+    )
     total = 0.0
     for j, moved in enumerate(is_moved):
         total += slice_rates(pruning, lineages, j, log_rates, moved, rng)

@@ -9,7 +9,7 @@ from .._columns.warp import Warp
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
 from .._tree.arrays import Layout
-from .._tree.inheritance import Lineages
+from .._tree.f81 import Lineages
 from .._tree.state import State, new_nodes
 from .chain import Chain
 from .hyperparameters import Scalars
@@ -66,7 +66,7 @@ def resume_chain(
         intervals = table.intervals.take(new_rows)
         values = first_values(model, intervals, table.levels[rows], warp, rng, known)
     state = State.of(new_nodes(parent, g), values.shape[1])
-    lineages = Lineages.of(table.levels[rows], model.shares)
+    lineages = Lineages.of(table.levels[rows], model.frequencies)
     scalars, ratios = Scalars(*posterior.scalars[draw].tolist()), posterior.ratios[draw]
     chain = Chain(model, rng, check_cancelled, rows, values, state, lineages, scalars, warp)
     chain.set_intervals(table.intervals.take(rows))

@@ -13,8 +13,8 @@ from .._columns.warp import KNOTS, Warp
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
 from .model import Model
+from .pooling import ChainResult
 from .problem import Problem
-from .restarts import Restart
 from .resuming import Kept
 from .run import Run
 from .schedule import Schedule
@@ -44,7 +44,7 @@ class Rounds:
     ----------
     problem : Problem
         The first model's table. The others have the same leaves.
-    restarts : list of list of Restart
+    chains : list of list of Chain
         For each model, what its chains found in the last round, with their whole traces.
     n_sweeps : int
         In each chain so far, not counting the stages on samples.
@@ -58,7 +58,7 @@ class Rounds:
         bar: Any,
     ) -> None:
         self.problem, self.plans, self.n_jobs, self.bar = plans[0].problem, plans, n_jobs, bar
-        self.restarts, self.n_sweeps = list[list[Restart]](), 0
+        self.results, self.n_sweeps = list[list[ChainResult]](), 0
         self._rng, self._paused = rng, list[bytes]()
 
     def start(self, first: Recipe, is_probe: Array, may_go_on: bool) -> None:
@@ -78,8 +78,8 @@ class Rounds:
     def go_on(self, further: Recipe, may_go_on: bool, *, on_one_warp: bool = False) -> None:
         """Run a further round. Chains `on_one_warp` cease to adapt."""
         jobs, paused = [], iter(self._paused)
-        for plan, restarts in zip(self.plans, self.restarts, strict=True):
-            common = _common(plan.model, restarts) if on_one_warp else None
+        for plan, results in zip(self.plans, self.results, strict=True):
+            common = _common(plan.model, results) if on_one_warp else None
             for schedule in plan.schedules:
                 jobs.append((partial(_woken, next(paused), common), further(schedule)))
         self._run(jobs, may_go_on)
@@ -96,17 +96,17 @@ class Rounds:
             work,
             prefer_threads=self.bar is not None,
         )
-        self._paused, restarts = [paused for _, paused in found], (own for own, _ in found)
-        self.restarts = [list(islice(restarts, len(plan.schedules))) for plan in self.plans]
+        self._paused, results = [paused for _, paused in found], (own for own, _ in found)
+        self.results = [list(islice(results, len(plan.schedules))) for plan in self.plans]
 
 
-def _common(model: Model, restarts: list[Restart]) -> Common:
+def _common(model: Model, results: list[ChainResult]) -> Common:
     """Average what the chains adapted, since only chains of one posterior can be compared."""
-    warp = restarts[0].warp
+    warp = results[0].warp
     if model.learns_warp:
-        logs = np.mean([np.log(restart.warp.slopes_at(KNOTS)) for restart in restarts], axis=0)
+        logs = np.mean([np.log(result.warp.slopes_at(KNOTS)) for result in results], axis=0)
         warp = replace(warp, knots=KNOTS, slopes=np.exp(logs))
-    by_column = zip(*(restart.shares for restart in restarts), strict=True)
+    by_column = zip(*(result.frequencies for result in results), strict=True)
     return warp, tuple(np.mean(own, axis=0) for own in by_column)
 
 
@@ -133,8 +133,8 @@ def _woken(paused: bytes, common: Common | None, monitor: Monitor) -> Run:
 
 def _round(
     make: Callable[[Monitor], Run], schedule: Schedule, may_go_on: bool, monitor: Monitor
-) -> tuple[Restart, bytes]:
+) -> tuple[ChainResult, bytes]:
     run = make(monitor)
     draws, trace = list(run.draws(schedule)), np.array([*run.earlier, *run.trace])
-    restart = Restart(draws, run.chain.warp, run.chain.shares, trace, run.converged)
-    return restart, pickle.dumps(run) if may_go_on else b""
+    result = ChainResult(draws, run.chain.warp, run.chain.frequencies, trace, run.converged)
+    return result, pickle.dumps(run) if may_go_on else b""

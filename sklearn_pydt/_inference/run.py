@@ -27,7 +27,7 @@ EM_TOLERANCE = 1e-3  # in nats a row
 
 
 class Run:
-    """One restart."""
+    """One chain."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class Run:
         rows = self.arrivals[:n_rows]
         warp = Warp.straight(len(model.warped), model.tail_limit)
         if self.search and start is Start.SHARP:
-            star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), shares=())
+            star = model._replace(hyperprior=model.hyperprior._replace(alpha=1.0), frequencies=())
             numbers = table._replace(levels=table.levels[:, :0])
             warp = self.search.sketch(
                 start_chain(star, numbers, rows, start, warp, rng, check_cancelled)
@@ -79,11 +79,11 @@ class Run:
             self.search.adopt(chain.warp)
         return chain
 
-    def fix(self, warp: Warp, shares: tuple[Array, ...]) -> None:
+    def fix(self, warp: Warp, frequencies: tuple[Array, ...]) -> None:
         """Take a warp and stationary frequencies for good."""
         chain, self.adapts = self.chain, False
         chain.set_warp(warp, chain.unwarped())
-        chain.set_shares(shares)
+        chain.set_frequencies(frequencies)
         update_covariance(chain, chain.posterior())
 
     def draws(self, schedule: Schedule) -> Iterator[Draw]:
@@ -93,7 +93,11 @@ class Run:
                 grow(self.chain, self.table, self.arrivals[len(self.chain.rows) : n_rows])
                 self.monitor.check_cancelled()
             self._burn_in(n_sweeps)
-        yield from self._climb(schedule.n_climbs) if schedule.n_climbs else self._sample(schedule)
+        yield from (
+            self._search_map(schedule.n_map_steps)
+            if schedule.n_map_steps
+            else self._sample(schedule)
+        )
 
     def _iterate(self) -> None:
         chain = self.chain
@@ -106,12 +110,12 @@ class Run:
         self.monitor.advance(len(chain.rows))
 
     def _burn_in(self, n_sweeps: int) -> None:
-        """Sweep, and adapt the warps, the shares and the neighbours, which later stay fixed."""
+        """Sweep, and adapt the warps, frequencies and neighbours, which later stay fixed."""
         chain = self.chain
         for iteration in range(1, n_sweeps + 1):
             self._iterate()
-            if chain.shares and self.adapts:
-                chain.adapt_shares()
+            if chain.frequencies and self.adapts:
+                chain.adapt_frequencies()
             is_due = self.n_sweeps % WARP_EVERY == 0 and chain.leaves.size <= MAX_WARP_CELLS
             if self.search and self.adapts and is_due:
                 self.search.step(chain)
@@ -125,14 +129,14 @@ class Run:
                 self._iterate()
             yield take_draw(self.chain)
 
-    def _climb(self, n_climbs: int) -> Iterator[Draw]:
+    def _search_map(self, n_map_steps: int) -> Iterator[Draw]:
         """Run greedy EM. Latent cells hold still, and are then redrawn on the best tree."""
         chain = self.chain
         chain.greedy = True
         update_covariance(chain, chain.posterior())
         self.trace.clear()
         self.converged = False
-        while not self.converged and len(self.trace) < n_climbs:
+        while not self.converged and len(self.trace) < n_map_steps:
             self._iterate()
             gain = self.trace[-1][0] - self.trace[-3][0] if len(self.trace) > 2 else np.inf
             self.converged = gain < 2 * EM_TOLERANCE * len(chain.rows)

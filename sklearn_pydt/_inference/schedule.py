@@ -9,16 +9,16 @@ from typing import Literal, NamedTuple
 Auto = Literal["auto"]
 
 # These trade time against held-out score; the benchmark's `effort` suite shows the trade.
-BASE_SWEEPS = 60  # of a small table of many numbers, in all its restarts
+BASE_SWEEPS = 60  # of a small table of many numbers, in all its chains
 HALVING_ROWS = 600  # the sweeps are half that here, and fall as one over the rows beyond
 SLOW_EFFORT = 6  # extra, for a table whose chains mix slowest
 FIRST_STAGE = 1400  # rows, within a factor of root 2; Ward's method costs their square
-MOST_SHARES = 3  # further stages add to the budget, as the first needs its share to fit the warps
-LENGTH_A_CHAIN = 15  # k restarts are made only if each can have k times so many sweeps a stage
-EXTRA_CHAIN_ROWS = 10_000  # an estimator that wants more restarts gets half of them here
+MOST_STAGES = 3  # further stages add to the budget, as the first needs its part to fit the warps
+LENGTH_A_CHAIN = 15  # k chains are made only if each can have k times so many sweeps a stage
+EXTRA_CHAIN_ROWS = 10_000  # an estimator that wants more chains gets half of them here
 SWEEPS_A_TREE = 3  # on all the rows, burn-in included
 MOST_TREES = 48  # in all; each costs time in every answer
-MOST_CLIMBS = 100
+MOST_MAP_STEPS = 100
 LEAST_COMPARED = 4  # chains, under a target for R-hat
 
 
@@ -29,7 +29,7 @@ class Effort(NamedTuple):
     n_trees: int | Auto
     n_init: int | Auto
     greedy: bool
-    n_chains_factor: int  # multiplies the budget, and spends the gain on restarts
+    n_chains_factor: int  # multiplies the budget, and spends the gain on chains
     target_r_hat: float | None = None
     n_models: int = 1  # that share the budget
     length: float = 1.0  # multiplies the budget
@@ -38,12 +38,12 @@ class Effort(NamedTuple):
         """Return the effort of shorter chains, with fewer trees, which need not agree."""
         max_iter, n_trees = (x if x == "auto" else math.ceil(length * x) for x in self[:2])
         max_iter = "auto" if self.target_r_hat else self.max_iter if self.greedy else max_iter
-        if max_iter != "auto" and n_trees != "auto":  # there may be fewer restarts to hold them
+        if max_iter != "auto" and n_trees != "auto":  # there may be fewer chains to hold them
             n_trees = min(n_trees, max_iter)
         return self._replace(max_iter=max_iter, n_trees=n_trees, target_r_hat=None, length=length)
 
-    def shares(self, n_models: int) -> list["Effort"]:
-        """Deal the trees and the restarts out to some models. Each gets at least one of both."""
+    def divided(self, n_models: int) -> list["Effort"]:
+        """Deal the trees and the chains out to some models. Each gets at least one of both."""
 
         def dealt(total: int | Auto, turn: int) -> int | Auto:
             return total if total == "auto" else max(1, len(range(turn, total, n_models)))
@@ -61,12 +61,12 @@ class Schedule(NamedTuple):
 
     stages: list[tuple[int, int]]  # rows and sweeps, on growing samples; the last has every row
     kept: list[int]  # sweeps after the last stage until each tree is kept
-    n_climbs: int  # the most greedy iterations, under EM
+    n_map_steps: int  # the most greedy iterations, under EM
 
     def resumed(self) -> "Schedule":
-        """Return the plan of a chain that already has all the rows. EM goes on climbing."""
+        """Return the plan of a chain that already has all the rows. EM goes on searching."""
         n_rows, n_sweeps = self.stages[-1]
-        return self._replace(stages=[(n_rows, 0 if self.n_climbs else n_sweeps)])
+        return self._replace(stages=[(n_rows, 0 if self.n_map_steps else n_sweeps)])
 
     @classmethod
     def of(cls, n_rows: int, n_sweeps: int, n_trees: int) -> "Schedule":
@@ -84,20 +84,20 @@ class Schedule(NamedTuple):
 
     def work(self) -> int:
         """Return the planned number of row moves."""
-        closing = sum(self.kept) + self.n_climbs
+        closing = sum(self.kept) + self.n_map_steps
         return sum(rows * sweeps for rows, sweeps in self.stages) + self.stages[-1][0] * closing
 
 
-def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Schedule]:
-    """Return a schedule for each restart, given the share of cells that are not exact numbers."""
+def plan(shape: tuple[int, int], latent_proportion: float, effort: Effort) -> list[Schedule]:
+    """Return a schedule for each chain, given the proportion of the cells that are latent."""
     max_iter, n_trees, n_init, greedy, n_chains_factor, target_r_hat, n_models, length = effort
     n_rows, n_columns = shape
     # Latent cells mix slowly, and few columns leave the tree so vague that it must be averaged.
-    slowness = min(1.0, math.sqrt(latent_share) + 2 / max(n_columns, 1) ** 2)
+    slowness = min(1.0, math.sqrt(latent_proportion) + 2 / max(n_columns, 1) ** 2)
     # Work is counted in sweeps of all the rows.
     budget = length * BASE_SWEEPS * (1 + SLOW_EFFORT * slowness) / (1 + n_rows / HALVING_ROWS)
     n_doublings = max(0, round(math.log2(n_rows / FIRST_STAGE)))
-    budget /= min(1 + n_doublings, MOST_SHARES)  # for each stage
+    budget /= min(1 + n_doublings, MOST_STAGES)  # for each stage
     factor = 1 + (n_chains_factor - 1) / (1 + n_rows / EXTRA_CHAIN_ROWS)
     all_chains = max(round(factor), int(factor * (budget / LENGTH_A_CHAIN) ** 0.5))
     usual_chains = max(1, all_chains // n_models)
@@ -114,13 +114,13 @@ def plan(shape: tuple[int, int], latent_share: float, effort: Effort) -> list[Sc
     n_chains = usual_chains if n_init == "auto" else n_init
     n_chains = max(n_chains, LEAST_COMPARED) if target_r_hat else n_chains
     if greedy:
-        n_climbs = MOST_CLIMBS if max_iter == "auto" else max_iter
-        return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_climbs)] * n_chains
+        n_map_steps = MOST_MAP_STEPS if max_iter == "auto" else max_iter
+        return [Schedule([*stages, (n_rows, n_sweeps // 2)], [], n_map_steps)] * n_chains
 
     if n_trees == "auto":
         usual_trees = min(round(usual_sweeps / SWEEPS_A_TREE), MOST_TREES // all_chains)
         n_trees = n_chains * max(1, min(usual_trees, n_sweeps // 2))
-    # Restarts that were asked for all run, and the trees come from the first that are not stuck.
+    # Chains that were asked for all run, and the trees come from the first that are not stuck.
     n_chains = min(n_chains, n_trees) if n_init == "auto" and not target_r_hat else n_chains
     counts = [max(1, len(range(chain, n_trees, n_chains))) for chain in range(n_chains)]
     if max_iter == "auto":

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._jit import inlined
 
-# Sampling shrinks down to rounding errors. A climb gives up sooner, as it may be at the top.
+# Sampling shrinks down to rounding errors. A MAP search gives up sooner, as it may be at the top.
 MAX_SHRINKS, GREEDY_SHRINKS = 60, 10
 
 

@@ -1,7 +1,7 @@
 """Start a chain on a few rows, and grow it to more.
 
 Large clades hardly move in a large tree. So they are found on a sample, where moves are cheap, and
-the other rows are brought in by the regraft move.
+the other rows are brought in by the SPR move.
 """
 
 from collections.abc import Callable
@@ -16,22 +16,22 @@ from .._columns.warp import Warp
 from .._jit import Array
 from .._posterior.metric import level_points
 from .._tree.arrays import min_down, parents_of_linkage, totals_below
-from .._tree.inheritance import Lineages
+from .._tree.f81 import Lineages
 from .._tree.state import NONE, State, new_nodes
 from .chain import Chain
 from .latent import start_latent_values
 from .model import Model
 from .neighbours import nearest_neighbours, spatial_order
 from .problem import Observations
-from .sweep import regraft, update_covariance
+from .sweep import prune_and_regraft, update_covariance
 
-COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make restarts differ
+COLUMN_SHAKE = 0.3  # standard deviation of the log weights that make chains differ
 # Ward's tree fits its rows too closely. Noise at this quantile of its times shakes that loose.
 NOISE_QUANTILE = 0.75
 
 
 class Start(Enum):
-    """How a chain begins. It remembers that, and neither way is best, so restarts take turns."""
+    """How a chain begins. It remembers that, and neither way is best, so chains take turns."""
 
     SHARP = "from columns that are warped to fit one Gaussian, and weighed by `focus_weights`"
     PLAIN = "from the columns as they are"
@@ -55,12 +55,12 @@ def start_chain(
     points = values / spread * np.exp(COLUMN_SHAKE * rng.standard_normal(n_columns))
     if start is Start.SHARP and (k := model.structure.n_coupled) > 1:
         points[:, :k] *= focus_weights(values[:, :k])
-    lineages = Lineages.of(levels, model.shares)
+    lineages = Lineages.of(levels, model.frequencies)
     points = np.c_[points, level_points(levels, np.ones(len(lineages.reached)), rng)]
     if model.is_star:
         parent, g, log_scale = *_star(n), 0.0
     else:
-        parent, g, log_scale = _ward(points, n_columns + len(model.shares))
+        parent, g, log_scale = _ward(points, n_columns + len(model.frequencies))
     log_noise = float(np.quantile(g[n:-1], NOISE_QUANTILE))
     scalars = model.hyperprior.mean._replace(log_noise=log_noise, log_scale=log_scale)
     state = State.of(new_nodes(parent, g), n_columns)
@@ -103,7 +103,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     order = spatial_order(points, chain.rng, chain.check_cancelled)
     chain.rows, chain.leaves = rows[order], values[order]
     chain.set_intervals(table.intervals.take(chain.rows))
-    chain.lineages = Lineages.of(table.levels[chain.rows], chain.shares)
+    chain.lineages = Lineages.of(table.levels[chain.rows], chain.frequencies)
     chain.neighbours = nearest_neighbours(points[order], chain.rng, chain.check_cancelled)
     del values, points, intervals
 
@@ -119,7 +119,7 @@ def grow(chain: Chain, table: Observations, new_rows: Array) -> None:
     chain.rebuild()
     chain.redraw_levels()
     if not chain.model.is_star:
-        regraft(chain, inserting=True)
+        prune_and_regraft(chain, inserting=True)
     chain.rebuild()
 
 

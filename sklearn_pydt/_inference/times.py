@@ -5,17 +5,19 @@ import math
 import numpy as np
 
 from .._jit import Array, index, inlined, kernel
-from .._tree.inheritance import Lineages, log_joining_node, set_time
+from .._tree.f81 import Lineages, log_joining_node, set_time
 from .._tree.messages import carried, carry_up
 from .._tree.state import NONE, SHORTEST_EDGE, State
-from .offers import Rules
+from .attachments import TreePrior
 from .slicing import next_point, shrunk, slice_at
 
 WINDOW = 3.0  # the width in g of the interval that a slice starts from
 
 
 @kernel
-def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.Generator) -> None:
+def update_times(
+    state: State, lineages: Lineages, tree_prior: TreePrior, rng: np.random.Generator
+) -> None:
     """Slice-sample each internal node's g, or move it uphill if greedy. O(N (D + J)).
 
     Row k of the scratch holds the belief at the open node of depth k, less the message of the
@@ -24,8 +26,8 @@ def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.
     nodes, _, messages, mean, belief = state
     origin = len(nodes) - 1
     precision = np.empty((len(nodes) // 2 + 2, messages.shape[1]))
-    for band in range(messages.shape[1]):
-        precision[0, band] = messages[origin, band].precision
+    for group in range(messages.shape[1]):
+        precision[0, group] = messages[origin, group].precision
     for j in range(mean.shape[1]):
         belief[0, j] = mean[origin, j]
 
@@ -37,13 +39,13 @@ def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.
             _absorb(state, precision, depth, b, 1.0)
         elif nodes[b].first_child != NONE:  # enter b
             _absorb(state, precision, depth, b, -1.0)
-            _slice_time(state, lineages, rules, precision, b, depth, rng)
+            _slice_time(state, lineages, tree_prior, precision, b, depth, rng)
             a, b, depth = b, index(nodes[b].first_child), depth + 1
             continue
         b = index(nodes[b].next_sibling)
 
-    for band in range(messages.shape[1]):
-        messages[origin, band].precision = precision[0, band]
+    for group in range(messages.shape[1]):
+        messages[origin, group].precision = precision[0, group]
     for j in range(mean.shape[1]):
         mean[origin, j] = belief[0, j]
 
@@ -51,28 +53,28 @@ def update_times(state: State, lineages: Lineages, rules: Rules, rng: np.random.
 @inlined
 def _absorb(state: State, precision: Array, depth: int, b: int, sign: float) -> None:
     """Multiply the belief at a depth by b's message, or divide if the sign is negative."""
-    _, bands, messages, mean, belief = state
-    for band in range(messages.shape[1]):
-        weight = sign * messages[b, band].weight
-        precision[depth, band] += weight
-        share = weight / precision[depth, band]
-        for j in range(bands[band], bands[band + 1]):
-            belief[depth, j] += share * (mean[b, j] - belief[depth, j])
+    _, noise_groups, messages, mean, belief = state
+    for group in range(messages.shape[1]):
+        weight = sign * messages[b, group].weight
+        precision[depth, group] += weight
+        proportion = weight / precision[depth, group]
+        for j in range(noise_groups[group], noise_groups[group + 1]):
+            belief[depth, j] += proportion * (mean[b, j] - belief[depth, j])
 
 
 @inlined
 def _gather(state: State, b: int) -> None:
     """Make b's message the product of its children's."""
-    nodes, bands, messages, mean, _ = state
-    for band in range(messages.shape[1]):
+    nodes, noise_groups, messages, mean, _ = state
+    for group in range(messages.shape[1]):
         total, child = 0.0, nodes[b].first_child
         while child != NONE:
-            total += messages[child, band].weight
-            share = messages[child, band].weight / total
-            for j in range(bands[band], bands[band + 1]):
-                mean[b, j] += share * (mean[child, j] - mean[b, j])
+            total += messages[child, group].weight
+            proportion = messages[child, group].weight / total
+            for j in range(noise_groups[group], noise_groups[group + 1]):
+                mean[b, j] += proportion * (mean[child, j] - mean[b, j])
             child = nodes[child].next_sibling
-        messages[b, band].precision = total
+        messages[b, group].precision = total
     carry_up(state, b)
 
 
@@ -82,26 +84,28 @@ def _log_overlap(state: State, precision: Array, b: int, s: float, depth: int) -
 
     Leaves their product as the belief at the next depth, and the children's weights set for s.
     """
-    nodes, bands, messages, mean, belief = state
+    nodes, noise_groups, messages, mean, belief = state
     for j in range(mean.shape[1]):
         belief[depth + 1, j] = belief[depth, j]
     log_overlap = 0.0
-    for band in range(messages.shape[1]):
-        total = carried(precision[depth, band], nodes[nodes[b].parent].s - s)
+    for group in range(messages.shape[1]):
+        total = carried(precision[depth, group], nodes[nodes[b].parent].s - s)
         child = nodes[b].first_child
         while child != NONE:
-            message = messages[child, band]
+            message = messages[child, group]
             message.weight = carried(message.precision, s - nodes[child].s)
-            share, distance = message.weight / (total + message.weight), 0.0
-            for j in range(bands[band], bands[band + 1]):
+            proportion, distance = message.weight / (total + message.weight), 0.0
+            for j in range(noise_groups[group], noise_groups[group + 1]):
                 difference = mean[child, j] - belief[depth + 1, j]
                 distance += difference * difference
-                belief[depth + 1, j] += share * difference
-            log_overlap += (bands[band + 1] - bands[band]) * math.log(total * share)
-            log_overlap -= total * share * distance
+                belief[depth + 1, j] += proportion * difference
+            log_overlap += (noise_groups[group + 1] - noise_groups[group]) * math.log(
+                total * proportion
+            )
+            log_overlap -= total * proportion * distance
             total += message.weight
             child = nodes[child].next_sibling
-        precision[depth + 1, band] = total
+        precision[depth + 1, group] = total
     return 0.5 * log_overlap
 
 
@@ -120,7 +124,7 @@ def _log_levels(nodes: Array, lineages: Lineages, b: int, g: float) -> float:
 def _slice_time(
     state: State,
     lineages: Lineages,
-    rules: Rules,
+    tree_prior: TreePrior,
     precision: Array,
     b: int,
     depth: int,
@@ -132,15 +136,15 @@ def _slice_time(
     """
     nodes = state.nodes
     node = nodes[b]
-    slope, youngest, child = rules.by_count[node.n_leaves].hazard, -math.inf, node.first_child
+    slope, youngest, child = tree_prior.by_count[node.n_leaves].hazard, -math.inf, node.first_child
     while child != NONE:
-        slope -= rules.by_count[nodes[child].n_leaves].hazard
+        slope -= tree_prior.by_count[nodes[child].n_leaves].hazard
         youngest = max(youngest, nodes[child].g)
         child = nodes[child].next_sibling
 
     limits = youngest + SHORTEST_EDGE, nodes[node.parent].g - SHORTEST_EDGE
-    place, level = rng.random(), 0.0 if rules.greedy else math.log(1.0 - rng.random())
-    step = slice_at(node.g, level, WINDOW, place, limits, rules.greedy)
+    place, level = rng.random(), 0.0 if tree_prior.greedy else math.log(1.0 - rng.random())
+    step = slice_at(node.g, level, WINDOW, place, limits, tree_prior.greedy)
     g, present, is_first = node.g, 0.0, True
     while True:
         s = math.exp(g)

@@ -14,11 +14,13 @@ from .chain import Chain
 from .draw import SPACING, draws_on_one_tree, take_draw
 from .latent import redraw_latent_values
 from .model import Model
+from .pooling import ChainResult, posterior_of
 from .problem import Problem
-from .restarts import Restart, posterior_of
 from .resuming import Kept, resume_chain
-from .sweep import regraft, sweep, update_globals
+from .sweep import prune_and_regraft, sweep, update_globals
 from .times import update_times
+
+N_SETTLING = 4  # moves in which a new row forgets its first place
 
 
 def with_new_rows(
@@ -58,41 +60,41 @@ def _grown_draws(
     model: Model,
     rng: np.random.Generator,
     monitor: Monitor,
-) -> Restart:
+) -> ChainResult:
     """Bring the new rows into each of one chain's trees."""
     first = Kept(posterior, draws[0])
-    table, grown, shares = problem.observations(), list[Draw](), []
+    table, grown, frequencies = problem.observations(), list[Draw](), []
     chain, model = None, model._replace(n_latent_passes=1)  # each passes over the whole tree
     for draw in draws[:1] if posterior.greedy else draws:
         kept = Kept(posterior, draw)
         chain = resume_chain(model, table, kept, rng, monitor.check_cancelled, chain)
         if not model.is_star:
-            regraft(chain, first=posterior.n_leaves, inserting=True)
+            prune_and_regraft(chain, first=posterior.n_leaves, inserting=True)
         _settle(chain, posterior.n_leaves)
         if posterior.greedy:
             chain.greedy = True
             _settle(chain, posterior.n_leaves)
         grown += draws_on_one_tree(chain) if posterior.greedy else [take_draw(chain)]
-        shares.append(chain.shares)
-    means = tuple(np.mean(own, axis=0) for own in zip(*shares, strict=True))
-    return Restart(grown, first.warp, means)
+        frequencies.append(chain.frequencies)
+    means = tuple(np.mean(own, axis=0) for own in zip(*frequencies, strict=True))
+    return ChainResult(grown, first.warp, means)
 
 
 def _settle(chain: Chain, first: int) -> None:
-    """Sweep the leaves from one on. What all rows share is updated as often a move as in a fit."""
-    n, rules = len(chain.rows), None if chain.model.is_star else chain.rules()
-    for _ in range(SPACING):  # with none, the trees fail the test against the prior
+    """Sweep the leaves from one on. Update the global parameters with probability 4 n_new / n."""
+    n, tree_prior = len(chain.rows), None if chain.model.is_star else chain.tree_prior()
+    for _ in range(N_SETTLING):  # with none, the trees fail the test against the prior
         if chain.is_partly_latent and not chain.greedy:
             redraw_latent_values(chain, first)
             chain.rebuild()
-        if rules:
-            regraft(chain, rules, first=first)
-    if rules:
-        update_times(chain.state, chain.lineages, rules, chain.rng)
-    if chain.rng.random() < SPACING * (n - first) / n:
+        if tree_prior:
+            prune_and_regraft(chain, tree_prior, first=first)
+    if tree_prior:
+        update_times(chain.state, chain.lineages, tree_prior, chain.rng)
+    if chain.rng.random() < N_SETTLING * (n - first) / n:
         update_globals(chain)
-        if chain.shares:
-            chain.adapt_shares()
+        if chain.frequencies:
+            chain.adapt_frequencies()
 
 
 def _further_draws(
@@ -102,7 +104,7 @@ def _further_draws(
     model: Model,
     rng: np.random.Generator,
     monitor: Monitor,
-) -> Restart:
+) -> ChainResult:
     table, draws = problem.observations(), []
     chain = resume_chain(model, table, kept, rng, monitor.check_cancelled)
     for _ in range(n_draws):
@@ -111,4 +113,4 @@ def _further_draws(
         sigma, offsets = chain.covariance, chain.noise_offsets
         draw = take_draw(chain)
         draws.append(draw._replace(covariance=sigma, noise_offsets=offsets, dof=math.inf))
-    return Restart(draws, chain.warp, chain.shares)
+    return ChainResult(draws, chain.warp, chain.frequencies)

@@ -15,7 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from .._columns.warp import KNOTS, Warp
 from .._jit import Array
-from .._tree.state import State, bands_of
+from .._tree.state import State, noise_groups_of
 from .chain import Chain
 from .sweep import update_covariance, update_globals
 
@@ -112,7 +112,7 @@ class WarpSearch:
             1.0 * np.equal.outer(chain.model.warped, range(len(offsets)))
         )
         pull, curvature = np.zeros(self.coefficients.shape), np.zeros(self.coefficients.shape * 2)
-        for start, stop in pairwise(bands_of(offsets).tolist()):
+        for start, stop in pairwise(noise_groups_of(offsets).tolist()):
             moved, own = chain.collect(moves, offsets[[start]])[0], whitener[:, start:stop]
             factor = chain.posterior(chain.scatter(np.full(len(offsets), offsets[start]))[0]).factor
             products = chain.state.scratch[:n].T @ moved

@@ -143,8 +143,8 @@ def _main_effects(sample: Sample, most: int) -> list[_Block]:
         for j, basis in enumerate(bases)
         if distinct[j] > 1
     ]
-    has_gaps = np.flatnonzero(np.isnan(inputs).any(axis=0)).tolist()
-    factors += [Factor(j, "missing", np.arange(2)) for j in has_gaps]
+    has_missing = np.flatnonzero(np.isnan(inputs).any(axis=0)).tolist()
+    factors += [Factor(j, "missing", np.arange(2)) for j in has_missing]
     return [block for x in factors if (block := _Block.of([x], sample)).shapes]
 
 

@@ -12,7 +12,7 @@ from .._groups import equal_rows
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.conditionals import draw
-from .._predictive.held_out import N_FOLDS, members_without
+from .._predictive.held_out import N_FOLDS, pruned_draws
 from .._predictive.predictive import ROUGH_PARTICLES, Predictive
 from .._sizes import CELLS_IN_MEMORY
 from .thresholds import are_ordinary
@@ -32,8 +32,8 @@ class StandIns:
         self.donors, self.whole = cells.values[leaves], np.empty(len(leaves))
         for i, tree in enumerate(posterior.draws_in_turn(min(N_FOLDS, len(leaves)))):
             own = np.s_[i::N_FOLDS]
-            members = members_without(posterior, [tree], np.isin(range(len(cells)), leaves[own]))
-            self.trees.append(Predictive(posterior.columns, members, ROUGH_PARTICLES))
+            per_draw = pruned_draws(posterior, [tree], np.isin(range(len(cells)), leaves[own]))
+            self.trees.append(Predictive(posterior.columns, per_draw, ROUGH_PARTICLES))
             self.donors[own] = draw(self.trees[i], cells[leaves[own]], rng, 1)
             self.whole[own] = self.trees[i].mean_log_density(Cells.of(self.donors[own]), 1)
         # An outlier among the donors would make the column of its wrong cell look costly.

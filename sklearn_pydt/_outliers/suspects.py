@@ -9,7 +9,7 @@ from .._columns.cells import Cells
 from .._jit import Array
 from .._posterior.posterior import Posterior
 from .._predictive.cells import judge_cells
-from .._predictive.held_out import leaves_of_rows, members_without
+from .._predictive.held_out import leaves_of_rows, pruned_draws
 from .._predictive.margins import log_margins
 from .._predictive.predictive import Predictive
 from .._rules.finding import find_rules
@@ -28,7 +28,7 @@ class Inspector:
     def __init__(self, posterior: Posterior, views: Views | None, uses_rules: bool) -> None:
         columns, cells = posterior.columns, posterior.leaf_cells
         self.posterior, self.views, self.seen = posterior, views, cells.values
-        self.margins = Predictive(columns, members_without(posterior, [posterior.n_draws - 1]))
+        self.margins = Predictive(columns, pruned_draws(posterior, [posterior.n_draws - 1]))
         known, self.rules = _with_presence(cells.known()), []
         for rule in find_rules(columns, cells).rules if uses_rules else ():
             if not isinstance(rule, Order) or rule.resistance > ACCIDENTAL:
@@ -55,8 +55,8 @@ class Inspector:
 
     def _alone(self, cells: Cells, leaves: Array, n_jobs: int | None) -> tuple[Array, Array]:
         """As `scores`, if the rest of each row is right. A cell that is not known gets -inf."""
-        log_chance, suggestions = self._pooled(cells, leaves, n_jobs)
-        scores, columns = log_margins(self.margins, cells) - log_chance, self.posterior.columns
+        log_probability, suggestions = self._pooled(cells, leaves, n_jobs)
+        scores, columns = log_margins(self.margins, cells) - log_probability, self.posterior.columns
         against, solved = self._breaches(cells, suggestions)
         for j, kind in enumerate(columns.kind_of_features()):
             if kind.measure:
@@ -124,5 +124,5 @@ class Inspector:
 
 
 def _with_presence(known: Array) -> Array:
-    """Append whether each cell is given. That is unknown for a gap, as it may be a hidden cell."""
+    """Append whether each cell is given. That is unknown for a missing one, which may be hidden."""
     return np.c_[known, np.where(np.isnan(known), np.nan, 1.0)]

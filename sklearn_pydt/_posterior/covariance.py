@@ -54,9 +54,9 @@ class Covariance(NamedTuple):
         return Covariance(np.linalg.inv(root), self.rest[coordinates[len(coupled) :] - k])
 
 
-def within_bands(matrix: Array, bands: Array) -> Array:
-    """Set the entries between two bands of directions to 0, in place, and return the matrix."""
-    for stop in bands[1:-1]:
+def within_groups(matrix: Array, noise_groups: Array) -> Array:
+    """Set the entries between two noise groups to 0, in place, and return the matrix."""
+    for stop in noise_groups[1:-1]:
         matrix[:stop, stop:] = matrix[stop:, :stop] = 0.0
     return matrix
 

@@ -18,13 +18,15 @@ from .._columns.level_models import F81, LevelModel, Probit
 from .._columns.nested_probit import NestedProbit
 from .._columns.numbers import Number
 from .._columns.piecewise import IDENTITY, Piecewise
-from .._columns.warp import TAIL_LIMIT, Warp
+from .._columns.warp import Warp
 from .._jit import Array
 from .._prior import log_first_rate
 from .early_migrations import Saved
 from .posterior import PARAMETERS
 
+OLD_REACH = 200.0  # the unit of the asinh that format 3 took of a linear predictor's inputs
 _DEFINING = ("theta", "alpha", "c", "covariance_type", "warp", "algorithm", "novelty")
+_RULES = {"Lookup": "FunctionalDependency", "Pairs": "StructuralZeros"}
 _OF_NUMBERS = ("centre", "scale", "step", "log_unit", "grid", "is_text", "clock", "week", "months")
 
 
@@ -46,6 +48,10 @@ def from_format_3(state: Saved) -> Saved:
     columns = given_one_another(Columns(kinds, columns.labels), leaves, jumps={})
     posterior |= {"columns": columns.saved(), "cells": cells.values, "sides": cells.sides}
     posterior["latent_values"] = _latent_values(posterior, columns, leaves, seeds)
+    rules = [
+        own | {"rule": _RULES.get(own["rule"], own["rule"])} for own in fitted["rules"]["rules"]
+    ]
+    fitted["rules"] = fitted["rules"] | {"rules": rules}
     run = fitted.pop("run")
     if not run:  # release 0.2 saved nothing of its chains
         run = {"model": {x: state[x] for x in _DEFINING if x in state}, "n_leaves": 0, "kept": []}
@@ -69,7 +75,7 @@ def _regression(index: Saved, columns: Columns, n_features: int) -> Saved:
         stakes = np.full(own.shape[1], index["stakes"][j] * ~index["has_gaps"][j])
         terms.append(([(j, "missing", np.arange(2))], np.r_[0 * own[:1], own[:1]], 0 * stakes))
         if isinstance(kind, Number) and len(knots) > 1:
-            places = TAIL_LIMIT * np.sinh(knots / TAIL_LIMIT)  # which it compressed
+            places = OLD_REACH * np.sinh(knots / OLD_REACH)  # which it compressed
             terms.append(([(j, "spline", places)], np.outer(knots, own[1]) + own[2:], stakes))
         elif len(knots):
             terms.append(([(j, "levels", knots)], own[-len(knots) :], stakes))
@@ -147,9 +153,9 @@ def _latent_values(posterior: Saved, columns: Columns, leaves: Cells, seeds: Arr
     found = np.empty((len(posterior["chain"]), intervals.is_latent().sum()), np.float32)
     for chain, seed in enumerate(seeds):
         knots, slopes = np.array(posterior["knots"]), np.array(posterior["slopes"][chain])
-        warp, shares = Warp(knots, slopes, posterior["tail_limit"]), np.zeros(was_latent.shape)
-        shares[:, tied] = np.random.RandomState(seed).random_sample((len(leaves), len(tied)))
-        values, warped = intervals.points(shares), warp.intervals(intervals, numbers)
+        warp, uniforms = Warp(knots, slopes, posterior["tail_limit"]), np.zeros(was_latent.shape)
+        uniforms[:, tied] = np.random.RandomState(seed).random_sample((len(leaves), len(tied)))
+        values, warped = intervals.points(uniforms), warp.intervals(intervals, numbers)
         values[:, numbers] = warp.forward(values[:, numbers])[0]
         for draw in np.flatnonzero(posterior["chain"] == chain):
             values[was_latent] = posterior["latent_values"][draw]

@@ -28,8 +28,8 @@ class Metric(NamedTuple):
     def of(cls, posterior: Posterior, draw: int) -> "Metric":
         """Return a draw's metric."""
         g = float(np.median(posterior.shape_and_times(draw)[1][posterior.n_leaves :]))
-        inheritance = posterior.log_rates[draw], posterior.columns.frequencies
-        return cls(posterior.covariance(draw), posterior.noise(draw), g, *inheritance)
+        substitution = posterior.log_rates[draw], posterior.columns.frequencies
+        return cls(posterior.covariance(draw), posterior.noise(draw), g, *substitution)
 
     def scales(self) -> Array:
         """Return the factor of each direction, once Sigma has whitened it."""

@@ -32,7 +32,7 @@ class Draw(NamedTuple):
     dof: float  # of that t
     latent: Array  # the leaves' warped values where their intervals are not exact, row by row
     noise_offsets: Array  # log(its noise / `noise`) for each of the covariance's directions
-    log_rates: Array  # (J, 3) of the inherited columns
+    log_rates: Array  # (J, 3) of the F81 columns
     scalars: Array  # the chain's Scalars, from which it can resume
     ratios: Array  # (D,) and the diagonal that its Sigma is shrunk to
 
@@ -153,7 +153,7 @@ class Posterior:
 
     @cached_property
     def leaf_levels(self) -> Array:
-        """The leaves' levels in the inherited columns."""
+        """The leaves' levels in the F81 columns."""
         return self.columns.levels(self.leaf_cells)
 
     @cached_property

@@ -9,8 +9,8 @@ from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
 from .._sizes import MAX_COUPLED
 from .._tree.arrays import prune
+from .draw_predictive import DrawPredictive
 from .locations import Evolution, LocatedTree, locate
-from .member import Member
 from .mixture import LeafRows, mixture_of
 from .predictive import Predictive
 
@@ -18,30 +18,30 @@ from .predictive import Predictive
 def predictive_of(posterior: Posterior, n_particles: int = 0) -> Predictive:
     """Return the predictive of all the kept draws."""
     weight = np.asarray(posterior.leaf_weight)
-    members = [
-        member_of(posterior, draw, located(posterior, draw), weight)
+    per_draw = [
+        draw_predictive(posterior, draw, located(posterior, draw), weight)
         for draw in range(posterior.n_draws)
     ]
-    return Predictive(posterior.columns, members, n_particles)
+    return Predictive(posterior.columns, per_draw, n_particles)
 
 
-def drawn_predictive(posterior: Posterior, draw: int, rng: np.random.Generator) -> Predictive:
+def bootstrap_predictive(posterior: Posterior, draw: int, rng: np.random.Generator) -> Predictive:
     """Return a draw of the rows' distribution itself, of which a tree's predictive is the mean.
 
-    The nodes' locations are drawn, and so are the clades' shares, by the Bayesian bootstrap.
+    The nodes' locations are drawn, and so are the clades' weights, by the Bayesian bootstrap.
     """
     weight = rng.standard_exponential(posterior.n_leaves) * posterior.leaf_weight
-    member = member_of(posterior, draw, located(posterior, draw, rng=rng), weight)
-    return Predictive(posterior.columns, [member])
+    one_draw = draw_predictive(posterior, draw, located(posterior, draw, rng=rng), weight)
+    return Predictive(posterior.columns, [one_draw])
 
 
 def with_hosts(posterior: Posterior, n_jobs: int | None) -> Posterior:
-    """Give each row that has no leaf the one in the middle of where the last tree would put it."""
+    """Assign each row without a leaf to its median attachment leaf in the last tree."""
     leaf_of_row, draw = posterior.leaf_of_row.copy(), posterior.n_draws - 1
     if not (is_guest := leaf_of_row < 0).any():
         return posterior
-    member = member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
-    predictive = Predictive(posterior.columns, [member])
+    one_draw = draw_predictive(posterior, draw, located(posterior, draw), posterior.leaf_weight)
+    predictive = Predictive(posterior.columns, [one_draw])
     leaf_of_row[is_guest] = leaf_of_row[predictive.hosts(posterior.cells[is_guest], n_jobs)]
     return replace(posterior, leaf_of_row=leaf_of_row)
 
@@ -59,18 +59,18 @@ def located(
         parent, old = prune(parent, is_kept)
         g, values, levels, weights = g[old], values[is_kept], levels[is_kept], weights[is_kept]
     prior = posterior.parameters[["theta", "alpha", "c"]][draw].tolist()
-    inheritance = posterior.log_rates[draw], posterior.columns.frequencies
-    law = Evolution(prior, posterior.covariance(draw), posterior.noise(draw), *inheritance)
+    substitution = posterior.log_rates[draw], posterior.columns.frequencies
+    law = Evolution(prior, posterior.covariance(draw), posterior.noise(draw), *substitution)
     return locate(parent, g, values, levels, law, rng, weights)
 
 
-def member_of(
+def draw_predictive(
     posterior: Posterior,
     draw: int,
     tree: LocatedTree,
     weight: Array,
     sigma: tuple[Covariance, float] | None = None,
-) -> Member:
+) -> DrawPredictive:
     """Return the density of a tree over the leaves of positive weight.
 
     `sigma` replaces the draw's Sigma and its degrees of freedom.
@@ -82,4 +82,6 @@ def member_of(
     if len(covariance.block) < n_coordinates <= MAX_COUPLED:
         covariance = covariance.widened(n_coordinates)
     mixture = mixture_of(tree, covariance, dof, leaves)
-    return Member(mixture, posterior.warps[posterior.chain[draw]], numbers, tree.lineages.rarity)
+    return DrawPredictive(
+        mixture, posterior.warps[posterior.chain[draw]], numbers, tree.lineages.rarity
+    )

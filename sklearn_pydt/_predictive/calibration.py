@@ -13,9 +13,9 @@ from .._columns.numbers import Number
 from .._columns.scaling import compress, expand
 from .._jit import Array
 from .conditionals import Statistic
-from .member import GOLDEN
+from .draw_predictive import GOLDEN
 
-MOST_STRETCH = 2.0  # either way; bounds what a row beyond the training rows gets
+MOST_INFLATION = 2.0  # either way; bounds what a row beyond the training rows gets
 
 
 def normal_scores(targets: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
@@ -52,11 +52,11 @@ def with_offsets(
     return statistic(kind, draws, rows)
 
 
-def stretched_quantiles(q: Array, stretches: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
-    """The statistic of (rows, len(q)) quantiles, after each row's stretch."""
-    stretch = stretches[rows].clip(1 / MOST_STRETCH, MOST_STRETCH)
+def inflated_quantiles(q: Array, inflations: Array, kind: Kind, draws: Draws, rows: Array) -> Array:
+    """The statistic of (rows, len(q)) quantiles, after each row's inflation."""
+    inflation = inflations[rows].clip(1 / MOST_INFLATION, MOST_INFLATION)
     order = draws.latent.sum(axis=2).argsort(axis=1)
     ranks = np.take_along_axis(draws.weights, order, 1).cumsum(axis=1)[:, :-1].clip(max=1.0)
-    weights = np.diff(ndtr(ndtri(ranks) / stretch), prepend=0.0, append=1.0).clip(0)
+    weights = np.diff(ndtr(ndtri(ranks) / inflation), prepend=0.0, append=1.0).clip(0)
     latent = np.take_along_axis(draws.latent, order[..., None], 1)
     return kind.quantiles(Draws(latent, weights), q).T

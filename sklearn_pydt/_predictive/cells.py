@@ -24,9 +24,9 @@ LOGISTIC_SCALE = 3**0.5 / np.pi  # gives a variance of 1
 class Verdicts(NamedTuple):
     """What the rest of its row says of each cell. All are NaN where a cell is not known."""
 
-    log_chance: Array  # its log density or probability
+    log_probability: Array  # its log density or probability
     usual: Array  # its median, or the likeliest unordered level
-    usual_log_chance: Array
+    usual_log_probability: Array
 
 
 def judge_cells(posterior: Posterior, cells: Cells, leaves: Array, n_jobs: int | None) -> Verdicts:
@@ -36,7 +36,7 @@ def judge_cells(posterior: Posterior, cells: Cells, leaves: Array, n_jobs: int |
     answer = partial(_judge, [columns.kinds[i::n_passes] for i in range(n_passes)])
     found = np.empty((len(cells), 3, len(columns.labels)))
     for rows, predictive in roughly_held_out(posterior, leaves):
-        n_draws = len(predictive.members) * predictive.n_particles * (8 + columns.n_coordinates)
+        n_draws = len(predictive.per_draw) * predictive.n_particles * (8 + columns.n_coordinates)
         found[rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws)
     return Verdicts(*np.where(np.isnan(cells.known()), np.nan, found.swapaxes(0, 1)))
 
@@ -55,12 +55,12 @@ def _judge(
         for kind, _, draws in found_by_kind:
             found[:, 1, kind.feature] = usual = kind.median(draws)
             for i, own in ((0, cells.values[:, kind.feature]), (2, usual)):
-                log_chances = _log_chances(predictive, kind, draws, own)
-                found[:, i, np.atleast_1d(kind.feature)] = log_chances[:, None]
+                log_probabilities = _log_probabilities(predictive, kind, draws, own)
+                found[:, i, np.atleast_1d(kind.feature)] = log_probabilities[:, None]
     return found
 
 
-def _log_chances(predictive: Predictive, kind: Kind, draws: Draws, cells: Array) -> Array:
+def _log_probabilities(predictive: Predictive, kind: Kind, draws: Draws, cells: Array) -> Array:
     """Return the log density or probability of one kind's cells, under some draws of it."""
     log_factor = kind.log_factor(cells)
     if isinstance(kind, Category):
@@ -74,7 +74,7 @@ def _log_chances(predictive: Predictive, kind: Kind, draws: Draws, cells: Array)
     intervals, j = kind.intervals(cells), predictive.columns.kinds.index(kind)
     by_tree = (
         each.warp.column(j).intervals_and_jacobian(intervals, np.r_[0])
-        for each in predictive.members
+        for each in predictive.per_draw
     )
     ends = np.dstack([np.c_[*warped, log_slope] for warped, log_slope in by_tree])
     lower, upper, log_slope = ends.repeat(predictive.n_particles, axis=2).swapaxes(0, 1)

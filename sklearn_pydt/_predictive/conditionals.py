@@ -16,15 +16,15 @@ from .._columns.numbers import Number
 from .._jit import Array
 from .._parallel import Monitor
 from .._table.writing import Room
+from .draw_predictive import Request
 from .evidence import Exact
-from .member import Request
 from .predictive import ROUGH_PARTICLES, Predictive
 
 # Turns a kind's draws for some rows, and those rows' indices, into an array with a row for each.
 Statistic = Callable[[Any, Draws, Array], Array]
 
 
-class Swarm(NamedTuple):
+class PooledParticles(NamedTuple):
     """The particles of all the trees, side by side, for some rows."""
 
     is_wanted: Array  # (rows, coordinates) those that were drawn
@@ -41,7 +41,7 @@ def summarise(
     filled = np.repeat(cells.known()[None], n_answers, axis=0)
     n_missing = np.isnan(filled[0]).sum(axis=1)
     if (rows := n_missing > 0).any():
-        n_draws = predictive.n_particles * len(predictive.members) * (1 + int(n_missing.mean()))
+        n_draws = predictive.n_particles * len(predictive.per_draw) * (1 + int(n_missing.mean()))
         answer = partial(_summarise, statistic, n_answers)
         filled[:, rows] = predictive.in_batches(answer, cells[rows], n_jobs, n_draws).swapaxes(0, 1)
     return cells.on_their_sides(filled)
@@ -69,9 +69,9 @@ def sample(predictive: Predictive, n_rows: int, rng: np.random.Generator) -> Arr
     cells = columns.draw(predictive.sample(n_rows, rng), rng)
     if columns.covariates:
         cells[:, ~columns.gives_covariates()] = np.nan
-        for k, member in enumerate(predictive.members):  # one tree a row is far quicker
-            rows = np.s_[k :: len(predictive.members)]
-            tree = Predictive(columns, [member], ROUGH_PARTICLES)
+        for k, one_draw in enumerate(predictive.per_draw):  # one tree a row is far quicker
+            rows = np.s_[k :: len(predictive.per_draw)]
+            tree = Predictive(columns, [one_draw], ROUGH_PARTICLES)
             cells[rows] = _drawn(tree, Cells.of(cells[rows]), rng, 1)
         rng.shuffle(cells)
     return cells
@@ -95,7 +95,7 @@ def _drawn(
     rows = np.flatnonzero(np.isnan(filled).any(axis=1))
     if len(rows):
         randomness = rng.random((len(rows), columns.n_coordinates + 2))
-        n_draws = predictive.n_particles * len(predictive.members) * (4 + columns.n_coordinates)
+        n_draws = predictive.n_particles * len(predictive.per_draw) * (4 + columns.n_coordinates)
         found = predictive.in_batches(partial(_draw, randomness), cells[rows], n_jobs, n_draws)
         numbers, latent = np.hsplit(found, [len(columns.labels)])
         drawn, part = np.where(np.isnan(numbers), columns.draw(latent, rng), numbers), filled[rows]
@@ -123,7 +123,7 @@ def column_statistic(
 ) -> Array:
     """Return a statistic of a column that is missing or censored in every row."""
     kind = predictive.columns.kind_of_features()[feature]
-    n_draws = predictive.n_particles * len(predictive.members) * (4 + kind.n_coordinates)
+    n_draws = predictive.n_particles * len(predictive.per_draw) * (4 + kind.n_coordinates)
     return predictive.in_batches(partial(_column, kind, statistic), cells, n_jobs, n_draws)
 
 
@@ -193,34 +193,41 @@ def draws_by_kind(
     exact: Exact = "off the grid",
 ) -> Iterator[tuple[Kind, Array, Draws]]:
     """Yield each kind that is asked for in some rows, with those rows and their draws."""
-    swarm = _swarm(predictive, cells, asked, monitor, shifts, moments, exact)
-    is_wanted, weights, latent, _, picks = swarm
+    pooled = _pooled_particles(predictive, cells, asked, monitor, shifts, moments, exact)
+    is_wanted, weights, latent, _, picks = pooled
     # A one-hot block's seen cells may settle its level. Then nothing is drawn, and any slot does.
     slot = (is_wanted.cumsum().reshape(is_wanted.shape) - 1).clip(0)
     latent = latent if len(latent) else np.zeros((1, weights.shape[1]))
-    inherited = predictive.columns.inherited
+    f81_kinds = predictive.columns.f81_kinds
     for kind, span in predictive.columns.parts():
         rows = np.flatnonzero(_is_asked(asked, kind))
-        if len(rows) and kind in inherited:
-            own = _bequests(predictive, picks, rows, inherited.index(kind))
+        if len(rows) and kind in f81_kinds:
+            own = _categorical_parameters(predictive, picks, rows, f81_kinds.index(kind))
             yield kind, rows, Draws(own, weights[rows])
         elif len(rows):
             own = slot[rows, span]
-            behind = swarm.moments[own] if len(swarm.moments) else None
+            behind = pooled.moments[own] if len(pooled.moments) else None
             yield kind, rows, Draws(latent[own].swapaxes(1, 2), weights[rows], behind)
 
 
-def _bequests(predictive: Predictive, picks: list[Array], rows: Array, j: int) -> Array:
-    """Return what each particle of some rows passes on in an inherited column."""
-    pairs = zip(predictive.members, picks, strict=True)
-    return np.hstack([member.source.bequests(member.places(own[rows]), j) for member, own in pairs])
+def _categorical_parameters(
+    predictive: Predictive, picks: list[Array], rows: Array, j: int
+) -> Array:
+    """Return what each particle of some rows passes on in an F81 column."""
+    pairs = zip(predictive.per_draw, picks, strict=True)
+    return np.hstack(
+        [
+            one_draw.source.categorical_parameters(one_draw.places(own[rows]), j)
+            for one_draw, own in pairs
+        ]
+    )
 
 
 def _is_asked(asked: Array, kind: Kind) -> Array:
     return asked[:, kind.feature].reshape(len(asked), -1).sum(axis=1) > 0
 
 
-def _swarm(
+def _pooled_particles(
     predictive: Predictive,
     cells: Cells,
     asked: Array,
@@ -228,7 +235,7 @@ def _swarm(
     shifts: Array | None,
     wants_moments: bool,
     exact: Exact,
-) -> Swarm:
+) -> PooledParticles:
     """Draw the asked cells. Without random shifts, the draws are always the same."""
     columns, evidence = predictive.columns, predictive.evidence(cells, exact)
     is_wanted = columns.coordinates_asked(asked, evidence.intervals)
@@ -242,12 +249,14 @@ def _swarm(
     number = number[np.nonzero(is_wanted)[1]]
     found = predictive.weigh(evidence, request, monitor)
     log_densities, by_tree = zip(*found, strict=True)
-    for member, particles in zip(predictive.members, by_tree, strict=True):
-        member.warp.invert_rows(particles.draws, number)
-    shares = softmax(log_densities, axis=0)[..., None]
-    return Swarm(
+    for one_draw, particles in zip(predictive.per_draw, by_tree, strict=True):
+        one_draw.warp.invert_rows(particles.draws, number)
+    proportions = softmax(log_densities, axis=0)[..., None]
+    return PooledParticles(
         is_wanted,
-        np.hstack([share * own.weights for share, own in zip(shares, by_tree, strict=True)]),
+        np.hstack(
+            [proportion * own.weights for proportion, own in zip(proportions, by_tree, strict=True)]
+        ),
         np.hstack([own.draws for own in by_tree]),
         np.dstack([own.moments for own in by_tree]),
         [own.picks for own in by_tree],

@@ -53,7 +53,7 @@ def _bins(tree: LocatedTree, rate: Array) -> tuple[Array, Array, Array]:
     """
     g, top = tree.g[:-1], tree.g[tree.parent[:-1]]
     s_top, is_leaf = np.exp(top), tree.size[:-1] == 1
-    noises, sizes = (tree.noise, tree.band_sizes) if len(tree.noise) else (np.ones(1), np.ones(1))
+    noises, sizes = (tree.noise, tree.group_sizes) if len(tree.noise) else (np.ones(1), np.ones(1))
     noise = noises.min()
     change = (s_top + noise)[:, None] / (s_top[:, None] + noises)
     step = np.minimum(

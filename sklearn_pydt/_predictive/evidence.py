@@ -11,7 +11,7 @@ import numpy as np
 from .._columns.cells import Cells, Intervals
 from .._columns.columns import Columns
 from .._jit import Array
-from .member import Member
+from .draw_predictive import DrawPredictive
 
 # An interval is narrow within so many of the model's finest deviations. At z such deviations from
 # a component, the density at its middle is then off by at most 0.1 |z^2 - 1| nats.
@@ -28,12 +28,13 @@ class Evidence(NamedTuple):
     intervals: Intervals
     is_narrow: Array
     levels: Array
-    log_volume: (
-        Array  # of the numbers' other finite intervals, which their probability spreads over
-    )
+    # Of the numbers' other finite intervals, which their probability spreads over.
+    log_volume: Array
 
     @classmethod
-    def of(cls, columns: Columns, member: Member, cells: Cells, exact: Exact) -> "Evidence":
+    def of(
+        cls, columns: Columns, one_draw: DrawPredictive, cells: Cells, exact: Exact
+    ) -> "Evidence":
         """Judge the intervals by one tree. `exact` says which rounded numbers count as points."""
         lower, upper = intervals = columns.intervals(cells)
         is_number = np.isin(np.arange(columns.n_coordinates), columns.numbers)
@@ -46,8 +47,8 @@ class Evidence(NamedTuple):
                 is_finite[rows, j] = False
         is_narrow = is_finite & (upper - lower < LEAST_WIDTH)
         if (is_finite & ~is_narrow).any():
-            low, high = member.warp.intervals(intervals, columns.numbers)
-            is_narrow |= is_finite & (high - low < NARROW * member.finest_deviations)
+            low, high = one_draw.warp.intervals(intervals, columns.numbers)
+            is_narrow |= is_finite & (high - low < NARROW * one_draw.finest_deviations)
         log_volume = intervals.log_widths().sum(axis=1, where=is_finite & ~is_narrow)
         return cls(intervals, is_narrow, columns.levels(cells), log_volume)
 
@@ -59,7 +60,7 @@ class Evidence(NamedTuple):
         """Mark the coordinates that stay intervals."""
         return self.intervals.is_latent() & ~self.is_narrow
 
-    def at(self, shares: Array) -> Intervals:
+    def at(self, proportions: Array) -> Intervals:
         """Return the intervals, with each narrow one as the point that lies so far through it."""
-        points = self.intervals.points(shares)
+        points = self.intervals.points(proportions)
         return Intervals(*(np.where(self.is_narrow, points, end) for end in self.intervals))

@@ -10,30 +10,31 @@ from .._columns.cells import Cells
 from .._groups import spaced
 from .._jit import Array
 from .._parallel import Monitor, run_jobs
-from .._posterior.covariance import within_bands
+from .._posterior.covariance import within_groups
 from .._posterior.posterior import Posterior
 from .._sizes import ENOUGH_ROWS, SMALL_GROUP
 from .._tree.arrays import Layout, subtree_tops
-from .building import located, member_of
+from .building import draw_predictive, located
+from .draw_predictive import DrawPredictive
 from .locations import LocatedTree
-from .member import Member
 from .predictive import ROUGH_PARTICLES, Predictive, particles_a_tree
 
 N_FOLDS = 8  # more would leave more rows in each tree, and cost a mixture each
-CLUMP_SHARE = 0.06  # left out together; more unmasks larger clumps, and flags small real groups
+# Left out together; more unmasks larger clumps, and flags small real groups.
+CLUMP_PROPORTION = 0.06
 ROUGH_TREES = 2  # six find no more wrong cells
 
 
-def members_without(
+def pruned_draws(
     posterior: Posterior, draws: Sequence[int], is_out: Array | bool = False
-) -> list[Member]:
+) -> list[DrawPredictive]:
     """Return some draws' densities on a fixed sample of the leaves, less the marked ones."""
     return _pruner(posterior, draws)(is_out)
 
 
 def clump_size(posterior: Posterior) -> float:
     """Return the most leaves that may be outliers together."""
-    return max(SMALL_GROUP, CLUMP_SHARE * posterior.n_leaves)
+    return max(SMALL_GROUP, CLUMP_PROPORTION * posterior.n_leaves)
 
 
 def are_common(posterior: Posterior) -> Array:
@@ -48,7 +49,7 @@ def held_out(
     largest_clade: float = 1,
     is_unused: Array | bool = False,
     stays: Array | bool = False,
-) -> Iterator[tuple[Array, list[Member]]]:
+) -> Iterator[tuple[Array, list[DrawPredictive]]]:
     """Yield each fold's mask of some rows, given their leaves, and the densities without that fold.
 
     A leaf goes out with the largest clade of the first draw that has at most `largest_clade`
@@ -65,8 +66,8 @@ def held_out(
 
 def roughly_held_out(posterior: Posterior, leaves: Array) -> Iterator[tuple[Array, Predictive]]:
     """As `held_out`, on few trees and particles, for questions that take many passes."""
-    for rows, members in held_out(posterior, _rough_draws(posterior), leaves):
-        yield rows, Predictive(posterior.columns, members, ROUGH_PARTICLES)
+    for rows, per_draw in held_out(posterior, _rough_draws(posterior), leaves):
+        yield rows, Predictive(posterior.columns, per_draw, ROUGH_PARTICLES)
 
 
 def _rough_draws(posterior: Posterior) -> list[int]:
@@ -95,11 +96,11 @@ def _score_folds(
 ) -> Array:
     cells, scores = posterior.cells, np.empty(len(posterior.cells))
     n_particles = particles_a_tree(posterior.n_draws, posterior.columns)
-    for rows, members in held_out(
+    for rows, per_draw in held_out(
         posterior, [draw], posterior.leaf_of_row, largest_clade, is_unused, are_common(posterior)
     ):
         monitor.check_cancelled()
-        predictive = Predictive(posterior.columns, members, n_particles)
+        predictive = Predictive(posterior.columns, per_draw, n_particles)
         scores[rows] = predictive.mean_log_density(cells[rows], n_jobs=1)
     return scores
 
@@ -112,12 +113,14 @@ def folds_of(posterior: Posterior, draw: int, largest_clade: float) -> Array:
     return np.unique(layout.start[top], return_inverse=True)[1] % N_FOLDS
 
 
-def _pruner(posterior: Posterior, draws: Sequence[int]) -> Callable[[Array | bool], list[Member]]:
-    """Return `members_without` as a function of the mask, which shares what it can among calls."""
+def _pruner(
+    posterior: Posterior, draws: Sequence[int]
+) -> Callable[[Array | bool], list[DrawPredictive]]:
+    """Return `pruned_draws` as a function of the mask, which shares what it can among calls."""
     is_beyond = posterior.are_beyond(ENOUGH_ROWS) & ~are_common(posterior)
     scatter = cache(lambda draw: _scatter(posterior, located(posterior, draw)))
     return lambda is_out: [
-        _member_without(posterior, draw, is_beyond | is_out, scatter) for draw in draws
+        _pruned_draw(posterior, draw, is_beyond | is_out, scatter) for draw in draws
     ]
 
 
@@ -126,21 +129,23 @@ def _scatter(posterior: Posterior, tree: LocatedTree) -> Array:
     return coupled.T @ coupled
 
 
-def _member_without(
+def _pruned_draw(
     posterior: Posterior, draw: int, is_out: Array, whole_scatter: Callable[[int], Array]
-) -> Member:
+) -> DrawPredictive:
     """Return a draw's density without some leaves, in its tree and in its Sigma."""
     if not is_out.any() or (~is_out).sum() < 2:  # a tree needs two leaves
-        return member_of(posterior, draw, located(posterior, draw), posterior.leaf_weight)
+        return draw_predictive(posterior, draw, located(posterior, draw), posterior.leaf_weight)
     tree, weight = located(posterior, draw, ~is_out), posterior.leaf_weight * ~is_out
     covariance, dof = posterior.covariance(draw), posterior.parameters["dof"][draw]
     k, dof_left = len(covariance.block), dof - is_out.sum()
     if not covariance.is_full():  # a few variances owe little to any one row
-        return member_of(posterior, draw, tree, weight)
+        return draw_predictive(posterior, draw, tree, weight)
     # In whitened units the scatter and its prior sum to dof times the identity.
     scatter = dof * np.eye(k) - whole_scatter(draw) + _scatter(posterior, tree)
-    scatter = within_bands(scatter, tree.bands)
+    scatter = within_groups(scatter, tree.noise_groups)
     values, vectors = np.linalg.eigh(scatter / dof_left)
-    # The symmetric root keeps each direction in its band.
+    # The symmetric root keeps each direction in its noise group.
     block = covariance.block @ (vectors / np.sqrt(values.clip(1e-9))) @ vectors.T
-    return member_of(posterior, draw, tree, weight, (covariance._replace(block=block), dof_left))
+    return draw_predictive(
+        posterior, draw, tree, weight, (covariance._replace(block=block), dof_left)
+    )

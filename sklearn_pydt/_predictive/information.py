@@ -35,5 +35,5 @@ def _joint_entropy(first: Array, second: Array) -> float:
     pairs = first * (second.max() + 1) + second
     is_dense = pairs.max() < len(pairs)
     counts = np.bincount(pairs) if is_dense else np.unique(pairs, return_counts=True)[1]
-    shares = counts[counts > 0] / len(pairs)
-    return float(-shares @ np.log(shares))
+    proportions = counts[counts > 0] / len(pairs)
+    return float(-proportions @ np.log(proportions))

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._jit import Array
 from .._posterior.covariance import Covariance
-from .._tree.inheritance import Lineages
+from .._tree.f81 import Lineages
 from .._tree.messages import collect, distribute, reweigh
 from .._tree.pruning import draw_all_levels
-from .._tree.state import NONE, State, bands_of, new_nodes, postorder
+from .._tree.state import NONE, State, new_nodes, noise_groups_of, postorder
 
 
 class Evolution(NamedTuple):
@@ -19,30 +19,30 @@ class Evolution(NamedTuple):
     parameters: tuple[float, float, float]  # theta, alpha, c
     covariance: Covariance
     noise: Array  # of each of its directions
-    log_rates: Array  # (J, 3) of the inherited columns
-    shares: Sequence[Array]  # of their levels
+    log_rates: Array  # (J, 3) of the F81 columns
+    frequencies: Sequence[Array]  # of their levels
 
 
 class LocatedTree(NamedTuple):
-    """A tree in postorder, with the origin last. Variances are in units of Sigma, by band."""
+    """A tree in postorder, with the origin last. Variances are over Sigma's, by noise group."""
 
     parent: Array  # -1 at the origin
     g: Array
     size: Array
     leaf: Array  # a leaf's number; -1 elsewhere
     location: Array  # the posterior mean
-    variance: Array  # (nodes, bands)
+    variance: Array  # (nodes, noise groups)
     pull: Array  # the covariance with the parent's location is this times the parent's variance
     contrasts: Array  # as `collect` gives them
     lineages: Lineages  # one draw of the nodes' levels
     parameters: tuple[float, float, float]
-    bands: Array  # as in State
-    noise: Array  # of each band
+    noise_groups: Array  # as in State
+    noise: Array  # of each noise group
 
     @property
-    def band_sizes(self) -> Array:
-        """The number of directions in each band."""
-        return np.diff(self.bands).astype(np.intp)
+    def group_sizes(self) -> Array:
+        """The number of directions in each noise group."""
+        return np.diff(self.noise_groups).astype(np.intp)
 
 
 def locate(
@@ -62,8 +62,8 @@ def locate(
     n, n_columns = values.shape
     slot_parent, slot_g = np.full(2 * n, NONE), np.zeros(2 * n)
     slot_parent[: len(parent)], slot_g[: len(g)] = np.append(parent[:-1], 2 * n - 1), g
-    state = State.of(new_nodes(slot_parent, slot_g), n_columns).banded(bands_of(law.noise))
-    order, noise = postorder(state.nodes), law.noise[state.bands[:-1]]
+    state = State.of(new_nodes(slot_parent, slot_g), n_columns).grouped(noise_groups_of(law.noise))
+    order, noise = postorder(state.nodes), law.noise[state.noise_groups[:-1]]
     state.mean[:n], variance = law.covariance.whiten(values), np.empty(state.messages.shape)
     collect(state, order, noise)
     if weights is not None and np.ptp(weights):
@@ -73,7 +73,10 @@ def locate(
     variance = np.zeros(variance.shape) if rng else variance
 
     # The seed is fixed, and NumPy never changes a bit generator's stream, so answers repeat.
-    lineages, rng = Lineages.of(levels, law.shares), rng or np.random.Generator(np.random.PCG64(0))
+    lineages, rng = (
+        Lineages.of(levels, law.frequencies),
+        rng or np.random.Generator(np.random.PCG64(0)),
+    )
     draw_all_levels(state.nodes, order, lineages, np.exp(law.log_rates), rng)
 
     position = np.empty(2 * n, dtype=np.int32)
@@ -90,6 +93,6 @@ def locate(
         contrasts=state.scratch[:n],
         lineages=lineages._replace(level=lineages.level[order], survival=lineages.survival[order]),
         parameters=law.parameters,
-        bands=state.bands,
+        noise_groups=state.noise_groups,
         noise=noise,
     )

@@ -8,8 +8,8 @@ from .._columns.numbers import Number
 from .._jit import Array
 from .predictive import Predictive
 
-NEAR_SHARE = 0.01  # of the draws; more would blur the margins, and make their tails heavier
-EVEN_SHARE = 0.1  # the least chance of a level, beside an even one
+NEAR_PROPORTION = 0.01  # of the draws; more would blur the margins, and make their tails heavier
+LEAST_PROBABILITY = 0.1  # the least probability of a level, beside an even one
 
 
 def log_margins(predictive: Predictive, cells: Cells) -> Array:
@@ -17,22 +17,26 @@ def log_margins(predictive: Predictive, cells: Cells) -> Array:
     columns, logs = predictive.columns, np.zeros((len(cells), len(predictive.columns.labels)))
     latent = predictive.sample_of_margins(rng := np.random.default_rng(0))
     for kind, span in columns.parts():
-        own, log_chances = cells.values[:, kind.feature], np.zeros(len(cells))
+        own, log_probabilities = cells.values[:, kind.feature], np.zeros(len(cells))
         if isinstance(kind, Number):
             intervals = Intervals(*np.hstack(kind.intervals(own)).T)
             drawn = np.sort(latent[:, span.start])
-            log_chances = kind.log_factor(own) + _log_near(drawn, intervals)
+            log_probabilities = kind.log_factor(own) + _log_near(drawn, intervals)
         elif isinstance(kind, Category):
             codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
-            shares = np.bincount(codes, minlength=n_levels + 1) / len(codes)  # and an unseen one
-            log_chances = np.log(shares.clip(EVEN_SHARE / n_levels))[kind.codes(own)]
-        logs[:, np.atleast_1d(kind.feature)] = log_chances[:, None]
+            proportions = np.bincount(codes, minlength=n_levels + 1) / len(
+                codes
+            )  # and an unseen one
+            log_probabilities = np.log(proportions.clip(LEAST_PROBABILITY / n_levels))[
+                kind.codes(own)
+            ]
+        logs[:, np.atleast_1d(kind.feature)] = log_probabilities[:, None]
     return logs
 
 
 def _log_near(drawn: Array, intervals: Intervals) -> Array:
     """Return sorted draws' log density around finite intervals, or log proportion in half-lines."""
-    reach, is_finite = round(NEAR_SHARE * len(drawn)), np.isfinite(np.subtract(*intervals))
+    reach, is_finite = round(NEAR_PROPORTION * len(drawn)), np.isfinite(np.subtract(*intervals))
     n_inside = np.diff(np.searchsorted(drawn, intervals), axis=0)[0]
     centre = np.where(is_finite, intervals, 0.0).mean(axis=0)
     padded = np.r_[np.full(reach, -np.inf), drawn, np.full(reach, np.inf)]

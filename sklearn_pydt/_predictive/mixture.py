@@ -1,4 +1,4 @@
-"""One tree's predictive distribution, as a mixture of Gaussians with chances for the levels.
+"""One tree's predictive distribution, as a mixture of Gaussians with probabilities for the levels.
 
 Each place where a new row can leave the tree gives a mean. The covariance there is a multiple of
 one of a few shapes. Places are stored in blocks of one shape, so that kernels can take a block at
@@ -15,7 +15,7 @@ from scipy.special import gammaincinv, ndtr
 from .._jit import Array, index, kernel
 from .._posterior.covariance import Covariance
 from .._tree.arrays import totals_below
-from .._tree.inheritance import Lineages, junction, survival_at
+from .._tree.f81 import Lineages, junction, survival_at
 from .divergences import divergences
 from .locations import LocatedTree
 
@@ -73,9 +73,9 @@ class Mixture(NamedTuple):
     shapes: list[Covariance]
     places: Places  # in blocks
     scales: Array  # (2, scales) their log variances and log weights
-    # For each inherited column, a place passes on two levels by some chances, and else redraws.
+    # For each F81 column, a place passes on two levels by some probabilities, and else redraws.
     sources: Array  # (blocks, J, 2, BLOCK) those levels, numbered as in Lineages
-    keeps: Array  # (blocks, J, 2, BLOCK) and those chances
+    keeps: Array  # (blocks, J, 2, BLOCK) and those probabilities
 
     def centres(self, places: Array) -> Array:
         """Return the means at some places."""
@@ -83,8 +83,8 @@ class Mixture(NamedTuple):
         towards = self.location[self.parent[node]] - self.location[node]
         return self.location[node] + self.places.fraction[places, None] * towards
 
-    def bequests(self, places: Array, j: int) -> Array:
-        """Return the two levels that each place passes on in a column, and then their chances."""
+    def categorical_parameters(self, places: Array, j: int) -> Array:
+        """Return the two levels that each place passes on in a column, and their probabilities."""
         block, lane = np.divmod(places, BLOCK)
         parts = self.sources[block, j, :, lane], self.keeps[block, j, :, lane]
         return np.concatenate(parts, axis=-1)
@@ -98,17 +98,19 @@ class Mixture(NamedTuple):
         return self._replace(places=places, sources=sources, keeps=keeps)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        """Draw warped rows, each followed by the `bequests` of every inherited column."""
-        places, (log_scales, log_shares) = self.places, self.scales
+        """Draw warped rows, each followed by the `categorical_parameters` of every F81 column."""
+        places, (log_scales, log_scale_weights) = self.places, self.scales
         chosen = rng.choice(len(places.node), n_samples, p=np.exp(places.log_weight))
         log_variance = places.log_variance[chosen]
-        log_variance += rng.choice(log_scales, n_samples, p=np.exp(log_shares))
+        log_variance += rng.choice(log_scales, n_samples, p=np.exp(log_scale_weights))
         rows = self.centres(chosen)
         shocks = rng.standard_normal(rows.shape) * np.exp(log_variance / 2)[:, None]
         for shape, covariance in enumerate(self.shapes):
             is_own = places.shape[chosen] == shape
             rows[is_own] += covariance.colour(shocks[is_own])
-        return np.hstack([rows, *(self.bequests(chosen, j) for j in range(self.keeps.shape[1]))])
+        return np.hstack(
+            [rows, *(self.categorical_parameters(chosen, j) for j in range(self.keeps.shape[1]))]
+        )
 
 
 def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: LeafRows) -> Mixture:
@@ -121,15 +123,17 @@ def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: Le
 
     fraction, variances = np.empty(len(node)), np.empty((len(node), len(tree.noise)))
     _bridge(tree, node, g, fraction, variances)
-    log_variance, shape, log_shapes = _shapes(np.log(variances), tree.band_sizes, log_weight)
+    log_variance, shape, log_shapes = _shapes(np.log(variances), tree.group_sizes, log_weight)
     places, order = Places(node, fraction, log_weight, log_variance, shape).in_blocks()
-    k, stretches = len(covariance.block), np.repeat(np.exp(-log_shapes / 2), tree.band_sizes, 1)
-    shapes = [Covariance(covariance.block * x[:k], covariance.rest * x[k:]) for x in stretches]
+    k, multipliers = len(covariance.block), np.repeat(np.exp(-log_shapes / 2), tree.group_sizes, 1)
+    shapes = [Covariance(covariance.block * x[:k], covariance.rest * x[k:]) for x in multipliers]
 
     size = len(order) // BLOCK, len(tree.lineages.rates), 2, BLOCK
     sources, keeps = np.empty(size, np.int32), np.empty(size, np.float32)
     if sources.size:
-        _bequeath(tree.lineages, tree.parent, places.node, g[order], sources, keeps)
+        _write_categorical_parameters(
+            tree.lineages, tree.parent, places.node, g[order], sources, keeps
+        )
     # Variances that are estimated one by one, or all as one, share no uncertain scale to speak of.
     scales = np.array(t_scales(k * covariance.is_full(), dof))
     rows = leaves.row[tree.leaf[is_leaf]].astype(np.int32)
@@ -139,7 +143,7 @@ def mixture_of(tree: LocatedTree, covariance: Covariance, dof: float, leaves: Le
 
 @kernel
 def _bridge(tree: LocatedTree, nodes: Array, g: Array, fraction: Array, variances: Array) -> None:
-    """Write how far up its edge each place lies, and a new row's variance there in each band.
+    """Write how far up its edge each place lies, and a new row's variances there by group.
 
     The location at that time is a Brownian bridge between two correlated, uncertain ends.
     """
@@ -147,18 +151,18 @@ def _bridge(tree: LocatedTree, nodes: Array, g: Array, fraction: Array, variance
         a, s, bottom = tree.parent[b], math.exp(g[k]), math.exp(tree.g[b])
         length = math.exp(tree.g[a]) - bottom
         fraction[k] = f = min(max((s - bottom) / length, 0.0), 1.0) if length > 0 else 0.0
-        for band in range(len(tree.noise)):
-            variances[k, band] = (
-                f * (f + 2 * (1 - f) * tree.pull[b, band]) * tree.variance[a, band]
-                + (1 - f) ** 2 * tree.variance[b, band]
+        for group in range(len(tree.noise)):
+            variances[k, group] = (
+                f * (f + 2 * (1 - f) * tree.pull[b, group]) * tree.variance[a, group]
+                + (1 - f) ** 2 * tree.variance[b, group]
                 + f * (1 - f) * length
                 + s
-                + tree.noise[band]
+                + tree.noise[group]
             )
 
 
 def _shapes(log_variances: Array, sizes: Array, log_weight: Array) -> tuple[Array, Array, Array]:
-    """Round the bands' (places, B) log variances to a number for each place plus one of few shapes.
+    """Round (places, noise groups) log variances to a number a place plus one of few shapes.
 
     Returns that number, each place's shape, and the (shapes, B) logs, with the widest first. A log
     variance that is off by e costs e^2 / 4 nats in each direction.
@@ -174,15 +178,15 @@ def _shapes(log_variances: Array, sizes: Array, log_weight: Array) -> tuple[Arra
     step = max(math.sqrt(12 * SHAPE_ERROR), np.ptp(line) / (MAX_SHAPES - 1))
     cell = ((line - line.min()) / step).astype(np.intp)
     shape = ((np.bincount(cell) > 0).cumsum() - 1).astype(np.int16)[cell]
-    totals = np.column_stack([np.bincount(shape, weight * band) for band in shapes.T])
+    totals = np.column_stack([np.bincount(shape, weight * group) for group in shapes.T])
     return mean, shape, totals / np.bincount(shape, weight)[:, None]
 
 
 @kernel
-def _bequeath(
+def _write_categorical_parameters(
     lineages: Lineages, parent: Array, nodes: Array, g: Array, sources: Array, keeps: Array
 ) -> None:
-    """Write the levels at the ends of each place's edge, and a new row's chances of them."""
+    """Write the levels at the ends of each place's edge, and a new row's probabilities of them."""
     for k in range(len(nodes)):
         b, block, lane = index(nodes[k]), k // BLOCK, k % BLOCK
         a = index(parent[b])
@@ -191,7 +195,7 @@ def _bequeath(
             ways = junction(lineages, j, a, b, here, index(-1), 0.0)
             keep = here * math.exp(-lineages.rates[j, 2]) / (ways[0] + ways[1] + ways[3])
             top, bottom = lineages.level[a, j], lineages.level[b, j]
-            # A missing level has no chance, so any other can stand in.
+            # A missing level has no probability, so any other can stand in.
             sources[block, j, 0, lane] = top if top >= 0 else bottom
             sources[block, j, 1, lane] = bottom if bottom >= 0 else top
             keeps[block, j, 0, lane], keeps[block, j, 1, lane] = keep * ways[0], keep * ways[1]

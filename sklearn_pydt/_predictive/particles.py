@@ -21,7 +21,7 @@ from .mixture import Places
 
 # What a coordinate is to a row, in the order in which they are taken.
 EXACT, BOUNDED, WANTED, IGNORED = range(4)
-LEAST_EFFECTIVE_SHARE = 0.5  # of the particles; below it they are resampled
+LEAST_EFFECTIVE = 0.5  # of the particles; below it they are resampled
 
 
 class Gaussians(NamedTuple):
@@ -128,7 +128,7 @@ def propagate(
                 weight[p] /= total
                 squares += weight[p] ** 2
             # Resampling would part the particles from the draws that they have written.
-            if role[j] == BOUNDED and squares * n * LEAST_EFFECTIVE_SHARE > 1:
+            if role[j] == BOUNDED and squares * n * LEAST_EFFECTIVE > 1:
                 _resample(weight, _wrapped(uniform[0] + shifts[row, j]), ancestor)
                 _inherit(work, len(work), ancestor, spare)
                 _inherit(picks[row:], 1, ancestor, spare)
@@ -137,9 +137,9 @@ def propagate(
                         spare_means[p, later] = means[ancestor[p], later]
                 means, spare_means = spare_means, means
             for p in range(n if step + 1 < n_known or role[j] == WANTED else 0):
-                share, mean = _wrapped(uniform[p] + shifts[row, j]), means[p, step]
+                quantile, mean = _wrapped(uniform[p] + shifts[row, j]), means[p, step]
                 bounds = (low - mean) / spread[p], (high - mean) / spread[p]
-                shock = interval_quantile(bounds[0], bounds[1], mass[p], beyond[p], share)
+                shock = interval_quantile(bounds[0], bounds[1], mass[p], beyond[p], quantile)
                 spare[p] = spread[p] * shock
             if role[j] == WANTED:  # a censored cell
                 for p in range(n):
@@ -151,7 +151,7 @@ def propagate(
             for p in range(n if is_wanted[row, j] else 0):
                 k = unsigned(pick[p]) % unsigned(len(places.node))
                 below, above = location[places.node[k], j], location[parent[places.node[k]], j]
-                share = _wrapped(uniforms[j % len(uniforms), p] + shifts[row, j])
+                quantile = _wrapped(uniforms[j % len(uniforms), p] + shifts[row, j])
                 mean, unit = (
                     below + places.fraction[k] * (above - below),
                     scale[p] / rest[j - n_coupled],
@@ -159,7 +159,7 @@ def propagate(
                 low, high = (lower[row, j] - mean) / unit, (upper[row, j] - mean) / unit
                 inside, outside = interval_mass(low, high)
                 draws[n_drawn, p] = mean + unit * interval_quantile(
-                    low, high, inside, outside, share
+                    low, high, inside, outside, quantile
                 )
                 if len(moments):
                     moments[n_drawn, 0, p], moments[n_drawn, 1, p] = mean, unit

@@ -13,15 +13,15 @@ from .._columns.columns import Columns
 from .._jit import Array
 from .._parallel import Monitor, n_workers, run_jobs
 from .._sizes import CELLS_IN_MEMORY, MAX_BATCH, MAX_COUPLED, N_MODEL_DRAWS
+from .draw_predictive import DrawPredictive, Request, latin_hypercube
 from .evidence import Evidence, Exact
-from .member import Member, Request, latin_hypercube
 from .particles import Particles
 
 N_PARTICLES = 2048  # for each row, over all the trees; trades the error of a score against time
 MOST_STEPS = 70_000  # particles times coordinates, for each row; bounds its time in a wide table
 SLACK = 3.0  # in nats, for the simulation error of a lower bound
 ROUGH_PARTICLES = 128  # in each tree, for votes and for questions that take many passes
-BATCH_WORK = 2**30  # in products; bounds the time between two chances to stop
+BATCH_WORK = 2**30  # in products; bounds the time between two probabilities to stop
 
 # Answers a batch: (predictive, cells, the rows' indices, monitor) -> an array with a row for each.
 Answer = Callable[["Predictive", Cells, Array, Monitor], Array]
@@ -36,9 +36,11 @@ def particles_a_tree(n_trees: int, columns: Columns) -> int:
 class Predictive:
     """Equally weighted trees, which take and give cells."""
 
-    def __init__(self, columns: Columns, members: list[Member], n_particles: int = 0) -> None:
-        self.columns, self.members = columns, members
-        self.n_particles = n_particles or particles_a_tree(len(members), columns)
+    def __init__(
+        self, columns: Columns, per_draw: list[DrawPredictive], n_particles: int = 0
+    ) -> None:
+        self.columns, self.per_draw = columns, per_draw
+        self.n_particles = n_particles or particles_a_tree(len(per_draw), columns)
 
     def log_density(self, cells: Cells, n_jobs: int | None = None) -> Array:
         """Return the log predictive density of each row's seen cells, in the user's units."""
@@ -66,7 +68,7 @@ class Predictive:
             gains[rows] += np.logaddexp.reduceat(score(completed), first) - scores[rows]
         if self.columns.covariates:
             times = cells.replaced(np.s_[:, ~self.columns.gives_covariates()], np.nan)
-            alone = Predictive(self.columns.without_covariates(), self.members, self.n_particles)
+            alone = Predictive(self.columns.without_covariates(), self.per_draw, self.n_particles)
             gains += alone.in_batches(answer, times, n_jobs) - self.in_batches(
                 answer, times, n_jobs
             )
@@ -82,11 +84,11 @@ class Predictive:
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Draw independent rows of unwarped coordinates."""
-        counts = rng.multinomial(n_samples, np.full(len(self.members), 1 / len(self.members)))
+        counts = rng.multinomial(n_samples, np.full(len(self.per_draw), 1 / len(self.per_draw)))
         parts = []
-        for member, count in zip(self.members, counts, strict=True):
-            rows = member.source.sample(count, rng)
-            rows[:, member.numbers] = member.warp.inverse(rows[:, member.numbers])
+        for one_draw, count in zip(self.per_draw, counts, strict=True):
+            rows = one_draw.source.sample(count, rng)
+            rows[:, one_draw.numbers] = one_draw.warp.inverse(rows[:, one_draw.numbers])
             parts.append(rows)
         return rng.permutation(np.vstack(parts))
 
@@ -96,26 +98,26 @@ class Predictive:
 
     def evidence(self, cells: Cells, exact: Exact = "off the grid") -> Evidence:
         """Return what some cells say."""
-        return Evidence.of(self.columns, self.members[0], cells, exact)
+        return Evidence.of(self.columns, self.per_draw[0], cells, exact)
 
     def needs_particles(self, evidence: Evidence) -> Array:
         """Mark the rows that have an interval among the coupled coordinates."""
-        n_coupled = len(self.members[0].mixture.covariance.block)
+        n_coupled = len(self.per_draw[0].mixture.covariance.block)
         return (evidence.is_wide() & ~evidence.intervals.is_unbounded())[:, :n_coupled].sum(1) > 0
 
     def weigh(
         self, evidence: Evidence, request: Request, monitor: Monitor
     ) -> Iterator[tuple[Array, Particles]]:
         """Yield each tree's log density of the evidence, and its particles."""
-        warp, n_members, has_narrow = None, len(self.members), evidence.is_narrow.any()
-        shares = latin_hypercube(self.columns.n_coordinates, 1, n_members)[..., 0]
-        for index, member in enumerate(self.members):
+        warp, n_draws, has_narrow = None, len(self.per_draw), evidence.is_narrow.any()
+        parts = latin_hypercube(self.columns.n_coordinates, 1, n_draws)[..., 0]
+        for index, one_draw in enumerate(self.per_draw):
             monitor.check_cancelled()
-            if has_narrow or member.warp is not warp:
-                warp, intervals = member.warp, evidence.at(shares[index])
-                warped, log_jacobian = warp.intervals_and_jacobian(intervals, member.numbers)
-            log_density, particles = member.weigh(
-                warped, evidence.levels, request, index, n_members
+            if has_narrow or one_draw.warp is not warp:
+                warp, intervals = one_draw.warp, evidence.at(parts[index])
+                warped, log_jacobian = warp.intervals_and_jacobian(intervals, one_draw.numbers)
+            log_density, particles = one_draw.weigh(
+                warped, evidence.levels, request, index, n_draws
             )
             yield log_density + log_jacobian - evidence.log_volume, particles
 
@@ -128,22 +130,22 @@ class Predictive:
         is_inexact = self.evidence(cells).is_wide()[:, self.columns.numbers]
         order = np.lexsort((first, *np.packbits(is_inexact, axis=1).T))
         # The batches do not depend on n_jobs, so neither does any rounding.
-        mixture = self.members[0].mixture
+        mixture = self.per_draw[0].mixture
         work = min(len(mixture.parent), 2**17) + 8 * self.n_particles
         stride = BATCH_WORK // (work * (self.columns.n_coordinates + 64))
         # A row takes a number for each block, or for each component if some cells are uncoupled.
         is_uncoupled = len(mixture.covariance.rest) > 0
         draws_a_row += (
-            len(self.members[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
+            len(self.per_draw[0].gaussians.deviation) if is_uncoupled else len(mixture.keeps)
         )
         stride = int(np.clip(min(stride, CELLS_IN_MEMORY // (draws_a_row + 1)), 1, MAX_BATCH))
-        share = stride * math.ceil(len(cells) / stride / n_workers(n_jobs))
-        shares = [order[first : first + share] for first in range(0, len(cells), share)]
-        jobs = [(self, answer, cells[rows], rows, stride) for rows in shares]
-        return np.concatenate(run_jobs(_answer_share, jobs, n_jobs))[np.argsort(order)]
+        size = stride * math.ceil(len(cells) / stride / n_workers(n_jobs))
+        parts = [order[first : first + size] for first in range(0, len(cells), size)]
+        jobs = [(self, answer, cells[rows], rows, stride) for rows in parts]
+        return np.concatenate(run_jobs(_answer_part, jobs, n_jobs))[np.argsort(order)]
 
 
-def _answer_share(
+def _answer_part(
     predictive: Predictive, answer: Answer, cells: Cells, rows: Array, stride: int, monitor: Monitor
 ) -> Array:
     batches = [slice(first, first + stride) for first in range(0, len(cells), stride)]
@@ -174,9 +176,9 @@ def _log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor)
     evidence = predictive.evidence(cells, "none")
     by_tree = _by_tree(predictive, evidence, monitor)
     if predictive.needs_particles(evidence).any():
-        widest = Predictive(predictive.columns, [predictive.members[0].widest], ROUGH_PARTICLES)
+        widest = Predictive(predictive.columns, [predictive.per_draw[0].widest], ROUGH_PARTICLES)
         by_tree[:, :1] = np.maximum(by_tree[:, :1], _by_tree(widest, evidence, monitor) - SLACK)
-    return logsumexp(by_tree, 1, 1 / len(predictive.members))
+    return logsumexp(by_tree, 1, 1 / len(predictive.per_draw))
 
 
 def _mean_log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
@@ -184,16 +186,16 @@ def _mean_log_density(predictive: Predictive, cells: Cells, _: Any, monitor: Mon
 
 
 def _host(predictive: Predictive, cells: Cells, _: Any, monitor: Monitor) -> Array:
-    evidence, member = predictive.evidence(cells), predictive.members[0]
+    evidence, one_draw = predictive.evidence(cells), predictive.per_draw[0]
     request = plain_request(evidence.intervals, ROUGH_PARTICLES)
     _, particles = next(predictive.weigh(evidence, request, monitor))
     # Wide places lie near the root, and their voters say little.
-    width = member.mixture.places.log_variance[member.places(particles.picks)]
+    width = one_draw.mixture.places.log_variance[one_draw.places(particles.picks)]
     weights = (particles.weights + 1e-9) * (width <= np.median(width, axis=1, keepdims=True))
     middle = np.quantile(
-        member.voters(particles.picks), 0.5, 1, method="inverted_cdf", weights=weights
+        one_draw.voters(particles.picks), 0.5, 1, method="inverted_cdf", weights=weights
     )
-    return member.mixture.leaf_rows[middle]
+    return one_draw.mixture.leaf_rows[middle]
 
 
 def _vote(
@@ -212,8 +214,8 @@ def _vote(
         part = evidence.take(rows)
         log_total, mean = np.full(rows.sum(), -np.inf), np.zeros((rows.sum(), n_labels))
         found = predictive.weigh(part, plain_request(part.intervals, n), monitor)
-        for member, (log_density, particles) in zip(predictive.members, found, strict=True):
-            voters = member.mixture.leaf_rows[member.voters(particles.picks)]
+        for one_draw, (log_density, particles) in zip(predictive.per_draw, found, strict=True):
+            voters = one_draw.mixture.leaf_rows[one_draw.voters(particles.picks)]
             slot = labels[voters] + n_labels * np.arange(len(mean))[:, None]
             tally = np.bincount(slot.ravel(), particles.weights.ravel(), mean.size)
             log_total = np.logaddexp(log_total, log_density)

@@ -9,11 +9,11 @@ import numpy as np
 from .._jit import Array
 from .._posterior.covariance import Covariance
 from .._posterior.posterior import Posterior
-from .._sizes import TIE
 from .._tree.arrays import count_children, subtree_tops, totals_below
 from .mixture import BLOCK, Mixture
 from .predictive import Predictive
 
+TINY = 1e-11  # keeps a variance positive
 FEWEST_SUBJECTS = 3  # in a clade that is drawn from; fewer come too near one, and more blur it
 
 
@@ -22,14 +22,14 @@ def raised(posterior: Posterior, predictive: Predictive, parts: Array) -> Predic
 
     `parts` has the part of a subject that each leaf holds, or infinity if it is public.
     """
-    leaf_of_row, members = np.empty(len(posterior.cells), np.intp), []
+    leaf_of_row, per_draw = np.empty(len(posterior.cells), np.intp), []
     leaf_of_row[posterior.row_of_leaf] = np.arange(posterior.n_leaves)
-    for draw, member in enumerate(predictive.members):
-        leaves = leaf_of_row[member.mixture.leaf_rows]
+    for draw, one_draw in enumerate(predictive.per_draw):
+        leaves = leaf_of_row[one_draw.mixture.leaf_rows]
         values, weights = posterior.leaf_values(draw)[leaves], posterior.leaf_weight[leaves]
-        mixture = _raised(member.mixture, values, weights / weights.mean(), parts[leaves])
-        members.append(member.drawing_from(mixture))
-    return Predictive(predictive.columns, members, predictive.n_particles)
+        mixture = _raised(one_draw.mixture, values, weights / weights.mean(), parts[leaves])
+        per_draw.append(one_draw.drawing_from(mixture))
+    return Predictive(predictive.columns, per_draw, predictive.n_particles)
 
 
 def _raised(mixture: Mixture, values: Array, weights: Array, parts: Array) -> Mixture:
@@ -58,8 +58,8 @@ def _raised(mixture: Mixture, values: Array, weights: Array, parts: Array) -> Mi
     residuals, own = (values - centres[leaves])[small], weights[small]
     shape, clade = _shape(residuals, own, parts[small].sum(), covariance), above[leaves[small]]
     squares = (shape.whiten(residuals) ** 2).sum(axis=1) / max(residuals.shape[1], 1)
-    variances = np.bincount(clade, own * squares, len(parent)) + TIE
-    variances /= np.bincount(clade, own, len(parent)) + TIE
+    variances = np.bincount(clade, own * squares, len(parent)) + TINY
+    variances /= np.bincount(clade, own, len(parent)) + TINY
     log_variance = np.log(variances[above[places.node]])
 
     def moved(by_block: Array) -> Array:
@@ -84,7 +84,7 @@ def _shape(residuals: Array, weights: Array, n_subjects: float, sigma: Covarianc
     coupled, rest = np.hsplit(residuals, [len(sigma.block)])
     scatter = (coupled.T * weights) @ coupled / weights.sum()
     # A little of its diagonal keeps a few subjects from spanning too few directions.
-    scatter += np.diag(scatter.diagonal() / (1 + n_subjects) + TIE)
+    scatter += np.diag(scatter.diagonal() / (1 + n_subjects) + TINY)
     if rest.size:
-        scatter /= np.average(((rest * sigma.rest) ** 2).mean(axis=1), weights=weights) + TIE
+        scatter /= np.average(((rest * sigma.rest) ** 2).mean(axis=1), weights=weights) + TINY
     return Covariance(np.linalg.inv(np.linalg.cholesky(scatter)).T, sigma.rest)

@@ -25,7 +25,7 @@ class Queries(NamedTuple):
     log_uncoupled: Array  # (rows, scales, places), at most 0; without rows if all is coupled
 
 
-class Metric(NamedTuple):
+class Projection(NamedTuple):
     """How far apart two whitened points are over the exact cells of a pattern.
 
     That is the sum of squares along some orthonormal directions, or that over all axes less it.
@@ -62,8 +62,10 @@ def sum_mixture(
         for j in range(n):
             n_seen += queries.is_exact[start, j]
         m = min(n_seen, n - n_seen)
-        metric = Metric(2 * n_seen < n, n_seen, directions[:m], rows, centre, along[:m])
-        _sum_pattern(terms, queries, (start, stop), metric, masses, quantiles, log_density, picks)
+        projection = Projection(2 * n_seen < n, n_seen, directions[:m], rows, centre, along[:m])
+        _sum_pattern(
+            terms, queries, (start, stop), projection, masses, quantiles, log_density, picks
+        )
         start = stop
 
 
@@ -72,7 +74,7 @@ def _sum_pattern(
     terms: Terms,
     queries: Queries,
     rows: tuple[int, int],
-    metric: Metric,
+    projection: Projection,
     masses: Array,
     quantiles: Array,
     log_density: Array,
@@ -91,27 +93,29 @@ def _sum_pattern(
         for block in range(n_blocks):
             if terms.bounds[block].which_shape != shape:
                 shape = terms.bounds[block].which_shape
-                log_factor = _project(terms, shape, queries, rows, metric)
-            is_placed = len(metric.directions) == 0
-            for i in range(len(metric.directions)):
-                metric.centre[i] = 0.0
-                for j in range(metric.directions.shape[1]):
-                    metric.centre[i] += metric.directions[i, j] * terms.centre[block, j]
+                log_factor = _project(terms, shape, queries, rows, projection)
+            is_placed = len(projection.directions) == 0
+            for i in range(len(projection.directions)):
+                projection.centre[i] = 0.0
+                for j in range(projection.directions.shape[1]):
+                    projection.centre[i] += projection.directions[i, j] * terms.centre[block, j]
 
             for row in range(start, stop):
                 q = n_picked[row - start]
                 if is_picking:
                     if q == n_picks or quantiles[row, q] >= masses[block, row]:
                         continue
-                elif log_factor + _log_bound(terms, block, queries, row, metric) < (
+                elif log_factor + _log_bound(terms, block, queries, row, projection) < (
                     log_density[row] + log_negligible
                 ):
                     masses[block, row] = -math.inf
                     continue
                 if not is_placed:
-                    np.dot(metric.directions, terms.points[block], metric.along)
+                    np.dot(projection.directions, terms.points[block], projection.along)
                     is_placed = True
-                log_unit, total = _weigh(terms, block, queries, row, metric, work, weights, bits)
+                log_unit, total = _weigh(
+                    terms, block, queries, row, projection, work, weights, bits
+                )
                 if is_picking:
                     span = masses[block - 1, row] if block else 0.0, masses[block, row]
                     n_picked[row - start] = _pick(
@@ -126,7 +130,7 @@ def _sum_pattern(
 
 @inlined
 def _accumulate(masses: Array, rows: tuple[int, int], log_density: Array) -> None:
-    """Turn the blocks' log masses into cumulative shares, and the heaviest into the sum."""
+    """Turn the blocks' log masses into cumulative proportions, and the heaviest into the sum."""
     start, stop = rows
     totals = np.zeros(stop - start)
     for block in range(len(masses)):
@@ -174,15 +178,17 @@ def _log_peak(terms: Terms, block: int, n_seen: int) -> float:
 
 
 @inlined
-def _log_bound(terms: Terms, block: int, queries: Queries, row: int, metric: Metric) -> float:
+def _log_bound(
+    terms: Terms, block: int, queries: Queries, row: int, projection: Projection
+) -> float:
     """Bound a block's sum: each place keeps its peak, lies nearest, and falls off slowest."""
     n, bound, squared, along = terms.points.shape[1], terms.bounds[block], 0.0, 0.0
-    for j in range(0 if metric.by_seen else n):
-        squared += (metric.rows[row, j] - terms.centre[block, j]) ** 2
-    for i in range(len(metric.directions)):
-        along += (metric.rows[row, n + i] - metric.centre[i]) ** 2
+    for j in range(0 if projection.by_seen else n):
+        squared += (projection.rows[row, j] - terms.centre[block, j]) ** 2
+    for i in range(len(projection.directions)):
+        along += (projection.rows[row, n + i] - projection.centre[i]) ** 2
     clearance = max(math.sqrt(abs(squared - along)) - bound.radius, 0.0)
-    total = _log_peak(terms, block, metric.n_seen) - 0.5 * clearance**2 * bound.least_precision
+    total = _log_peak(terms, block, projection.n_seen) - 0.5 * clearance**2 * bound.least_precision
     for j in range(queries.levels.shape[1]):
         if queries.levels[row, j] >= 0:
             total += terms.log_most[block, j, unsigned(queries.levels[row, j]) % N_BUCKETS]
@@ -195,7 +201,7 @@ def _weigh(
     block: int,
     queries: Queries,
     row: int,
-    metric: Metric,
+    projection: Projection,
     work: Array,
     weights: Array,
     bits: Array,
@@ -207,26 +213,29 @@ def _weigh(
     points, n, n_lanes = terms.points, terms.points.shape[1], work.shape[1]
     for lane in range(n_lanes):
         work[0, lane], work[1, lane] = 0.0, 1.0
-    for j in range(0 if metric.by_seen else n):
-        x = metric.rows[row, j]
+    for j in range(0 if projection.by_seen else n):
+        x = projection.rows[row, j]
         for lane in range(n_lanes):
             work[0, lane] += (x - points[block, j, lane]) ** 2
-    for i in range(len(metric.directions)):
-        x, sign = metric.rows[row, n + i], 1.0 if metric.by_seen else -1.0
+    for i in range(len(projection.directions)):
+        x, sign = projection.rows[row, n + i], 1.0 if projection.by_seen else -1.0
         for lane in range(n_lanes):
-            work[0, lane] += sign * (x - metric.along[i, lane]) ** 2
+            work[0, lane] += sign * (x - projection.along[i, lane]) ** 2
 
     # Until the last loop, `weights` holds how far each log weight lies below the bound.
-    log_unit, half = _log_peak(terms, block, metric.n_seen), 0.5 * metric.n_seen
+    log_unit, half = _log_peak(terms, block, projection.n_seen), 0.5 * projection.n_seen
     for scale in range(len(weights)):
-        log_scale, log_share = terms.scales[0, scale], terms.scales[1, scale]
-        offset, stretch = log_unit - log_share + half * log_scale, 0.5 * math.exp(-log_scale)
+        log_scale, log_scale_weight = terms.scales[0, scale], terms.scales[1, scale]
+        offset, multiplier = (
+            log_unit - log_scale_weight + half * log_scale,
+            0.5 * math.exp(-log_scale),
+        )
         for lane in range(n_lanes):
             weights[scale, lane] = (
                 offset
                 - terms.log_weight[block, lane]
                 + half * terms.log_variance[block, lane]
-                + stretch * terms.precision[block, lane] * abs(work[0, lane])
+                + multiplier * terms.precision[block, lane] * abs(work[0, lane])
             )
         for lane in range(n_lanes if len(queries.log_uncoupled) else 0):
             weights[scale, lane] -= queries.log_uncoupled[row, scale, block * BLOCK + lane]
@@ -277,14 +286,14 @@ def falling(x: float) -> float:
 
 @inlined
 def _project(
-    terms: Terms, shape: int, queries: Queries, rows: tuple[int, int], metric: Metric
+    terms: Terms, shape: int, queries: Queries, rows: tuple[int, int], projection: Projection
 ) -> float:
     """Set the metric up for a shape; return the log density at 0 of its exact cells."""
-    directions, n = metric.directions, queries.numbers.shape[1]
-    spanning = terms.colouring if metric.by_seen else terms.whitener
-    i, log_whitening = 0, 0.0 if metric.by_seen else terms.log_det[shape]
+    directions, n = projection.directions, queries.numbers.shape[1]
+    spanning = terms.colouring if projection.by_seen else terms.whitener
+    i, log_whitening = 0, 0.0 if projection.by_seen else terms.log_det[shape]
     for column in range(n):
-        if queries.is_exact[rows[0], column] != metric.by_seen:
+        if queries.is_exact[rows[0], column] != projection.by_seen:
             continue
         for j in range(n):
             directions[i, j] = spanning[shape, column, j]
@@ -303,14 +312,14 @@ def _project(
 
     for row in range(rows[0], rows[1]):
         for j in range(n + len(directions)):
-            metric.rows[row, j] = 0.0
+            projection.rows[row, j] = 0.0
         for column in range(n):
             x = queries.numbers[row, column]
             for j in range(n if x != 0 else 0):
-                metric.rows[row, j] += x * terms.whitener[shape, column, j]
+                projection.rows[row, j] += x * terms.whitener[shape, column, j]
         for i in range(len(directions)):
             total = 0.0
             for j in range(n):
-                total += directions[i, j] * metric.rows[row, j]
-            metric.rows[row, n + i] = total
-    return log_whitening - 0.5 * metric.n_seen * math.log(2 * math.pi)
+                total += directions[i, j] * projection.rows[row, j]
+            projection.rows[row, n + i] = total
+    return log_whitening - 0.5 * projection.n_seen * math.log(2 * math.pi)

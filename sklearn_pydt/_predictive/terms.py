@@ -27,7 +27,7 @@ class Terms(NamedTuple):
 
     bounds: Array  # (blocks,) BOUND
     centre: Array  # (blocks, n)
-    log_most: Array  # (blocks, J, N_BUCKETS) the most that a level's chance is, over its share
+    log_most: Array  # (blocks, J, N_BUCKETS) a level's greatest probability, over its frequency
     points: Array  # (blocks, n, BLOCK) the places' means
     log_weight: Array  # (blocks, BLOCK)
     log_variance: Array
@@ -48,12 +48,12 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
     log_weight, log_variance = (
         field.reshape(n_blocks, BLOCK) for field in (places.log_weight, places.log_variance)
     )
-    bounds, (log_scales, log_shares) = np.zeros(n_blocks, dtype=BOUND), mixture.scales
+    bounds, (log_scales, log_scale_weights) = np.zeros(n_blocks, dtype=BOUND), mixture.scales
     bounds["which_shape"], bounds["log_widest"] = places.shape[::BLOCK], log_variance.max(axis=1)
     bounds["log_widest"] += log_scales.max()
     bounds["least_precision"] = np.exp(-bounds["log_widest"])
     bounds["log_peak"] = (log_weight - n / 2 * log_variance).max(axis=1) + math.log(BLOCK)
-    bounds["log_peak"] += np.logaddexp.reduce(log_shares - n / 2 * log_scales)
+    bounds["log_peak"] += np.logaddexp.reduce(log_scale_weights - n / 2 * log_scales)
 
     points = np.empty((n_blocks, n, BLOCK))
     _place_means(mixture.parent, mixture.location, places.node, places.fraction, numbers, points)
@@ -85,7 +85,7 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
 
 @kernel
 def redrawn(keeps: Array, block: int, j: int, lane: int) -> np.float32:
-    """Return the chance that a place passes on neither level; rounding must not make it 0."""
+    """Return the probability that a place passes on neither level; rounding must not make it 0."""
     return max(np.float32(1.0) - keeps[block, j, 0, lane] - keeps[block, j, 1, lane], LEAST_REDRAWN)
 
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array
-from .._sizes import FEWEST_ROWS, LEAST_EXPECTED, SIGNIFICANCE
+from .._sizes import FEWEST_ROWS, LEAST_EXPECTED
 from .coincidence import PLAUSIBLE, PUBLIC_ROWS, is_round, occupancy
 
+RARE_MATCH = 0.01  # the probability of matching a cell by chance, below which it singles a row out
 AGREEMENT = 0.9  # of the pairs of a subject's rows, in a column of its own; the rest may be edits
 N_PROBES = 200  # rows whose best match is sought; fewer would miss rare kinds of subject
 FEWEST_REPEATS, REPEAT_RATIO = 3, 4  # and times those expected; dependent columns reach less
@@ -121,7 +122,7 @@ class Records:
         """Return the key of a number that goes with no others. It must be long, and very sparse."""
         if is_round(self.cells[_first_rows(self.cells[:, j]), j], SHORT).mean() > 0.5:
             return None
-        return self._key(np.array([j]), owned, SIGNIFICANCE)[0]
+        return self._key(np.array([j]), owned, RARE_MATCH)[0]
 
     def _without_labels(self, features: Array) -> Array:
         """Drop the levels that only name the combinations, as an item's name does its price."""
@@ -164,7 +165,7 @@ class Records:
         elif len(features) > 1 and repeated > MEMORISED and is_unlikely.mean() >= SPARSE:
             is_private = is_rare  # among such subjects, a near twin is a fluke and no cover
         key = Key(features, hashes, is_private, repeated, surprisals)
-        return key, expected.mean(axis=1) > SIGNIFICANCE
+        return key, expected.mean(axis=1) > RARE_MATCH
 
     def _linked(self, tied: Array) -> Iterator[Array]:
         """Yield sets of columns that some rows share with their best matches, beyond chance.

@@ -10,8 +10,9 @@ from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS, FEWEST_ROWS, SMALL_GROUP
+from .._sizes import ENOUGH_ROWS, SMALL_GROUP
 
+LEAF_ROWS = 5  # of the forest that smooths the weights
 # These trade the weights' effect on a density's shape against the rows that it is learned from.
 # The benchmark's `weights` suite shows the trade.
 MOST_EXCESS = 0.03  # of the weight, that heavy rows may hold beyond one leaf's
@@ -50,7 +51,7 @@ def _regressed(cells: Array, weights: Array, counts: Array) -> Array:
     n_drawn = int(np.clip(total, 2, ENOUGH_ROWS))
     rows = np.searchsorted(counts.cumsum(), (np.arange(n_drawn) + 0.5) * total / n_drawn)
     forest = RandomForestRegressor(
-        12, min_samples_leaf=FEWEST_ROWS, max_features=min(cells.shape[1], 30), random_state=0
+        12, min_samples_leaf=LEAF_ROWS, max_features=min(cells.shape[1], 30), random_state=0
     )
     mean, (seen, unseen) = np.average(weights, weights=counts), (rows[::2], rows[1::2])
     trial = forest.fit(ranks[seen], weights[seen]).predict(ranks[unseen]) - mean

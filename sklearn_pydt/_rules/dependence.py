@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._columns.grid import FINEST
 from .._jit import Array
+from .._sizes import SINGLE_ERROR
 
 SPARE_ROWS = 10  # beyond a block's columns; with fewer, chance would make them nearly dependent
 N_TRIMS, TRIM = 5, 0.05  # of the rows each time; more than may break a rule, as long tails go first
@@ -16,8 +16,8 @@ MOST_UNEXPLAINED = 0.02  # of a column's variance; a coarser rounding hides the 
 def near_dependences(values: Array, steps: Array) -> Iterator[tuple[Array, Array]]:
     """Yield sets of columns, each with the rows in which it is dependent.
 
-    The cells have NaN for gaps, and each has a step. The search is repeated without the rows of
-    the highest leverage, as a row that alone breaks a dependence has a leverage of 1.
+    The cells have NaN for missing values, and each has a step. The search is repeated without the
+    rows of the highest leverage, as a row that alone breaks a dependence has a leverage of 1.
     """
     for rows, block in _blocks(~np.isnan(values)):
         for _ in range(N_TRIMS + 1):
@@ -32,7 +32,7 @@ def near_dependences(values: Array, steps: Array) -> Iterator[tuple[Array, Array
             covariance = own.T @ own / len(own)
             for members in _swept(covariance, rounding, len(own)):
                 yield block[members], rows
-            covariance += np.diag(FINEST**2 * covariance.diagonal())
+            covariance += np.diag(SINGLE_ERROR**2 * covariance.diagonal())
             leverage = (own.T * np.linalg.solve(covariance, own.T)).sum(axis=0)
             rows = rows[np.argsort(leverage)[: int((1 - TRIM) * len(rows))]]
             if len(rows) <= len(block) + SPARE_ROWS:
@@ -57,7 +57,7 @@ def _swept(covariance: Array, rounding: Array, n_rows: int) -> Iterator[Array]:
     """Regress each column on the independent ones before it, by the sweep operator."""
     table, is_swept = covariance.copy(), np.zeros(len(covariance), bool)
     for j, variance in enumerate(covariance.diagonal()):
-        least = FINEST**2 * variance  # the error of single floats, and of the sweeps
+        least = SINGLE_ERROR**2 * variance  # the error of single floats, and of the sweeps
         weights, rest = table[:, j] * is_swept, max(table[j, j], 0) + least
         by_rounding = rounding[j] + weights**2 @ rounding + least
         if rest <= min(3 * by_rounding, MOST_UNEXPLAINED * variance):

@@ -47,9 +47,11 @@ def is_subgroup(rule: Rule, cells: Array, is_broken: Array) -> bool:
         for n in sizes:
             low, high = own[: 1 - n], own[n - 1 :]
             between = np.searchsorted(column, high, "right") - np.searchsorted(column, low)
-            log_chance = log_choices(between - 1, n - 1) - log_choices(max(n, len(column)), n - 1)
-            log_chance += log_choices(max(n, len(own)), n) + np.log(np.where(low < high, n, 1))
-            is_alike = log_chance < math.log(SIGNIFICANCE / cells.shape[1])
+            log_probability = log_choices(between - 1, n - 1) - log_choices(
+                max(n, len(column)), n - 1
+            )
+            log_probability += log_choices(max(n, len(own)), n) + np.log(np.where(low < high, n, 1))
+            is_alike = log_probability < math.log(SIGNIFICANCE / cells.shape[1])
             if (is_alike & (low == high)).any() and (n >= FEWEST_ROWS or not is_own):
                 return True
             if is_alike.any() and n >= FEWEST_ROWS:

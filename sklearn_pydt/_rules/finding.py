@@ -11,15 +11,16 @@ import numpy as np
 from .._columns.cells import Cells
 from .._columns.columns import Columns
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS, N_GLANCED, SIGNIFICANCE
+from .._sizes import ENOUGH_ROWS, SIGNIFICANCE
 from .exceptions import is_subgroup, most_exceptions
 from .formulas import find_formulas
+from .functional import FunctionalDependency, across_subjects, find_dependencies
 from .keeping import Rules
-from .lookups import Lookup, across_subjects, find_lookups
 from .orders import find_orders
-from .pairs import Pairs, find_pairs, states_of, without_real_pairs
 from .rule import Rule, Variables, complete
+from .zeros import StructuralZeros, find_zeros, states_of, without_real_zeros
 
+N_OPTIONS = 100  # quantiles that stand for a number's usual cells
 MAX_COLUMNS = 300  # the search costs their square
 _Rule = TypeVar("_Rule", bound=Rule)
 
@@ -48,29 +49,31 @@ def find_rules(columns: Columns, table: Cells) -> Rules:
         for rule in rules:
             is_broken = rule.is_broken(own := rows[:, rule.features])
             is_few = np.count_nonzero(is_broken) <= most_exceptions(len(complete(own)))
-            if is_few and (isinstance(rule, Pairs) or not is_subgroup(rule, cells, is_broken)):
+            if is_few and (
+                isinstance(rule, StructuralZeros) or not is_subgroup(rule, cells, is_broken)
+            ):
                 yield replace(rule, exceptions=own[is_broken])
 
     rules: list[Rule] = list(standing(find_formulas(some, real, variables, log_alarm)))
     settled = {frozenset(rule.features) for rule in rules}
-    by_row = list(standing(find_lookups(cells, real, variables, log_alarm)))
-    lookups = across_subjects(by_row, cells, variables, log_alarm)
-    rules += [rule for rule in lookups if frozenset(rule.features) not in settled]
+    by_row = list(standing(find_dependencies(cells, real, variables, log_alarm)))
+    dependencies = across_subjects(by_row, cells, variables, log_alarm)
+    rules += [rule for rule in dependencies if frozenset(rule.features) not in settled]
 
     orders = standing(find_orders(some, real, variables, log_alarm), bounds)
-    settled |= _of_one_key(lookups)
+    settled |= _of_one_key(dependencies)
     rules += [rule for rule in orders if frozenset(rule.features) not in settled]
     settled |= _of_one_key(by_row)  # Fisher's test would count each of a subject's rows
-    found = find_pairs(some, states, variables, log_alarm)
-    pairs = (without_real_pairs(x, cells) for x in found if frozenset(x.features) not in settled)
+    found = find_zeros(some, states, variables, log_alarm)
+    pairs = (without_real_zeros(x, cells) for x in found if frozenset(x.features) not in settled)
     rules += standing(rule for rule in pairs if rule.is_forbidden.any())
     return Rules(columns, rules, _options(cells, rules, variables))
 
 
-def _of_one_key(lookups: list[Lookup]) -> set[frozenset[int]]:
+def _of_one_key(dependencies: list[FunctionalDependency]) -> set[frozenset[int]]:
     """Return the pairs of columns that a key settles, as each is the key or follows from it."""
-    families = {rule.features[0]: {rule.features[0]} for rule in lookups}
-    for rule in lookups:
+    families = {rule.features[0]: {rule.features[0]} for rule in dependencies}
+    for rule in dependencies:
         families[rule.features[0]].add(rule.features[1])
     return {frozenset(pair) for each in families.values() for pair in combinations(each, 2)}
 
@@ -87,7 +90,7 @@ def _options(cells: Array, rules: list[Rule], variables: Variables) -> dict[int,
         values, counts = np.unique(seen, return_counts=True)
         rank[j] = j in computed, -len(values) if j in computed else len(values), j
         if kind.measure:
-            values = np.unique(np.quantile(seen, np.linspace(0, 1, N_GLANCED), method="nearest"))
+            values = np.unique(np.quantile(seen, np.linspace(0, 1, N_OPTIONS), method="nearest"))
         else:
             values = values[np.argsort(-counts, kind="stable")]
         options[j] = values[~np.isnan(kind.allowed(values))]

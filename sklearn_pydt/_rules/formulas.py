@@ -7,14 +7,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from .._columns.grid import FINEST
 from .._columns.kind import Kind
 from .._jit import Array
-from .._sizes import N_GLANCED
+from .._sizes import SINGLE_ERROR
 from .dependence import near_dependences
 from .exceptions import MOST_BROKEN, is_tail, log_choices, most_exceptions
 from .rule import Rule, Variables, complete, sentence
 
+N_RESIDUALS = 100  # quantiles that stand for a formula's errors
 N_SCREENED = 500  # rows in which dependent columns are sought
 DENOMINATORS = [10**k for k in range(7)]  # the greatest of each try, so the plainest formula wins
 MAX_POWER = 3
@@ -74,7 +74,7 @@ class Formula(Rule):
         """Mark the rows where its tolerance, in a feature's units, exceeds that one's rounding."""
         k, half_step = self.features.index(j), self.half_step
         width = np.abs(self._exact(cells, k, half_step) - self._exact(cells, k, -half_step))
-        return width > (1 + FINEST) * kind.spacing
+        return width > (1 + SINGLE_ERROR) * kind.spacing
 
     def narrowed(self, cells: Array, j: int, quantiles: Array) -> Array:
         """Return a loose feature's cells, given the model's (rows, any) quantiles of them.
@@ -135,7 +135,7 @@ class Formula(Rule):
 def find_formulas(
     cells: Array, candidates: list[int], variables: Variables, log_alarm: float
 ) -> Iterator[Formula]:
-    """Yield the formulas among some columns whose log chance is below `log_alarm`."""
+    """Yield the formulas among some columns whose log probability is below `log_alarm`."""
     numeric = np.array([j for j in candidates if variables.kinds[j].measure], dtype=np.intp)
     spacings = np.array([variables.kinds[j].spacing for j in numeric])
     some, found = cells[:: 1 + len(cells) // N_SCREENED, numeric], set[frozenset[int]]()
@@ -149,7 +149,10 @@ def find_formulas(
             rule = _fitted(own, clean, features, spacings[members], is_product)
             if rule and (key := frozenset(rule.features)) not in found:
                 own = complete(cells[:, rule.features])
-                if _log_chance(rule, own.copy()) + len(key) * math.log(len(numeric)) < log_alarm:
+                if (
+                    _log_probability(rule, own.copy()) + len(key) * math.log(len(numeric))
+                    < log_alarm
+                ):
                     found.add(key)
                     yield _with_residuals(rule, own)
 
@@ -157,7 +160,9 @@ def find_formulas(
 def _with_residuals(rule: Formula, cells: Array) -> Formula:
     cells = cells[rule.errors(cells) <= rule.half_step]
     residuals = (rule.value(cells[:, 1:]) - cells[:, 0]) / (rule.half_step or np.inf)
-    return replace(rule, residuals=np.quantile(residuals.clip(-1, 1), np.linspace(0, 1, N_GLANCED)))
+    return replace(
+        rule, residuals=np.quantile(residuals.clip(-1, 1), np.linspace(0, 1, N_RESIDUALS))
+    )
 
 
 def _linear(cells: Array, spacings: Array, is_product: bool) -> tuple[Array, Array]:
@@ -181,7 +186,7 @@ def _fitted(
         normal = np.linalg.svd((clean - centre) / spread, full_matrices=False)[2][-1]
         distances = np.abs((values - centre) / spread @ normal)
         clean = values[
-            distances <= FINEST + 3 * np.quantile(distances, 1 - MOST_BROKEN, method="lower")
+            distances <= SINGLE_ERROR + 3 * np.quantile(distances, 1 - MOST_BROKEN, method="lower")
         ]
     # The column that was computed is likely the most finely rounded, and then the most varied.
     coarseness = np.abs(normal / spread) * steps.mean(axis=0)
@@ -233,10 +238,10 @@ def _fractions(values: Array) -> list[Array]:
     return list(map(np.array, dict.fromkeys(tries)))
 
 
-def _log_chance(rule: Formula, cells: Array) -> float:
-    """Return the log chance that so many rows keep it, by the share of shuffled rows that do."""
+def _log_probability(rule: Formula, cells: Array) -> float:
+    """Return the log probability that so many rows keep it, by how many shuffled rows do."""
     n_broken = np.count_nonzero(rule.is_broken(cells))
     cells[:, 0] = np.random.default_rng(0).permutation(cells[:, 0])
-    share = (np.count_nonzero(~rule.is_broken(cells)) + 1) / (len(cells) + 1)
+    proportion = (np.count_nonzero(~rule.is_broken(cells)) + 1) / (len(cells) + 1)
     n_kept = len(cells) - n_broken - len(rule.features)
-    return log_choices(len(cells), n_broken) + n_kept * math.log(share)
+    return log_choices(len(cells), n_broken) + n_kept * math.log(proportion)

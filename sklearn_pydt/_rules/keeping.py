@@ -10,18 +10,18 @@ from .._columns.columns import Columns
 from .._jit import Array
 from .._table.complaints import warn
 from .formulas import Formula
-from .lookups import Lookup
+from .functional import FunctionalDependency
 from .orders import Order
-from .pairs import Pairs
 from .rule import Rule, Variables
+from .zeros import StructuralZeros
 
 N_REDRAWS = 20  # of a row that breaks a rule, before it is mended instead
 N_OUTCOMES = 200  # that stand for a cell's distribution; fewer would miss a mass of 1%
-OUTCOME_LEVELS = (np.arange(N_OUTCOMES) + 0.5) / N_OUTCOMES
+OUTCOME_QUANTILES = (np.arange(N_OUTCOMES) + 0.5) / N_OUTCOMES
 # Gives the model's (rows, N_OUTCOMES) quantiles of one open column in some rows, at those levels.
 # Unordered levels are taken in the order of their indices.
 Outcomes = Callable[[Array, int], Array]
-_RULES = {rule.__name__: rule for rule in (Formula, Lookup, Order, Pairs)}
+_RULES = {rule.__name__: rule for rule in (Formula, FunctionalDependency, Order, StructuralZeros)}
 
 
 class Rules:
@@ -99,7 +99,7 @@ class Rules:
                 drawn[own] = rule.with_noise(drawn[own], is_open[own], self.variables.kinds, rng)
         return drawn
 
-    def kept_gaps(self, complete: Array, is_given: Array) -> Array:
+    def kept_missingness(self, complete: Array, is_given: Array) -> Array:
         """Return which cells of some complete rows are given, changed so as to keep the rules."""
         d = complete.shape[1]
         is_open = np.broadcast_to(np.arange(2 * d) >= d, (len(complete), 2 * d))

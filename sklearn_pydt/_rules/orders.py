@@ -13,7 +13,7 @@ from .rule import Rule, Variables, complete, sentence
 
 STEPS = np.arange(4)  # of the grid, from a bound; on one of days, enough to pass a weekend
 # An order may be an accident, unless its columns are in like units or the rows press against it.
-# If they pile up on it, it is a cap: a smooth model misses the kink, and has no say.
+# If they form a point mass on it, it is a cap: a smooth model misses the kink, and has no say.
 ACCIDENTAL, FIRM, CAP = 0.5, 0.99, 1.0
 # The rows in the outer half of the lowest quartile of margins, over those in its inner half. It is
 # 1 at a cliff, 1/3 at the foot of a ramp, and less in a normal tail. test_constraints holds it.
@@ -50,7 +50,7 @@ class Order(Rule):
 def find_orders(
     cells: Array, candidates: list[int], variables: Variables, log_alarm: float
 ) -> Iterator[Order]:
-    """Yield the orders among some columns whose log chance is below `log_alarm`."""
+    """Yield the orders among some columns whose log probability is below `log_alarm`."""
     numeric = [j for j in candidates if variables.kinds[j].measure]
     measures = np.array([variables.kinds[j].measure for j in numeric])
     values = cells[:, numeric]
@@ -63,7 +63,7 @@ def find_orders(
             others = others[(others != k) & (n_broken <= 2 + by_chance / 4)]
         for other in others.tolist():
             own = complete(values[:, [k, other]])
-            is_rule = len(own) and _log_chance(own) < log_alarm
+            is_rule = len(own) and _log_probability(own) < log_alarm
             if is_rule and (rule := _judged([low, numeric[other]], own, variables)):
                 yield rule
 
@@ -102,8 +102,8 @@ def _is_abrupt(margins: Array) -> bool:
     return bool(n_outer >= ABRUPT * (len(margins) / 4 - n_outer))
 
 
-def _log_chance(cells: Array) -> float:
-    """Bound the log share of the shuffles of one column that keep the order as often.
+def _log_probability(cells: Array) -> float:
+    """Bound the log proportion of the shuffles of one column that keep the order as often.
 
     It is exact without exceptions, and 0 with too many.
     """

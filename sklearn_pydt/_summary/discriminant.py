@@ -10,9 +10,10 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from .._jit import Array
-from .._sizes import CELLS_IN_MEMORY, FEWEST_ROWS, MAX_COUPLED
+from .._sizes import CELLS_IN_MEMORY, MAX_COUPLED
 from .features import centred, means
 
+N_NEIGHBOURS = 5  # that must share a row's side for it to lie inside
 COMPONENT_COST = 0.5  # in misplaced rows; less follows the trees' noise, and more clips curves
 
 
@@ -87,8 +88,8 @@ def components_of(points: Array, junctions: Array, n_groups: int, weights: Array
         return sign * np.r_[True, rank < count - 1].cumsum()
 
     costs = {(count := max(2, n_groups)): np.inf}
-    if n > 2 * FEWEST_ROWS and points.size:
-        search = NearestNeighbors(n_neighbors=FEWEST_ROWS, algorithm="brute").fit(centred(points))
+    if n > 2 * N_NEIGHBOURS and points.size:
+        search = NearestNeighbors(n_neighbors=N_NEIGHBOURS, algorithm="brute").fit(centred(points))
         is_inner = (sign[search.kneighbors(return_distance=False)] == sign[:, None]).all(axis=1)
         while count * COMPONENT_COST < min(costs.values()) and count < n:
             log_odds = Discriminant.of(points, cut(count), weights).log_odds(points[is_inner])

@@ -49,7 +49,7 @@ def dissimilarities(lines: Sequence[Line], leaves: Array, squared: Iterable[Arra
 
 
 def mean_clade_sizes(lines: Sequence[Line], leaves: Array) -> Array:
-    """Return, condensed, the mean share of all leaves in the smallest clade that holds a pair."""
+    """Return, condensed, the mean proportion of leaves in the smallest clade that holds a pair."""
     total = np.zeros(len(leaves) * (len(leaves) - 1) // 2)
     for line in lines:
         order = np.argsort(line.place[leaves])

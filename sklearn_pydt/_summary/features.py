@@ -27,7 +27,7 @@ class Features:
         self.hurdles = [j for kind, j in columns.numeric if kind.tobit[0] and j not in self.flags]
         counts = np.bincount(columns.levels(cells).ravel() + 1)[1:]
         self.levels = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.sum(counts > 0))]
-        sizes = [len(kind.levels) for kind in columns.inherited]
+        sizes = [len(kind.levels) for kind in columns.f81_kinds]
         self.column_of_level = np.repeat(np.arange(len(sizes)), sizes)[self.levels]
 
         values, steps = self._values_and_steps(cells)

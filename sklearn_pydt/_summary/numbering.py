@@ -15,9 +15,9 @@ def lasting_numbers(clusters: Array, earlier: Array, weights: Array, n_used: int
     n = len(earlier)
     shape = earlier.max() + 1, clusters.max() + 1
     shared = coo_array((weights[:n], (earlier, clusters[:n])), shape=shape).tocsr()
-    heir, bequest = shared.argmax(axis=1).ravel(), shared.max(axis=1).toarray().ravel()
+    heir, inflow = shared.argmax(axis=1).ravel(), shared.max(axis=1).toarray().ravel()
     numbers = np.full(shape[1], -1)
-    for number in np.argsort(-bequest, kind="stable")[: np.count_nonzero(bequest)][::-1]:
+    for number in np.argsort(-inflow, kind="stable")[: np.count_nonzero(inflow)][::-1]:
         numbers[heir[number]] = number
     numbers[numbers < 0] = n_used + np.arange(np.count_nonzero(numbers < 0))
     return numbers

@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 from .._jit import Array
 from .._sizes import FEWEST_ROWS
 
-ROWS_A_AXIS = 2 * FEWEST_ROWS  # with fewer, some line parts any rows by chance
+ROWS_A_AXIS = 10  # with fewer, some line parts any rows by chance
 N_AXES, N_STEPS = 6, 50  # EM's starts and steps; each costs time in every group that has no valley
 SHAPES = np.array([0.5, 1, 1.4, 2, 3, 4, 8, 32])[:, None]  # 1 is Laplace's, 2 normal, 32 flat
 MODES = np.linspace(0, 1, 21)  # as quantiles

@@ -33,15 +33,15 @@ class Seen(NamedTuple):
             self.kind, self.cells[rows], self.weights[rows], self.labels[rows], self.has_levels
         )
 
-    def share(self, cell: float) -> float:
-        """Return the share of the weight that has a cell."""
+    def proportion(self, cell: float) -> float:
+        """Return the proportion of the weight that has a cell."""
         return float(np.average(self.cells == cell, weights=self.weights))
 
     def centred_ranks(self) -> Array:
-        """Return the share of the weight below each cell, less the share above it."""
+        """Return the proportion of the weight below each cell, less the proportion above it."""
         value = np.unique(self.cells, return_inverse=True)[1]
-        shares = np.bincount(value, self.weights) / self.weights.sum()
-        return (2 * shares.cumsum() - shares - 1)[value]
+        proportions = np.bincount(value, self.weights) / self.weights.sum()
+        return (2 * proportions.cumsum() - proportions - 1)[value]
 
     def typical(self) -> float:
         """Return the median, or the commonest unordered level."""
@@ -66,29 +66,29 @@ def _columns(posterior: Posterior, labels: Array) -> Iterator[Seen]:
 
 
 def importances(posterior: Posterior, labels: Array) -> Array:
-    """Return the share of each column's variation that the clusters explain, scaled to sum to 1."""
+    """Return how much of each column's variation the clusters explain, scaled to sum to 1."""
     explained = np.array([_explained(seen) for seen in _columns(posterior, labels)])
     return explained / (explained.sum() or 1.0)
 
 
 def _explained(seen: Seen) -> float:
     """Return the adjusted R^2 of the ranks, or of the indicators of unordered levels."""
-    labels, shares = (
+    labels, proportions = (
         np.unique(seen.labels, return_inverse=True)[1],
         seen.weights / seen.weights.sum(),
     )
-    n, size = max(len(labels), seen.weights.sum()), np.bincount(labels, shares)
+    n, size = max(len(labels), seen.weights.sum()), np.bincount(labels, proportions)
     if not 1 < len(size) < n or np.ptp(seen.cells) == 0:
         return 0.0
     if seen.kind.is_ordered:
         ranks = seen.centred_ranks()
-        total = shares @ ranks**2
-        within = total - (np.bincount(labels, shares * ranks) ** 2 / size).sum()
+        total = proportions @ ranks**2
+        within = total - (np.bincount(labels, proportions * ranks) ** 2 / size).sum()
     else:
         codes = seen.cells.astype(np.intp)
         joint, pair = np.unique(codes * len(size) + labels, return_inverse=True)
-        within = 1 - (np.bincount(pair, shares) ** 2 / size[joint % len(size)]).sum()
-        total = 1 - (np.bincount(codes, shares) ** 2).sum()
+        within = 1 - (np.bincount(pair, proportions) ** 2 / size[joint % len(size)]).sum()
+        total = 1 - (np.bincount(codes, proportions) ** 2).sum()
     return max(0.0, 1 - within / (n - len(size)) / (total / (n - 1)))
 
 
@@ -106,7 +106,10 @@ def profiles(posterior: Posterior, labels: Array) -> dict[str, Array]:
             values = {"typical": (typical := own.typical())}
             numbers = {"contrast": np.average(ranks[rows], weights=own.weights)}
             if seen.has_levels:
-                numbers |= {"share": own.share(typical), "overall_share": seen.share(typical)}
+                numbers |= {
+                    "share": own.proportion(typical),
+                    "overall_share": seen.proportion(typical),
+                }
             if seen.kind.is_ordered:
                 values |= dict(zip(("low", "high"), own.quantiles([0.25, 0.75]), strict=True))
             else:

@@ -131,18 +131,18 @@ def top_down(split_of: Callable[[Array, bool], Split | None], equal: Array) -> l
     """Split what has evidence first, and among those what gains the most, but no `equal` rows."""
     queue: list[tuple[bool, float, int, Split]] = []
 
-    def offer(rows: Array, is_group: bool) -> None:
+    def push(rows: Array, is_group: bool) -> None:
         if np.ptp(equal[rows]) and (split := split_of(rows, is_group)):
             heapq.heappush(queue, (split.evidence <= 0, -split.gain, rows[0], split))
 
-    offer(np.arange(len(equal)), is_group=True)
+    push(np.arange(len(equal)), is_group=True)
     splits, n_doubtful = list[Split](), 0
     while queue and n_doubtful < MOST_DOUBTFUL and len(splits) < MAX_CLUSTERS - 1:
         is_doubtful, _, _, split = heapq.heappop(queue)
         splits.append(split)
         n_doubtful = n_doubtful + 1 if is_doubtful else 0
         for side in split.sides:
-            offer(side, is_group=not is_doubtful)
+            push(side, is_group=not is_doubtful)
     return groups_first(splits)
 
 

@@ -48,9 +48,9 @@ def valley(views: Array, side: Array) -> float:
     small, large = sorted((np.flatnonzero(side), np.flatnonzero(~side)), key=len)
     z, n_coordinates = 0.0, views[0].shape[1]
     if len(small) >= FEWEST_ROWS:
-        share = min(1.0, MOST_ROWS / (len(small) + min(len(large), IMBALANCE * len(small))))
+        proportion = min(1.0, MOST_ROWS / (len(small) + min(len(large), IMBALANCE * len(small))))
         small, large = (
-            rows[spaced(len(rows), round(share * len(rows)))] for rows in (small, large)
+            rows[spaced(len(rows), round(proportion * len(rows)))] for rows in (small, large)
         )
         places = (margins(points[small], points[large]) for points in views)
         z = float(np.mean([valley_z(*sides, tolerance(n_coordinates)) for sides in places]))

@@ -15,11 +15,13 @@ from .._rows.coincidence import PLAUSIBLE, occupancy, spacings
 from .._rows.repeats import find_repeats
 from .._rows.subjects import MEMORISED, Key, Records
 from .._rules.formulas import Formula
+from .._rules.functional import FunctionalDependency
 from .._rules.keeping import N_REDRAWS, Outcomes, Rules
-from .._rules.lookups import Lookup
 from .._rules.rule import position
-from .._sizes import SIGNIFICANCE, SMALL_GROUP
 from .._views.views import Density, Views
+
+MOST_UNLUCKY = 20  # rows that may all be copies again by chance
+EASY_GUESS = 0.01  # the probability of some cells, above which drawing them gives no one away
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Disclosure:
         cells = kept(rows := np.arange(len(is_open)))
         for _ in range(N_REDRAWS):
             n_before, rows = len(rows), rows[self._is_copy(cells[rows], is_open[rows])]
-            if not len(rows) or SMALL_GROUP < len(rows) == n_before:  # fixed cells force them
+            if not len(rows) or MOST_UNLUCKY < len(rows) == n_before:  # fixed cells force them
                 break
             cells[rows] = kept(rows)
         return cells
@@ -97,14 +99,15 @@ class Disclosure:
         """
         is_copy = np.zeros(len(cells), bool)
         for key in self.keys:
-            is_telling = is_open[:, key.features] @ key.surprisals > -np.log(SIGNIFICANCE)
+            is_telling = is_open[:, key.features] @ key.surprisals > -np.log(EASY_GUESS)
             is_copy |= is_telling & key.find(cells)[1]
         return is_copy
 
     def _spread(self, cells: Array, is_open: Array, rng: np.random.Generator) -> Array:
         """Move each private number by about the distance between its column's values.
 
-        A new subject also leaves a public number, or a lookup would make it that number's owner.
+        A new subject also leaves a public number, or a functional dependency would make it that
+        number's owner.
         """
         is_new = np.zeros(cells.shape, bool)
         for key in self.keys if self.reaches else ():
@@ -135,7 +138,7 @@ def _records(posterior: Posterior, rules: Rules) -> tuple[Array, Array, Array]:
 
 
 def _public_rules(posterior: Posterior, rules: Rules, keys: list[Key], is_number: Array) -> Rules:
-    """Drop the lookups' entries that are one subject's, as they would put that subject together."""
+    """Drop the dependencies' entries that are one subject's, which would reassemble them."""
     real, public = posterior.leaf_cells.known(), list(rules.rules)
     for key in (key for key in keys if key.repeated):
         known = real[~np.isnan(real[:, key.features]).any(axis=1)]
@@ -143,14 +146,16 @@ def _public_rules(posterior: Posterior, rules: Rules, keys: list[Key], is_number
         features = set(key.features.tolist())
         for i, rule in enumerate(public):
             is_about = not features.isdisjoint(rule.features) and is_number[rule.features].any()
-            if isinstance(rule, Lookup) and is_about:
+            if isinstance(rule, FunctionalDependency) and is_about:
                 entry, n = position(rule.keys, known[:, rule.features[0]]), len(rule.keys)
                 owner = np.full(n + 1, -1)
                 owner[entry] = subjects
                 is_shared = ~is_private | (subjects != owner[entry])
                 is_kept = ((np.bincount(entry, is_shared, n + 1) > 0) | (owner < 0))[:n]
                 public[i] = replace(rule, keys=rule.keys[is_kept], values=rule.values[is_kept])
-        public = [rule for rule in public if not isinstance(rule, Lookup) or len(rule.keys)]
+        public = [
+            rule for rule in public if not isinstance(rule, FunctionalDependency) or len(rule.keys)
+        ]
     return Rules(posterior.columns, public, rules.options)
 
 
@@ -158,7 +163,7 @@ def _implied(rules: Rules, is_number: Array) -> list[int]:
     """Return the columns that add nothing to a combination, as a total or a town's region does."""
     implied: list[int] = []
     for rule in rules.rules:
-        is_hierarchy = isinstance(rule, Lookup) and not is_number[rule.features].any()
+        is_hierarchy = isinstance(rule, FunctionalDependency) and not is_number[rule.features].any()
         if (isinstance(rule, Formula) or is_hierarchy) and not {*rule.features} & {*implied}:
             implied += rule.outputs[:1]
     return implied

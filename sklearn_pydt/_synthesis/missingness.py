@@ -4,14 +4,16 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from .._jit import Array
-from .._sizes import ENOUGH_ROWS, SMALL_GROUP
+from .._sizes import ENOUGH_ROWS
+
+LEAF_ROWS = 20  # of a decision tree; fewer would fit chance, and more blur a pattern
 
 
 class Missingness:
-    """A decision tree for each column with gaps, from the fullest column on.
+    """A decision tree for each column with missing values, from the fullest column on.
 
     Each sees the columns before it, and where those are missing. The diffusion tree cannot serve:
-    it takes gaps to be at random, so its clades do not follow them.
+    it takes missing values to be at random, so its clades do not follow them.
     """
 
     def __init__(self, cells: Array, weights: Array) -> None:
@@ -22,15 +24,15 @@ class Missingness:
         self.order, self.trees = np.argsort(n_missing, kind="stable"), {}
         for k, j in enumerate(self.order.tolist()):
             if n_missing[j]:
-                tree = DecisionTreeClassifier(min_samples_leaf=SMALL_GROUP, random_state=0)
+                tree = DecisionTreeClassifier(min_samples_leaf=LEAF_ROWS, random_state=0)
                 self.trees[k] = tree.fit(self._inputs(ranks, k), ~is_missing[:, j], weights)
 
     def draw(self, complete: Array, rng: np.random.Generator) -> Array:
         """Mark the cells of some complete rows that are to be given."""
         ranks = self._ranks(complete)
         for k, tree in self.trees.items():
-            chance = tree.predict_proba(self._inputs(ranks, k)) @ tree.classes_
-            ranks[rng.random(len(ranks)) >= chance, self.order[k]] = -len(self.sorted)
+            probability = tree.predict_proba(self._inputs(ranks, k)) @ tree.classes_
+            ranks[rng.random(len(ranks)) >= probability, self.order[k]] = -len(self.sorted)
         return ranks >= 0
 
     def _ranks(self, cells: Array) -> Array:

@@ -15,7 +15,7 @@ from .complaints import warn
 from .reading import Column, parse_number, split_bound
 
 FEW_LEVELS = 10  # so few may be a category that looks like more, as "1", "2" and ">2" do
-MOST = 0.8  # the share of levels or rows that decides what a column holds
+MOST = 0.8  # the proportion of levels or rows that decides what a column holds
 
 _FORMATTED_NUMBER = re.compile(r"[-+\u2212(<>]?\s*[$€£¥]?\s*-?\d[\d.,'\s]*[%$€£¥)]?")
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"

@@ -61,7 +61,7 @@ def as_frame(
         if own is not None and result.holds == "identifiers":
             new = own
         elif source is None:
-            new = _with_gaps(result, like, library)
+            new = _with_missing(result, like, library)
         elif like is None and original is None:
             new = _built(result, like, _typed(result, like), library)
         else:
@@ -115,23 +115,23 @@ def edited(
     return frame.drop([names[j] for j in dropped]).to_native()
 
 
-def _with_gaps(result: Result, like: nw.Series | None, library: Any) -> nw.Series:
-    """Return a column of samples. Where a dtype has no room for gaps, the library chooses one."""
-    is_gap = result.values != result.values
-    if is_gap.all() and (like is None or result.holds == "identifiers"):
+def _with_missing(result: Result, like: nw.Series | None, library: Any) -> nw.Series:
+    """Return a column of samples. The library replaces a dtype that holds no missing values."""
+    is_missing = result.values != result.values
+    if is_missing.all() and (like is None or result.holds == "identifiers"):
         return nw.new_series("", result.values, backend=library).fill_nan(None)
-    given = result._replace(values=result.values[~is_gap])
+    given = result._replace(values=result.values[~is_missing])
     series = _built(given, like, _typed(given, like), library)
-    if not is_gap.any():
+    if not is_missing.any():
         return series
     if library.is_pyarrow():  # which neither joins nor takes its views of text
-        places = library.to_native_namespace().array((~is_gap).cumsum() - 1, mask=is_gap)
+        places = library.to_native_namespace().array((~is_missing).cumsum() - 1, mask=is_missing)
         plain = series.cast(nw.String) if series.dtype == nw.String else series
         taken = plain.to_native().take(places).cast(series.to_native().type)
         return nw.from_native(taken, series_only=True)
     # In a join, a row without a match gets the library's own kind of missing value.
-    rows = nw.from_dict({"row": np.arange(len(is_gap))}, backend=library)
-    cells = nw.from_dict({"row": np.flatnonzero(~is_gap)}, backend=library).with_columns(
+    rows = nw.from_dict({"row": np.arange(len(is_missing))}, backend=library)
+    cells = nw.from_dict({"row": np.flatnonzero(~is_missing)}, backend=library).with_columns(
         cell=series
     )
     return nw.maybe_reset_index(rows.join(cells, on="row", how="left").sort("row")["cell"])

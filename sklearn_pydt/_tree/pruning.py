@@ -1,8 +1,8 @@
 """Felsenstein's pruning: sum a column's levels out of the tree, and draw them again.
 
 A node's message is the likelihood of the leaves below, as a function of its level, scaled to have
-the mean 1 under the shares. All the levels that no such leaf has give one value, the floor. So a
-message lists only the others, and a pass costs about N log(levels).
+the mean 1 under the stationary frequencies. All the levels that no such leaf has give one value,
+the floor. So a message lists only the others, and a pass costs about N log(levels).
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, kernel, record
-from .inheritance import Lineages, draw_from_shares, folded, kept, set_rates
+from .f81 import Lineages, draw_stationary, folded, kept, set_rates
 from .state import NONE
 
 LOG_CARRY = 200.0  # a product over a wide node's children sheds this much at a time
@@ -50,7 +50,7 @@ def draw_all_levels(
 
 @kernel
 def sum_levels(pruning: Pruning, lineages: Lineages, j: int) -> float:
-    """Pass a column's messages up; return its leaves' log probability, less that by the shares."""
+    """Pass a column's messages up; return its leaves' log probability, less the stationary one."""
     nodes, order, spans, entries, slot = pruning
     survival, rarity = lineages.survival, lineages.rarity
     for level in range(len(slot)):
@@ -123,7 +123,7 @@ def draw_levels(pruning: Pruning, lineages: Lineages, j: int, rng: np.random.Gen
             continue
         place, k = rng.random() - span.floor, span.start
         if place < 0:
-            level[b, j] = draw_from_shares(lineages, j, rng.random())
+            level[b, j] = draw_stationary(lineages, j, rng.random())
         while place >= 0 and k < span.stop:
             level[b, j] = entries[k].level
             place, k = place - entries[k].excess / lineages.rarity[entries[k].level], k + 1

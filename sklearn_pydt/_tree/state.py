@@ -28,7 +28,7 @@ NODE = record(
     ]
 )
 
-# The directions of one band have the same noise, and so share a message's variance.
+# The directions of one noise group have the same noise, and so share a message's variance.
 MESSAGE = record(
     [
         ("precision", "f8"),  # of the message from the rows below, at this node
@@ -41,28 +41,28 @@ class State(NamedTuple):
     """A tree with its upward messages, along the directions in which Sigma is the identity."""
 
     nodes: Array  # (2N,) NODE
-    bands: Array  # (B + 1,) the first direction of each band, and then D
+    noise_groups: Array  # (B + 1,) the first direction of each noise group, and then D
     messages: Array  # (2N, B) MESSAGE
     mean: Array  # (2N, D) message means; a leaf's is its row
     scratch: Array  # (2N, D) working space; `collect` leaves its contrasts there
 
     @classmethod
     def of(cls, nodes: Array, n_columns: int) -> "State":
-        """Build a state of one band, whose messages are yet to be collected."""
+        """Build a state of one noise group, whose messages are yet to be collected."""
         shape = len(nodes), n_columns
         state = cls(nodes, np.empty(0), np.empty(0), np.zeros(shape), np.zeros(shape))
-        return state.banded(bands_of(np.zeros(n_columns)))
+        return state.grouped(noise_groups_of(np.zeros(n_columns)))
 
-    def banded(self, bands: Array) -> "State":
-        """Return a state with other bands, which shares the tree and the means."""
-        if np.array_equal(bands, self.bands):
+    def grouped(self, noise_groups: Array) -> "State":
+        """Return a state with other noise groups, which shares the tree and the means."""
+        if np.array_equal(noise_groups, self.noise_groups):
             return self
-        messages = np.zeros((len(self.nodes), len(bands) - 1), dtype=MESSAGE)
-        return self._replace(bands=bands, messages=messages)
+        messages = np.zeros((len(self.nodes), len(noise_groups) - 1), dtype=MESSAGE)
+        return self._replace(noise_groups=noise_groups, messages=messages)
 
 
-def bands_of(noise: Array) -> Array:
-    """Return `State.bands`: the runs of directions that have equal noise."""
+def noise_groups_of(noise: Array) -> Array:
+    """Return `State.noise groups`: the runs of directions that have equal noise."""
     padded = np.concatenate([[np.inf], noise, [-np.inf]])
     return (padded[1:] != padded[:-1]).nonzero()[0].astype(np.uint32)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._jit import Array
-from .._prior import Census, check_parameters, log_tree_prior
+from .._prior import TreeStatistics, check_parameters, log_tree_prior
 from .arrays import Layout, count_children, cut_linkage, join_neighbours, leaf_labels, totals_below
 from .newick import write_newick
 
@@ -184,7 +184,8 @@ class Tree:
         rank[by_node] = (
             1 + np.arange(len(rank)) - np.searchsorted(junction[by_node], junction[by_node])
         )
-        # Closing a node's odd gaps, then the odd ones of those left, and so on, is balanced.
+        # Closing a node's odd gaps, then the odd ones of those left, and so on, is
+        # balanced.
         height = self.height[junction]
         sequence = np.lexsort((-rank, rank & -rank, junction, height))
         linkage = join_neighbours(layout.order, sequence)
@@ -242,8 +243,8 @@ class Tree:
         if g[n:].min() == -math.inf:
             return -math.inf
         span = np.append(g, 0.0)[self.parent[n:]] - g[n:]
-        census = Census.of(self.size[n:], self.n_children[n:], span)
-        return log_tree_prior(census, float(theta), float(alpha), float(c))
+        statistics = TreeStatistics.of(self.size[n:], self.n_children[n:], span)
+        return log_tree_prior(statistics, float(theta), float(alpha), float(c))
 
     def colless(self) -> float:
         """Return Colless's imbalance: 0 for a perfectly balanced tree, and 1 for a comb.

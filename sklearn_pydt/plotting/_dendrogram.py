@@ -48,8 +48,8 @@ def plot_dendrogram(
         The leaves' names, shown as literal text. Leaves are unnamed by default.
     labels : array-like of shape (n_leaves,), optional
         Each leaf's cluster or class. A clade with one label has its colour, and a triangle is
-        striped by its labels' shares. Integers that each label one clade, as those of a cut do, are
-        written on the tree. Other labels get a legend, if there are at most 20.
+        striped by its labels' proportions. Integers that each label one clade, as those of a cut
+        do, are written on the tree. Other labels get a legend, if there are at most 20.
     show_support : bool, default=True
         Whether to write each node's support, in percent, where it is known and its stem has room
         for it. Nothing is written if every node has a support of 1.
@@ -154,7 +154,7 @@ def _positions(tree: Tree, scale: str) -> tuple[Array, float]:
 def _draw_branches(
     ax: Axes, tree: Tree, tips: _Tips, x: Array, origin: float, colours: Array
 ) -> tuple[Array, Array]:
-    """Draw a bar for each fork and a stem to each node; return those nodes, and every y."""
+    """Draw a bar for each branch point and a stem to each node; return those nodes, and every y."""
     parent = tree.parent
     y = np.full(len(parent), np.nan)
     is_run = np.isin(tips.top, tips.forks)

@@ -14,7 +14,7 @@ from .._estimators.clustering import PYDTClustering
 from .._jit import Array
 from ._common import LITERAL, LONGEST_NAME, axes, check_model
 
-FILL = 0.75  # the share of a cell's width and height that its text may take
+FILL = 0.75  # the proportion of a cell's width and height that its text may take
 MARGINS = 1.3, 0.2  # inches of a new figure, for the colour bar and the padding
 DARK = 0.65  # the contrast beyond which black text is hard to read
 
@@ -70,12 +70,12 @@ def plot_profiles(
     contrast = np.c_[np.nan_to_num(table["contrast"]), np.zeros(n_features)]
     mesh = ax.pcolormesh(contrast, cmap="RdBu_r", vmin=-1, vmax=1, edgecolors="white")
     values = np.c_[table["typical"], table["overall"][:, 0]]
-    shares = np.c_[table["share"], np.full(n_features, np.nan)]
+    proportions = np.c_[table["share"], np.full(n_features, np.nan)]
     for (row, column), value in np.ndenumerate(values):
         ax.text(
             column + 0.5,
             row + 0.5,
-            _caption(value, shares[row, column]),
+            _caption(value, proportions[row, column]),
             color="white" if abs(contrast[row, column]) > DARK else "black",
             ha="center",
             va="center",
@@ -109,7 +109,7 @@ def _fit_text(ax: Axes, may_resize: bool) -> None:
     cells, heading, name = map(_largest, (list(ax.texts), headings, names))
     table = np.maximum(cells, [heading[0], name[1]]) * [len(headings), len(names)] / FILL
     if may_resize:
-        # The colour bar and its gap take a share of the width.
+        # The colour bar and its gap take a part of the width.
         inches = (table * [1.05, 1] + [name[0], heading[1]]) / figure.dpi + MARGINS
         figure.set_size_inches(*inches)
     full_size = float(headings[0].get_fontsize())
@@ -134,11 +134,13 @@ def _wrapped(text: str, width: int) -> str:
     return "\n".join(lines).replace("_ ", "_")
 
 
-def _caption(value: Any, share: float) -> str:
+def _caption(value: Any, proportion: float) -> str:
     if isinstance(value, float):
         if np.isnan(value):
             return "missing"
         text = f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
     else:
         text = str(value).removesuffix(" 00:00:00")
-    return _wrapped(text if np.isnan(share) else f"{text} ({share:.0%})", LONGEST_NAME // 2)
+    return _wrapped(
+        text if np.isnan(proportion) else f"{text} ({proportion:.0%})", LONGEST_NAME // 2
+    )

@@ -14,7 +14,7 @@ from ._common import axes, check_model
 def plot_trace(model: BasePYDT, quantity: str = "log_joint", *, ax: Axes | None = None) -> Axes:
     """Draw a quantity against the sweeps, with one line for each chain.
 
-    Chains that have settled wander around the same level. If they still climb, raise `max_iter`.
+    Chains that have settled wander around the same level. If they still rise, raise `max_iter`.
 
     Under MCMC the title gives the rank-normalised split R-hat of the chains' second halves, if
     those have four sweeps. Below about 1.05 the chains agree on the quantity. The default chains

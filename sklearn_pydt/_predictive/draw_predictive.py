@@ -1,4 +1,4 @@
-"""One kept tree's density: a mixture behind a warp."""
+"""One draw's predictive: a mixture behind a warp."""
 
 import copy
 from functools import cached_property, lru_cache
@@ -9,7 +9,6 @@ import numpy as np
 from .._columns.cells import Intervals
 from .._columns.warp import Warp
 from .._jit import Array
-from .._sizes import MAX_COUPLED
 from .._tree.arrays import count_children, totals_below
 from .mixture import Mixture
 from .particles import Gaussians, Particles, propagate
@@ -17,6 +16,7 @@ from .summing import Queries, sum_mixture
 from .terms import terms_of
 from .uncoupled import log_uncoupled
 
+N_UNIFORMS = 200  # coordinates that have uniforms of their own; more would only cost memory
 GOLDEN = (5**0.5 - 1) / 2  # multiples of it spread evenly modulo 1
 
 
@@ -29,7 +29,7 @@ class Request(NamedTuple):
     wants_moments: bool = False  # of the wanted coordinates, none of which may be censored
 
 
-class Member:
+class DrawPredictive:
     """A mixture, its warp, and the forms of it that the kernels read."""
 
     def __init__(self, mixture: Mixture, warp: Warp, numbers: Array, rarity: Array) -> None:
@@ -38,16 +38,16 @@ class Member:
         self.terms = terms_of(mixture, self.coupled_numbers, rarity)
         self.source, self.gaussians = mixture, _gaussians(mixture)  # that draws come from
 
-    def drawing_from(self, source: Mixture) -> "Member":
-        """Return a member that picks places as this does, and draws from another mixture's."""
-        member = copy.copy(self)
-        member.source, member.gaussians = source, _gaussians(source)
-        return member
+    def drawing_from(self, source: Mixture) -> "DrawPredictive":
+        """Return one that picks places as this does, and draws from another mixture's."""
+        one_draw = copy.copy(self)
+        one_draw.source, one_draw.gaussians = source, _gaussians(source)
+        return one_draw
 
     def weigh(
-        self, warped: Intervals, levels: Array, request: Request, index: int, n_members: int
+        self, warped: Intervals, levels: Array, request: Request, index: int, n_draws: int
     ) -> tuple[Array, Particles]:
-        """Return warped rows' log densities and their particles, as one of several members."""
+        """Return warped rows' log densities and their particles, as one of several draws."""
         (n_rows, n_columns), n = warped.lower.shape, request.n_particles
         lower, upper = (bound.take(self.coupled_numbers, axis=1) for bound in warped)
         uncoupled, log_unit = np.empty((0, 0, 0)), 0.0
@@ -62,7 +62,7 @@ class Member:
         sum_mixture(self.terms, queries, (np.arange(n) + offsets) / max(n, 1), log_density, picks)
 
         # Coordinates beyond so many reuse them.
-        uniforms = latin_hypercube(min(n_columns, MAX_COUPLED), n, n_members)[index]
+        uniforms = latin_hypercube(min(n_columns, N_UNIFORMS), n, n_draws)[index]
         weights, draws = np.empty((n_rows, n)), np.empty((request.is_wanted.sum(), n))
         moments = np.empty((len(draws) * request.wants_moments, 2, n))
         particles = Particles(uniforms, request.shifts, picks, weights, draws, moments)
@@ -80,9 +80,9 @@ class Member:
         return np.exp(places.log_variance[place] / 2) / roots
 
     @cached_property
-    def widest(self) -> "Member":
+    def widest(self) -> "DrawPredictive":
         """The part of its density that comes from its widest places."""
-        return Member(self.mixture.widest(), self.warp, self.numbers, self.terms.rarity)
+        return DrawPredictive(self.mixture.widest(), self.warp, self.numbers, self.terms.rarity)
 
     def places(self, picks: Array) -> Array:
         """Return the place of each picked component."""
@@ -116,8 +116,8 @@ def _gaussians(mixture: Mixture) -> Gaussians:
 
 
 @lru_cache(8)
-def latin_hypercube(n_columns: int, n_particles: int, n_members: int) -> Array:
-    """Return a fixed (members, columns, particles) Latin hypercube, within members and over all."""
-    keys = np.random.RandomState(0).random_sample((2, n_members, n_columns, n_particles))
+def latin_hypercube(n_columns: int, n_particles: int, n_draws: int) -> Array:
+    """Return a fixed (draws, columns, particles) Latin hypercube, within draws and over all."""
+    keys = np.random.RandomState(0).random_sample((2, n_draws, n_columns, n_particles))
     within = keys[1].argsort(axis=0)[..., :1]
-    return (keys[0].argsort(axis=2) + (within + 0.5) / n_members) / max(n_particles, 1)
+    return (keys[0].argsort(axis=2) + (within + 0.5) / n_draws) / max(n_particles, 1)

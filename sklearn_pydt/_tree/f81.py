@@ -2,10 +2,12 @@
 
 Column j has the survival ``exp(-mu_j s^gamma_j)`` at the time left s, and ``exp(epsilon_j)`` at a
 leaf. An edge keeps its level with the probability k, the survival at its top over that at its
-bottom, and else redraws it from the column's shares (Felsenstein, 1981). Probabilities here are
-relative to those shares, so an edge gives ``1 - k + k [levels equal] / share``.
+bottom, and else redraws it from the column's stationary frequencies (Felsenstein, 1981).
+Probabilities here are relative to those stationary frequencies, so an edge gives ``1 - k + k
+[levels equal] / frequency``.
 
-The origin's survival is 0, as the root draws from the shares. A missing cell's is infinite.
+The origin's survival is 0, as the root draws from the stationary frequencies. A missing cell's is
+infinite.
 """
 
 import math
@@ -25,19 +27,20 @@ class Lineages(NamedTuple):
     level: Array  # (2N, J); -1 for a missing cell
     survival: Array  # (2N, J)
     rates: Array  # (J, 3): mu, gamma, epsilon
-    rarity: Array  # one over each level's share, and last 1 for a missing cell
-    reached: Array  # the cumulative shares, which pass from j to j + 1 within column j
+    rarity: Array  # one over each level's stationary frequency, and last 1 for a missing cell
+    # The cumulative stationary frequencies, which pass from j to j + 1 within column j.
+    reached: Array
 
     @classmethod
-    def of(cls, levels: Array, shares: Sequence[Array]) -> "Lineages":
+    def of(cls, levels: Array, frequencies: Sequence[Array]) -> "Lineages":
         """Hold the leaves' (N, J) levels. The rest is left to `set_rates` and a draw."""
         level = np.vstack([levels, np.full(levels.shape, -1)], dtype=np.int32)
-        reached = [j + np.append(own.cumsum()[:-1], 1.0) for j, own in enumerate(shares)]
+        reached = [j + np.append(own.cumsum()[:-1], 1.0) for j, own in enumerate(frequencies)]
         return cls(
             level,
             np.zeros(level.shape),
-            np.ones((len(shares), 3)),
-            1 / np.concatenate([*shares, [1.0]]),
+            np.ones((len(frequencies), 3)),
+            1 / np.concatenate([*frequencies, [1.0]]),
             np.concatenate([[], *reached]),
         )
 
@@ -69,7 +72,7 @@ def set_time(lineages: Lineages, b: int, g: float) -> None:
 
 @inlined
 def kept(top: float, bottom: float) -> float:
-    """Return the chance that a level lasts from one survival to another."""
+    """Return the probability that a level lasts from one survival to another."""
     return min(top / bottom, MOST_KEPT)
 
 
@@ -82,8 +85,8 @@ def folded(log_total: float, product: float) -> tuple[float, float]:
 
 
 @inlined
-def draw_from_shares(lineages: Lineages, j: int, uniform: float) -> int:
-    """Return the level of column j at a quantile of its shares. O(log levels)."""
+def draw_stationary(lineages: Lineages, j: int, uniform: float) -> int:
+    """Return the level of column j at a quantile of its stationary frequencies. O(log levels)."""
     reached, place = lineages.reached, j + max(uniform, 1e-9)
     low, high = 0, len(reached) - 1
     while low < high:
@@ -113,10 +116,10 @@ def log_joining_node(lineages: Lineages, a: int, b: int) -> float:
 def junction(
     lineages: Lineages, j: int, a: int, b: int, survival: float, level: int, keep: float
 ) -> tuple[float, float, float, float]:
-    """Weigh where a new node on the edge from a to b gets its level: a, b, its child, the shares.
+    """Weigh where a new node on the edge from a to b gets its level: a, b, its child, or afresh.
 
     The node has the given survival. Its new child has the given level, and keeps the node's with
-    the chance `keep`.
+    the probability `keep`.
     """
     top, bottom = lineages.level[a, j], lineages.level[b, j]
     upper, lower = kept(lineages.survival[a, j], survival), kept(survival, lineages.survival[b, j])
@@ -170,4 +173,4 @@ def draw_junction(
         elif place < ways[0] + ways[1] + ways[2]:
             level[new, j] = level[moved, j]
         else:
-            level[new, j] = draw_from_shares(lineages, j, rng.random())
+            level[new, j] = draw_stationary(lineages, j, rng.random())

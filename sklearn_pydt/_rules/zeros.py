@@ -10,13 +10,13 @@ from .._sizes import FEWEST_ROWS
 from .exceptions import MOST_BROKEN, is_subgroup, log_choices
 from .rule import Rule, Variables, complete, position, sentence
 
-STATE_SHARE = 0.05  # of a numeric column's cells; a value with so many counts as a level
+STATE_PROPORTION = 0.05  # of a numeric column's cells; a value with so many counts as a level
 MAX_STATES = 1000  # the commonest; the search costs their square for each row
 N_NAMED = 5  # values in a sentence
 
 
 @dataclass
-class Pairs(Rule):
+class StructuralZeros(Rule):
     """Each feature's state is one of some values, or last of all any other."""
 
     values: tuple[Array, Array]  # sorted
@@ -71,17 +71,19 @@ def states_of(cells: Array, candidates: list[int], variables: Variables) -> dict
     found = {}
     for j in candidates:
         values, counts = np.unique(cells[~np.isnan(cells[:, j]), j], return_counts=True)
-        is_state = counts >= max(2, STATE_SHARE * counts.sum() * bool(variables.kinds[j].measure))
+        is_state = counts >= max(
+            2, STATE_PROPORTION * counts.sum() * bool(variables.kinds[j].measure)
+        )
         found[j] = values[is_state], counts[is_state]
     sizes = np.sort(np.concatenate([np.zeros(MAX_STATES + 1), *(n for _, n in found.values())]))
     least = sizes[-MAX_STATES - 1]
     return {j: values[n > least] for j, (values, n) in found.items() if (n > least).any()}
 
 
-def find_pairs(
+def find_zeros(
     cells: Array, states: dict[int, Array], variables: Variables, log_alarm: float
-) -> Iterator[Pairs]:
-    """Yield the pairs that hardly occur, and whose log chance of that is below `log_alarm`."""
+) -> Iterator[StructuralZeros]:
+    """Yield the pairs that hardly occur, and whose log probability of that is below `log_alarm`."""
     if len(features := list(states)) < 2:
         return
     starts = np.cumsum([0, *(len(values) + 1 for values in states.values())])
@@ -101,21 +103,23 @@ def find_pairs(
     n, n_s, n_t = both[owner[s], owner[t]], beside[s, owner[t]], beside[t, owner[s]]
     n_met = together[s, t]
     # Fisher's exact test. So far below the mean, the last term of its sum is nearly all of it.
-    log_chance = log_choices(n_s, n_met) + log_choices(n - n_s, n_t - n_met) - log_choices(n, n_t)
+    log_probability = (
+        log_choices(n_s, n_met) + log_choices(n - n_s, n_t - n_met) - log_choices(n, n_t)
+    )
     # A pair that occurs is just rare, unless one state otherwise fixes the other variable's.
     commonest = np.maximum.reduceat(together, starts[:-1], axis=1)
     is_fixed = (commonest[s, owner[t]] + n_met == n_s) | (commonest[t, owner[s]] + n_met == n_t)
-    is_rule = (n * n_met <= is_fixed * 2 * MOST_BROKEN * n_s * n_t) & (log_chance < log_alarm)
+    is_rule = (n * n_met <= is_fixed * 2 * MOST_BROKEN * n_s * n_t) & (log_probability < log_alarm)
     is_forbidden = np.zeros(together.shape, bool)
     is_forbidden[s[is_rule], t[is_rule]] = True
     for k, m in sorted(set(zip(owner[s[is_rule]], owner[t[is_rule]], strict=True))):
         a, b = features[k], features[m]
         if variables.is_free(a) or variables.kinds[a] is not variables.kinds[b]:
             table = is_forbidden[starts[k] : starts[k + 1], starts[m] : starts[m + 1]].copy()
-            yield Pairs([a, b], (states[a], states[b]), table)
+            yield StructuralZeros([a, b], (states[a], states[b]), table)
 
 
-def without_real_pairs(rule: Pairs, cells: Array) -> Pairs:
+def without_real_zeros(rule: StructuralZeros, cells: Array) -> StructuralZeros:
     """Return the rule without the pairs that are more than strays in all the rows."""
     own = cells[:, rule.features]
     counts, states = rule.counts(own), rule.states(own)

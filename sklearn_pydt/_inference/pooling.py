@@ -15,43 +15,43 @@ from .run import TRACED
 SCORE_MARGIN = 0.5  # nats a row; chains that predict equally well differ by less
 
 
-class Restart(NamedTuple):
+class ChainResult(NamedTuple):
     """What one chain found."""
 
     draws: list[Draw]
     warp: Warp
-    shares: tuple[Array, ...]
+    frequencies: tuple[Array, ...]
     trace: Array = np.empty((0, len(TRACED)))  # a row for each iteration
     converged: bool = True  # False if EM ran out of iterations
 
 
-def traces_of(by_model: list[list[Restart]]) -> dict[str, Array]:
-    """Return each traced quantity, with a row for each restart, which NaN pads."""
-    restarts = [restart for own in by_model for restart in own]
-    traces = np.full((len(restarts), max(len(r.trace) for r in restarts), len(TRACED)), np.nan)
-    for row, restart in zip(traces, restarts, strict=True):
-        row[: len(restart.trace)] = restart.trace
+def traces_of(by_model: list[list[ChainResult]]) -> dict[str, Array]:
+    """Return each traced quantity, with a row for each chain, which NaN pads."""
+    results = [result for own in by_model for result in own]
+    traces = np.full((len(results), max(len(r.trace) for r in results), len(TRACED)), np.nan)
+    for row, result in zip(traces, results, strict=True):
+        row[: len(result.trace)] = result.trace
     return {name: traces[..., i].copy() for i, name in enumerate(TRACED)}
 
 
-def posterior_of(problem: Problem, restarts: list[Restart], greedy: bool) -> Posterior:
-    """Stack the restarts' draws, and average the shares that they redraw levels from."""
-    chains = [(restart.draws, restart.warp) for restart in restarts]
-    by_column = zip(*(restart.shares for restart in restarts), strict=True)
+def posterior_of(problem: Problem, results: list[ChainResult], greedy: bool) -> Posterior:
+    """Stack the chains' draws, and average their stationary frequencies."""
+    chains = [(result.draws, result.warp) for result in results]
+    by_column = zip(*(result.frequencies for result in results), strict=True)
     frequencies, leaves = [np.mean(own, axis=0) for own in by_column], problem.leaves
     columns = problem.columns.reweighted(frequencies, problem.cells[leaves.row], leaves.weight)
     return Posterior.stack(columns, problem.cells, problem.weights, problem.leaves, chains, greedy)
 
 
 def select(
-    restarts: list[Restart], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
+    results: list[ChainResult], problem: Problem, greedy: bool, score: Callable[[Posterior], float]
 ) -> list[int]:
-    """Return which of one model's restarts to keep."""
+    """Return which of one model's chains to keep."""
     if greedy:
-        return [int(np.argmax([restart.trace[-1, 0] for restart in restarts]))]
-    stuck = are_stuck([restart.trace[:, 0] for restart in restarts], problem.shape)
+        return [int(np.argmax([result.trace[-1, 0] for result in results]))]
+    stuck = are_stuck([result.trace[:, 0] for result in results], problem.shape)
     if stuck.any():
         # The log joint also rises as alpha makes shapes less uncertain, so ask the densities too.
-        scores = np.array([score(posterior_of(problem, [r], greedy)) for r in restarts])
+        scores = np.array([score(posterior_of(problem, [r], greedy)) for r in results])
         stuck &= scores < scores[~stuck].max() - SCORE_MARGIN
     return np.flatnonzero(~stuck).tolist()

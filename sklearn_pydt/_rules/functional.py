@@ -13,20 +13,23 @@ from .._sizes import ENOUGH_ROWS, N_GLANCED, SMALL_GROUP
 from .exceptions import log_choices, most_exceptions
 from .rule import Rule, Variables, complete, position, sentence
 
-# The model blurs a key of few rows, and leaves its value about as likely as in any row. So a lookup
-# yields only where the row makes the value this many times less likely. test_constraints holds it.
+# The model blurs a key of few rows, and leaves its value about as likely as in any row. So a
+# functional dependency yields only where the row makes the value this many times less likely.
+# test_constraints holds it.
 LESS_LIKELY = 4
 CONSECUTIVE = 0.9  # of its grid; a number that fills so much is a code or a grade
 MOST_STEPS = 10_000  # of its range; a number with more is an identifier, which no new subject has
 
 
 @dataclass
-class Lookup(Rule):
+class FunctionalDependency(Rule):
     """The second feature is a function of the first. A key that it does not list is free."""
 
     keys: Array  # sorted
     values: Array
-    shares: dict[float, float] = field(default_factory=dict)  # of the rows that have each value
+    proportions: dict[float, float] = field(
+        default_factory=dict
+    )  # of the rows that have each value
 
     @property
     def outputs(self) -> list[int]:
@@ -46,7 +49,7 @@ class Lookup(Rule):
         if k and variables.kinds[self.features[1]].measure:  # count only the heavier side
             sides = np.sign(trials[..., 1:] - values[:, None, None])
             trials = np.where(sides * sides.sum(axis=1, keepdims=True) > 0, trials, np.nan)
-        usual = np.array([self.shares.get(value, 0.0) for value in values.tolist()])
+        usual = np.array([self.proportions.get(value, 0.0) for value in values.tolist()])
         return 1 - self.mass_against(trials) < usual / LESS_LIKELY
 
     def sentences(self, variables: Variables) -> list[str]:
@@ -54,10 +57,10 @@ class Lookup(Rule):
         return [sentence(f"{value} follows from {key}", len(self.exceptions))]
 
 
-def find_lookups(
+def find_dependencies(
     cells: Array, candidates: list[int], variables: Variables, log_alarm: float
-) -> Iterator[Lookup]:
-    """Yield the lookups among some columns whose log chance is below `log_alarm`."""
+) -> Iterator[FunctionalDependency]:
+    """Yield the dependencies among some columns whose log probability is below `log_alarm`."""
     shuffled = np.random.default_rng(0).permutation(cells[:: 1 + len(cells) // ENOUGH_ROWS])
     is_known = ~np.isnan(steps := np.diff(shuffled, axis=0))
     by_chance = (np.abs(steps) > 0).sum(axis=0) / is_known.sum(axis=0).clip(1)
@@ -83,9 +86,9 @@ def find_lookups(
 
 
 def across_subjects(
-    lookups: list[Lookup], cells: Array, variables: Variables, log_alarm: float
-) -> list[Lookup]:
-    """Return the lookups that are still beyond chance if each subject's rows count once.
+    dependencies: list[FunctionalDependency], cells: Array, variables: Variables, log_alarm: float
+) -> list[FunctionalDependency]:
+    """Return the dependencies that are still beyond chance if each subject's rows count once.
 
     An identifier shows which columns are a subject's. So does a number of few rows a value, if
     what follows from it tells most of its values apart. A key that names the subjects, as an item
@@ -93,8 +96,8 @@ def across_subjects(
     """
     kinds, measurements = variables.kinds, set()
     subjects = [kind.subject_features for kind in kinds if isinstance(kind, Ignored)]
-    for key in {rule.features[0] for rule in lookups if kinds[rule.features[0]].measure}:
-        following = [rule.features[1] for rule in lookups if rule.features[0] == key]
+    for key in {rule.features[0] for rule in dependencies if kinds[rule.features[0]].measure}:
+        following = [rule.features[1] for rule in dependencies if rule.features[0] == key]
         keys, sizes = np.unique(complete(cells[:, [key]]), return_counts=True)
         is_sparse = 1 / MOST_STEPS < kinds[key].spacing / np.ptp(keys) < CONSECUTIVE / len(keys)
         if is_sparse and kinds[key].measure == "number":
@@ -104,37 +107,42 @@ def across_subjects(
             subjects.append([key, *following])
     for features in filter(None, subjects):
         once = np.unique(complete(cells[:, features]), axis=0)
-        lookups = [
+        dependencies = [
             rule
-            for rule in lookups
+            for rule in dependencies
             if not {*rule.features} <= {*features}
             or (rule.features[0] not in measurements and 2 * len(rule.keys) > len(once))
             or _is_beyond_chance(rule, once[:, list(map(features.index, rule.features))], log_alarm)
         ]
-    return lookups
+    return dependencies
 
 
-def _by_majority(features: list[int], cells: Array) -> Lookup:
+def _by_majority(features: list[int], cells: Array) -> FunctionalDependency:
     """Give every key its commonest value."""
     pairs, counts = np.unique(cells[:, 0] + 1j * cells[:, 1], return_counts=True)
     pairs = pairs[np.argsort(-counts, kind="stable")]
     keys, first = np.unique(pairs.real, return_index=True)
     values, counts = np.unique(cells[:, 1], return_counts=True)
-    shares = dict(zip(values.tolist(), (counts / len(cells)).tolist(), strict=True))
-    return Lookup(features, keys, pairs.imag[first], shares)
+    proportions = dict(zip(values.tolist(), (counts / len(cells)).tolist(), strict=True))
+    return FunctionalDependency(features, keys, pairs.imag[first], proportions)
 
 
-def _is_beyond_chance(rule: Lookup, cells: Array, log_alarm: float) -> bool:
-    """Return whether few of some rows break a lookup, and chance would not keep it so often."""
+def _is_beyond_chance(rule: FunctionalDependency, cells: Array, log_alarm: float) -> bool:
+    """Return whether few of some rows break a dependency, and chance would not keep it so often."""
     n_broken = np.count_nonzero(is_broken := rule.is_broken(cells))
     sizes = np.unique(cells[~is_broken, 0], return_counts=True)[1]
-    shares = np.unique(cells[:, 1], return_counts=True)[1] / len(cells)
-    if not len(sizes) or n_broken > most_exceptions(len(cells) - len(sizes), 1 - sum(shares**2)):
+    proportions = np.unique(cells[:, 1], return_counts=True)[1] / len(cells)
+    if not len(sizes) or n_broken > most_exceptions(
+        len(cells) - len(sizes), 1 - sum(proportions**2)
+    ):
         return False
-    return log_choices(len(cells), n_broken) + _log_chance(sizes, shares) < log_alarm
+    return log_choices(len(cells), n_broken) + _log_probability(sizes, proportions) < log_alarm
 
 
-def _log_chance(sizes: Array, shares: Array) -> float:
-    """Return the log chance that groups of these sizes each draw one value: sum log sum p^size."""
+def _log_probability(sizes: Array, proportions: Array) -> float:
+    """Return the log probability that groups of these sizes each draw one value.
+
+    That is the sum over the groups of log sum p^size.
+    """
     sizes, n_groups = np.unique(sizes, return_counts=True)
-    return float(n_groups @ logsumexp(np.outer(sizes, np.log(shares)), axis=1))
+    return float(n_groups @ logsumexp(np.outer(sizes, np.log(proportions)), axis=1))

@@ -1,4 +1,4 @@
-"""The places that a region of the tree offers to a detached subtree, and their weights."""
+"""The places that a region of the tree has for a detached subtree, and their weights."""
 
 import math
 from typing import NamedTuple
@@ -7,24 +7,24 @@ import numpy as np
 
 from .._jit import Array, index, inlined, kernel, record
 from .._prior import ROUNDING, log_first_rate
-from .._tree.inheritance import Lineages, log_joining_edge, log_joining_node
+from .._tree.f81 import Lineages, log_joining_edge, log_joining_node
 from .._tree.state import SHORTEST_EDGE, State
 
-# One node of a region, with the offers of its edge and of the node itself.
+# One node of a region, with the candidate attachments of its edge and of the node itself.
 VISIT = record(
     [
         ("node", "i4"),
         ("above", "i4"),  # the parent's place in the region
         ("log_arrival", "f8"),  # change in the log prior from passing the subtree through to here
-        ("g", "f8"),  # the time that the edge offers
+        ("g", "f8"),  # the edge's candidate time
         ("width", "f8"),  # 1 / q(g)
         ("log_edge", "f8"),  # log joint with the subtree at g, up to a constant
         ("log_node", "f8"),  # and with the subtree at the node
     ]
 )
 
-# What a visit knows of one band. With m the node's mean, the sums are of the squares and products
-# of (the subtree's mean - m) and (the belief at the parent - m).
+# What a visit knows of one noise group. With m the node's mean, the sums are of the squares and
+# products of (the subtree's mean - m) and (the belief at the parent - m).
 BELIEF = record(
     [
         ("variance", "f8"),  # of the belief at the node, whose mean is in the state's scratch
@@ -45,12 +45,12 @@ COUNT = record(
 )
 
 
-class Rules(NamedTuple):
+class TreePrior(NamedTuple):
     """What the tree's moves need to know besides the tree."""
 
     by_count: Array  # (N + 1,) COUNT
     log_c: float
-    greedy: bool  # climb instead of sampling
+    greedy: bool  # search for the MAP instead of sampling
     node_width: float  # when greedy, what a new node's density is multiplied by
 
 
@@ -91,34 +91,34 @@ def propose_time(
 
 
 @inlined
-def weigh_offers(
+def weigh_attachments(
     state: State,
     lineages: Lineages,
-    rules: Rules,
+    tree_prior: TreePrior,
     region: Array,
     beliefs: Array,
     moved: int,
     old_place: tuple[int, float],
     rng: np.random.Generator,
 ) -> None:
-    """Fill in the offers of ``region[1:]``, parents first. O(D + J) a node.
+    """Fill in the candidate attachments of ``region[1:]``, parents first. O(D + J) a node.
 
-    An offer's log weight is the change in the log prior, plus the log density of the subtree's
+    An attachment's log weight is the change in the log prior, plus the log density of the subtree's
     message under the belief at that place, plus the change in the levels' log probability. The
-    edge that the subtree came from offers its old time.
+    edge that the subtree came from keeps its old time.
     """
     nodes, _, messages, mean, belief = state
-    count, subtree, origin = rules.by_count, nodes[moved], len(nodes) - 1
+    count, subtree, origin = tree_prior.by_count, nodes[moved], len(nodes) - 1
     n, has_levels = subtree.n_leaves, len(lineages.rates) > 0
     own_hazard = count[n].hazard
     log_leaving = count[n].log_gamma_alpha - count[1].log_gamma_alpha
     sharpness = math.sqrt(2.0 / max(mean.shape[1], 1))
 
-    # The origin makes no offer, so its `inside` is free to hold the subtree's.
+    # The origin has no attachment, so its `inside` is free to hold the subtree's.
     region[0].log_arrival = 0.0
-    for band in range(messages.shape[1]):
-        beliefs[0, band].variance = 1.0 / messages[origin, band].precision
-        beliefs[0, band].inside = 1.0 / messages[moved, band].precision
+    for group in range(messages.shape[1]):
+        beliefs[0, group].variance = 1.0 / messages[origin, group].precision
+        beliefs[0, group].inside = 1.0 / messages[moved, group].precision
     for j in range(mean.shape[1]):
         belief[0, j] = mean[origin, j]
 
@@ -137,19 +137,19 @@ def weigh_offers(
 
         low, high = max(node.g, subtree.g), parent.g
         g = old_place[1] if b == old_place[0] else math.nan
-        uniform = 0.5 if rules.greedy else rng.random()
+        uniform = 0.5 if tree_prior.greedy else rng.random()
         if high - low < 2.0 * sharpness:
             g, width = low + uniform * (high - low) if math.isnan(g) else g, high - low
         else:
-            centre, scale = _aim(state.bands, beliefs, k, node.s + subtree.s)
+            centre, scale = _aim(state.noise_groups, beliefs, k, node.s + subtree.s)
             g, width = propose_time(low, high, min(max(centre, low), high), scale, uniform, g)
-        visit.g, visit.width = g, rules.node_width if rules.greedy else width
+        visit.g, visit.width = g, tree_prior.node_width if tree_prior.greedy else width
         visit.log_edge = visit.log_node = -math.inf
         if low + SHORTEST_EDGE < g < high - SHORTEST_EDGE or g == old_place[1]:
             visit.log_edge = (
                 log_entry
                 + (g - parent.g) * extra_hazard
-                + rules.log_c
+                + tree_prior.log_c
                 + alone.log_gamma_alpha
                 - joined.log_gamma_theta
                 + log_leaving
@@ -180,37 +180,37 @@ def weigh_offers(
 @inlined
 def _pass_belief(state: State, beliefs: Array, k: int, above: int, b: int, moved: int) -> None:
     """Carry the belief down the edge to b, as `distribute` does, and fill in its BELIEF."""
-    nodes, bands, messages, mean, belief = state
+    nodes, noise_groups, messages, mean, belief = state
     span = nodes[nodes[b].parent].s - nodes[b].s
-    for band in range(messages.shape[1]):
-        inside = 1.0 / messages[b, band].precision
-        pull = inside * messages[b, band].weight
+    for group in range(messages.shape[1]):
+        inside = 1.0 / messages[b, group].precision
+        pull = inside * messages[b, group].weight
         apart = aligned = length = 0.0
-        for j in range(bands[band], bands[band + 1]):
+        for j in range(noise_groups[group], noise_groups[group + 1]):
             to_parent = belief[above, j] - mean[b, j]
             to_subtree = mean[moved, j] - mean[b, j]
             belief[k, j] = mean[b, j] + pull * to_parent
             apart += to_subtree * to_subtree
             aligned += to_subtree * to_parent
             length += to_parent * to_parent
-        own = beliefs[k, band]
+        own = beliefs[k, group]
         own.inside, own.apart, own.aligned, own.length = inside, apart, aligned, length
-        own.variance = pull * (span + pull * beliefs[above, band].variance)
+        own.variance = pull * (span + pull * beliefs[above, group].variance)
 
 
 @inlined
-def _aim(bands: Array, beliefs: Array, k: int, s_ends: float) -> tuple[float, float]:
+def _aim(noise_groups: Array, beliefs: Array, k: int, s_ends: float) -> tuple[float, float]:
     """Return the g at which the variance between the two messages fits their distance, and a scale.
 
-    Each band estimates that variance, and counts by the precision of its estimate.
+    Each noise group estimates that variance, and counts by the precision of its estimate.
     """
     if beliefs.shape[1] == 0:
         return 0.0, 1.0
     total = squared = blur = 0.0
-    for band in range(beliefs.shape[1]):
-        n_directions = bands[band + 1] - bands[band]
-        own_squared = beliefs[k, band].apart / n_directions
-        own_blur = beliefs[k, band].inside + beliefs[0, band].inside
+    for group in range(beliefs.shape[1]):
+        n_directions = noise_groups[group + 1] - noise_groups[group]
+        own_squared = beliefs[k, group].apart / n_directions
+        own_blur = beliefs[k, group].inside + beliefs[0, group].inside
         weight = n_directions / max(own_squared, own_blur) ** 2
         total += weight
         squared += weight * own_squared
@@ -225,24 +225,26 @@ def _log_fit(
     state: State, beliefs: Array, k: int, above: int, b: int, s: float, s_moved: float
 ) -> float:
     """Return the log density of the subtree's message, hung at the time s on the edge above b."""
-    bands, total = state.bands, 0.0
-    for band in range(beliefs.shape[1]):
-        own = beliefs[k, band]
-        f, variance = predicted(state, beliefs, k, above, b, band, s, s_moved)
+    noise_groups, total = state.noise_groups, 0.0
+    for group in range(beliefs.shape[1]):
+        own = beliefs[k, group]
+        f, variance = predicted(state, beliefs, k, above, b, group, s, s_moved)
         squared = own.apart + f * (f * own.length - 2.0 * own.aligned)
-        total += (bands[band + 1] - bands[band]) * math.log(variance) + squared / variance
+        total += (noise_groups[group + 1] - noise_groups[group]) * math.log(
+            variance
+        ) + squared / variance
     return -0.5 * total
 
 
 @inlined
 def predicted(
-    state: State, beliefs: Array, k: int, above: int, b: int, band: int, s: float, s_moved: float
+    state: State, beliefs: Array, k: int, above: int, b: int, group: int, s: float, s_moved: float
 ) -> tuple[float, float]:
     """Return f and the variance of the subtree's message, hung at the time s on the edge above b.
 
     The belief there has the mean ``m_b + f (belief_parent - m_b)``.
     """
     node = state.nodes[b]
-    f = (beliefs[k, band].inside + (s - node.s)) * state.messages[b, band].weight
-    variance = f * (state.nodes[node.parent].s - s + f * beliefs[above, band].variance)
-    return f, variance + beliefs[0, band].inside + (s - s_moved)
+    f = (beliefs[k, group].inside + (s - node.s)) * state.messages[b, group].weight
+    variance = f * (state.nodes[node.parent].s - s + f * beliefs[above, group].variance)
+    return f, variance + beliefs[0, group].inside + (s - s_moved)

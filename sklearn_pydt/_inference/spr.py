@@ -1,6 +1,6 @@
-"""The move that changes the tree's shape: detach a subtree, and hang it at one of many offers.
+"""Subtree prune and regraft (SPR): detach a subtree, and choose among candidate attachments.
 
-Each edge of a region offers one time. Two Gibbs steps then choose among the same offers:
+Each edge of a region gets one candidate time. Two Gibbs steps then choose among the same ones:
 
 1. Along the path to a leaf drawn from below the present place. Any place can be reached so.
 2. Among the paths to a few of the subtree's neighbours, if the place now lies on them.
@@ -11,27 +11,27 @@ import math
 import numpy as np
 
 from .._jit import Array, Record, index, inlined, kernel
-from .._tree.inheritance import Lineages, draw_junction
+from .._tree.f81 import Lineages, draw_junction
 from .._tree.messages import attach, detach
 from .._tree.state import NONE, State
-from .missing import Missing, integrate_offers, redraw_cells, release_cells
-from .offers import Rules, weigh_offers
+from .attachments import TreePrior, weigh_attachments
+from .missing import Missing, integrate_attachments, redraw_cells, release_cells
 
 N_ANCHORS = 4  # neighbours whose paths make up the region
-FEW_CHILDREN = 4  # a node on those paths with no more children offers them all,
+FEW_CHILDREN = 4  # a node on those paths with no more children makes them all candidates,
 NEAR = 16  # if it has at most this many times the moved subtree's rows,
 LOOK_WIDE = 0.2  # or else with this probability
 CROWD = 32  # the most children that a descent looks through, on average, at one node
-MOVE_ANCESTOR = 0.6  # the chance that a leaf's move is followed by an ancestor's
-CLIMB = 0.55  # at 0.5, every internal node of a binary tree would be moved equally often
+MOVE_ANCESTOR = 0.6  # the probability that a leaf's move is followed by an ancestor's
+STEP_UP = 0.55  # at 0.5, every internal node of a binary tree would be moved equally often
 NEGLIGIBLE = -40.0  # a log weight this far below the best is lost in rounding
 
 
 @kernel
-def regraft_rows(
+def spr_moves(
     state: State,
     lineages: Lineages,
-    rules: Rules,
+    tree_prior: TreePrior,
     region: Array,
     beliefs: Array,
     neighbours: Array,
@@ -53,7 +53,7 @@ def regraft_rows(
             continue
         moved = leaf
         for turn in range(2 if not inserting and rng.random() < MOVE_ANCESTOR else 1):
-            while turn == 1 and moved != origin and (moved == leaf or rng.random() < CLIMB):
+            while turn == 1 and moved != origin and (moved == leaf or rng.random() < STEP_UP):
                 moved = index(nodes[moved].parent)
             if nodes[moved].parent == origin:
                 break
@@ -68,14 +68,16 @@ def regraft_rows(
             if missing is not None and turn == 0:
                 donor = index(neighbours[leaf, int(rng.random() * neighbours.shape[1])])
                 n_cells = release_cells(state, missing, leaf, donor, rng)
-            weigh_offers(state, lineages, rules, region[:n_visits], beliefs, moved, (b, g), rng)
+            weigh_attachments(
+                state, lineages, tree_prior, region[:n_visits], beliefs, moved, (b, g), rng
+            )
             if missing is not None and n_cells > 0:
-                integrate_offers(state, missing, region[:n_visits], beliefs, leaf, n_cells)
+                integrate_attachments(state, missing, region[:n_visits], beliefs, leaf, n_cells)
 
             if end != NONE:
-                b, g = _choose_on_path(nodes, region, end, rules.greedy, rng)
+                b, g = _choose_on_path(nodes, region, end, tree_prior.greedy, rng)
             if nodes[b].visit < n_near:
-                b, g = _choose_nearby(region, n_near, rules.greedy, rng)
+                b, g = _choose_nearby(region, n_near, tree_prior.greedy, rng)
             if missing is not None and n_cells > 0:
                 redraw_cells(state, missing, region, beliefs, (b, g), leaf, n_cells, rng)
             for k in range(n_visits):
@@ -88,7 +90,7 @@ def regraft_rows(
 
 @inlined
 def _descend(nodes: Array, b: int, g_moved: float, rng: np.random.Generator) -> int:
-    """Walk from b towards a uniformly drawn leaf, as far as there are offers.
+    """Walk from b towards a uniformly drawn leaf, as far as there are candidates.
 
     Gives up, returning NONE, with the probability 1 - CROWD / K at a node of K > CROWD children.
     That bounds the expected cost, and `_choose_on_path` allows for it.
@@ -144,7 +146,7 @@ def _mark_neighbourhood(
             n_visits = _mark_path(nodes, region, n_visits, b)
             n_found += 1
 
-    # Far above the neighbours, other children seldom win, so they are not always offered.
+    # Far above the neighbours, other children seldom win, so they are not always candidates.
     largest = len(nodes) if rng.random() < LOOK_WIDE else NEAR * nodes[moved].n_leaves
     for k in range(1, n_visits):
         node = nodes[region[k].node]
@@ -171,7 +173,7 @@ def _oldest_below(nodes: Array, b: int, g: float) -> int:
 def _choose_on_path(
     nodes: Array, region: Array, end: int, greedy: bool, rng: np.random.Generator
 ) -> tuple[int, float]:
-    """Choose a place above `end`, weighted by the chance that `_descend` leads from it there."""
+    """Choose a place above `end`, by the probability that `_descend` leads from it there."""
     best, k = -math.inf, nodes[end].visit
     while k > 0:
         best = max(best, region[k].log_edge, region[k].log_node)
@@ -211,7 +213,7 @@ def _consider(
     greedy: bool,
     rng: np.random.Generator,
 ) -> tuple[float, tuple[int, float]]:
-    """Let a node's two offers displace the place chosen so far.
+    """Let a node's two attachments displace the place chosen so far.
 
     `total` is the weight seen so far: its sum when sampling, its maximum when greedy.
     """

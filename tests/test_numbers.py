@@ -9,6 +9,7 @@ from scipy.stats import ks_2samp, norm, truncnorm
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
 from sklearn_pydt._columns.piecewise import Piecewise
+from sklearn_pydt._columns.plain import PlainNumbers
 from sklearn_pydt._predictive import evidence
 
 PRICES = [0.99, 1.49, 4.99, 5.0, 12.5, 19.99, 250.0]
@@ -301,3 +302,13 @@ def test_a_heap_gets_room_and_tight_clusters_and_smooth_columns_do_not(rng):
         assert [kind.feature for kind in kinds if np.size(kind.knots)] == expected
     latent = kinds[0].coordinates(heaps[:, 0])
     assert ks_2samp(latent, rng.normal(kinds[0].standardise(heaps[:, 0]), 0.3)).statistic < 0.06
+
+
+def test_plain_columns_side_by_side_have_their_own_intervals(rng):
+    z = rng.normal(size=(200, 4))
+    X = np.c_[z[:, 0], z[:, 1].round(1), np.repeat(z[:100, 2], 2), 25 * (40 + 6 * z[:, 3]).round()]
+    kinds = PYDTDensity()._problem(X, None).columns.kinds
+    assert all(map(PlainNumbers.takes, kinds)) and len({kind.is_rounded for kind in kinds}) == 2
+    rows = np.vstack([X, X + 0.013, 3 * X, [[np.nan] * 4], [[1e299] * 4]])
+    each = np.concatenate([kind.intervals(rows[:, kind.feature]) for kind in kinds], axis=2)
+    assert_allclose(PlainNumbers(kinds).intervals(rows), each, atol=1e-12)

@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._jit import Array
+from .._sizes import CELLS_A_CALL
 from .._table.complaints import Complaints
 from .._table.reading import Column, is_number
 from .._table.writing import Result
@@ -18,6 +20,7 @@ from .level_models import F81, N_PARAMETERS, Probit
 from .levels import Binary, Category, OneHot, Ordinal
 from .nested_probit import NestedProbit
 from .numbers import Constant, Number
+from .plain import PlainNumbers
 from .times import Covariate, Time
 
 COARSE = 0.3  # in scales; the latent values in wider intervals slow a chain down
@@ -196,10 +199,21 @@ class Columns:
         parts = zip(self.labels, decoded, self.kind_of_features(), strict=True)
         return [Result(label, values, kind.holds) for label, values, kind in parts]
 
+    @cached_property
+    def _plain_and_others(self) -> tuple[PlainNumbers, list[int], list[tuple[Kind, slice]]]:
+        """The plain numbers and their coordinates, and the other `parts`."""
+        plain = {j: kind for kind, j in self.numeric if PlainNumbers.takes(kind)}
+        others = [part for part in self.parts() if plain.get(part[1].start) is not part[0]]
+        return PlainNumbers(list(plain.values())), list(plain), others
+
     def intervals(self, cells: Cells) -> Intervals:
         """Return the interval of every coordinate, before any warp."""
         lower, upper = (np.full((len(cells), self.n_coordinates), x) for x in (-np.inf, np.inf))
-        for kind, span in self.parts() + [(kind, slice(j, j + 1)) for kind, j in self.covariates]:
+        plain, places, others = self._plain_and_others
+        stride = 1 + CELLS_A_CALL // (1 + len(places))
+        for rows in (slice(i, i + stride) for i in range(0, len(cells), stride)) if places else ():
+            lower[rows, places], upper[rows, places] = plain.intervals(cells.values[rows])
+        for kind, span in others + [(kind, slice(j, j + 1)) for kind, j in self.covariates]:
             lower[:, span], upper[:, span] = kind.intervals(cells.values[:, kind.feature])
         for kind, j in self.numeric if cells.sides.any() else ():
             rows = np.flatnonzero(cells.sides[:, kind.feature])

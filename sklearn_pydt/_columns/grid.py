@@ -6,6 +6,7 @@ import numpy as np
 
 from .._jit import Array
 from .._sizes import ENOUGH_ROWS, TIE
+from .scaling import lower_quantiles
 
 MOST_DIGITS = 12  # beyond this, any float is "rounded"
 FINEST = 1e-6  # of a column's spread: the least step. Finer grids than this match by chance
@@ -19,7 +20,7 @@ def find_grid(distinct: Array, scale: float = 0.0) -> tuple[float, float, int | 
     off it by a tie's worth of the scale.
     """
     origin = float(distinct[np.abs(distinct).argmin()])
-    size = np.quantile(np.abs(distinct), 0.9, method="higher")
+    size = -lower_quantiles(-np.abs(distinct), 0.1)
     with np.errstate(over="ignore"):
         precision = np.float32 if (distinct.astype(np.float32) == distinct).all() else np.float64
     sample = distinct[:: 1 + len(distinct) // ENOUGH_ROWS]

@@ -21,6 +21,11 @@ def rounding_error(value: float) -> float:
     return ULPS * math.ulp(value)
 
 
+def lower_quantiles(values: Array, q: Array | float) -> Array:
+    """Return ``np.quantile(..., method="lower")``, which has too much overhead for each column."""
+    return np.sort(values)[np.asarray((len(values) - 1) * q, np.intp)]
+
+
 def log_unit_of(seen: Array, is_censored_below: bool) -> float:
     """Return where a column turns from linear to logarithmic, or 0 if it never does.
 
@@ -29,7 +34,7 @@ def log_unit_of(seen: Array, is_censored_below: bool) -> float:
     if is_censored_below and 0 < seen[0] < 2 * centre_and_scale(seen)[1]:
         return float(seen[0]) / 100
     size = np.abs(seen[seen != 0])
-    deciles = np.log10(np.quantile(size, np.arange(1, 10) / 10, method="lower"))
+    deciles = np.log10(lower_quantiles(size, np.arange(1, 10) / 10))
     if len(np.unique(np.floor(deciles - deciles[4]))) < LEAST_DECADES:
         return 0.0
     return float(np.median(size) if seen[0] < 0 < seen[-1] else size.min())
@@ -64,8 +69,9 @@ def is_remote(values: Array) -> Array:
 
 def is_code(ordered: Array) -> Array:
     """Mark the sorted values that are remote and repeated, as 9999 is where it marks "none"."""
-    is_equal = np.diff(ordered) == 0
-    return is_remote(ordered) & (np.r_[is_equal, False] | np.r_[False, is_equal])
+    if not (is_equal := ordered[1:] == ordered[:-1]).any():
+        return np.zeros(len(ordered), bool)
+    return is_remote(ordered) & (np.append(is_equal, False) | np.append(False, is_equal))
 
 
 def centre_and_scale(ordered: Array) -> tuple[float, float]:
@@ -74,19 +80,21 @@ def centre_and_scale(ordered: Array) -> tuple[float, float]:
     centre = ordered[len(ordered) // 2]
     deviation = ordered - centre
     size = np.abs(deviation[np.abs(deviation) > rounding_error(centre) / 4])
-    limit = np.quantile(size, 0.9, method="lower")
+    limit = lower_quantiles(size, 0.9)
     return float(centre), float(limit * np.std(np.clip(deviation, -4 * limit, 4 * limit) / limit))
 
 
 def straightening_unit(seen: Array) -> float:
-    """Return the unit of `compress` that makes a skewed column's bulk symmetric, or else 0.
+    """Return the unit of `compress` that makes a skewed column's sorted cells symmetric, or else 0.
 
     Only the deciles have a say, so outliers cannot hide behind the transform.
     """
     positive = seen[seen > 0]
-    if len(positive) < SMALL_GROUP or np.quantile(seen, 0.1) < 0:
+    if len(positive) < SMALL_GROUP or seen[len(seen) // 10] < 0:
         return 0.0
-    deciles = low, middle, high = np.quantile(positive, [0.1, 0.5, 0.9])
+    deciles = low, middle, high = np.interp(
+        np.array([0.1, 0.5, 0.9]) * (len(positive) - 1), np.arange(len(positive)), positive
+    )
     if not high - middle > SKEW * (middle - low) > 0:
         return 0.0
     units = np.geomspace(low, high, 20)

@@ -39,14 +39,9 @@ def with_ties(
     if not 1 < len(first) < len(exact):
         return kind
     values, standard, counts = exact[first], standard[first], np.diff(first, append=len(exact))
-    steps, codes = _narrow_steps(kind, values), is_code(standard.repeat(counts))[first]
-    excess = np.where(codes, counts, _excess_counts(standard, steps, counts))
-
-    weights = (counts - excess + 1)[:-1]
-    step, distance = (
-        float(np.quantile(np.diff(x), 0.5, weights=weights, method="inverted_cdf"))
-        for x in (standard, values)
-    )
+    codes = is_code(standard.repeat(counts))[first]
+    excess = np.where(codes, counts, _excess_counts(kind, values, counts))
+    step, distance = (_median(np.diff(x), (counts - excess + 1)[:-1]) for x in (standard, values))
     kind = replace(kind, step=max(step, FINEST), is_rounded=distance < 1.5 * kind.spacing)
     if least_mass == 1:
         return kind
@@ -60,7 +55,9 @@ def with_ties(
     is_mass, is_tobit = (excess > least_mass * len(exact)) | codes, np.zeros(len(values), bool)
     is_tobit[[0, -1]] = tobit
     is_mass |= is_tobit
-    ordinary = np.r_[values[~codes], cells[sides != 0]]
+    if not is_mass.any():
+        return kind
+    ordinary, steps = np.r_[values[~codes], cells[sides != 0]], _narrow_steps(kind, values)
     kind = replace(
         kind,
         point_masses=np.vstack([values, steps])[:, is_mass].tolist(),
@@ -80,6 +77,12 @@ def with_ties(
         room = smoothed.transform(np.unique(edges[:, is_inner]))
         transform = transform.then(_reopened(room) if keeps_valleys else room)
     return replace(kind, knots=transform.saved())
+
+
+def _median(values: Array, weights: Array) -> float:
+    order = values.argsort()
+    reached = weights[order].cumsum()
+    return float(values[order[np.searchsorted(reached, reached[-1] / 2)]])
 
 
 def _reopened(room: Piecewise) -> Piecewise:
@@ -102,17 +105,20 @@ def _narrow_steps(kind: Number, values: Array) -> Array:
     return steps
 
 
-def _excess_counts(values: Array, steps: Array, counts: Array) -> Array:
+def _excess_counts(kind: Number, values: Array, counts: Array) -> Array:
     """Return how many cells each distinct value has beyond chance, or 0 if it is no point mass.
 
     Chance is a Poisson count, given that it is not 0, whose mean is that of the steps nearby.
     """
     excess, tied = np.zeros(len(values)), np.flatnonzero(counts >= FEWEST_ROWS)
+    if not len(tied):
+        return excess
+    values, steps = kind.standardise(values), _narrow_steps(kind, values)
     width = steps[1, tied] - steps[0, tied]
     reach = (np.maximum(DETAIL // width, 1) + 0.5) * width
     window = (values[tied] + SIDES[:, None] * reach).clip(steps[0, 0], steps[1, -1])
     start, stop = np.searchsorted(values, window)
-    for _ in range(N_PASSES if len(tied) else 0):
+    for _ in range(N_PASSES):
         reached = np.r_[0, (counts - excess).cumsum()]
         mean = (reached[stop] - reached[start]) * width / (window[1] - window[0])
         is_mass = pdtrc(counts[tied] - 1, mean) <= SIGNIFICANCE * -np.expm1(-mean)

@@ -3,6 +3,7 @@
 import multiprocessing
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -44,19 +45,25 @@ def _thread_pools() -> ThreadpoolController:
 
 
 _open_blocks: list[None] = []
-_restore, _lock = ExitStack(), threading.Lock()
+_kept_limit, _lock = ExitStack(), threading.Lock()
+
+
+def _limit_blas() -> Callable[[], None]:
+    """Set the limit, and return the function that lifts it."""
+    (stack := ExitStack()).enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+    return stack.close
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS within a block: its threads would oversubscribe, and change the rounding.
 
-    But for MKL's, the setting belongs to the whole process. So the first block to open sets it, and
-    the last to close restores it.
+    But for MKL's, the setting belongs to the whole process, so only the first block to open sets
+    it. Only the thread that set it can restore it. So if that block is not the last to close, a
+    thread of its own keeps the limit for the others.
     """
     with _lock:
-        if not _open_blocks:
-            _restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        restore = None if _open_blocks else _limit_blas()
         _open_blocks.append(None)
     try:
         with _thread_pools().select(internal_api="mkl").limit(limits=1):
@@ -64,8 +71,13 @@ def one_blas_thread() -> Iterator[None]:
     finally:
         with _lock:
             _open_blocks.pop()
+            if restore:
+                restore()
+            if restore and _open_blocks:
+                keeper = _kept_limit.enter_context(ThreadPoolExecutor(1))
+                _kept_limit.callback(keeper.submit, keeper.submit(_limit_blas).result())
             if not _open_blocks:
-                _restore.close()
+                _kept_limit.close()
 
 
 def _preference(prefer_threads: bool) -> tuple[str | None, int | None]:

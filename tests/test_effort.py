@@ -22,7 +22,7 @@ def work(n_rows, n_columns=10, latent_proportion=0.2, effort=AUTO):
     return sum(schedule.work() for schedule in plan((n_rows, n_columns), latent_proportion, effort))
 
 
-@pytest.mark.parametrize("latent_share", [0.0, 0.2, 1.0])
+@pytest.mark.parametrize("latent_proportion", [0.0, 0.2, 1.0])
 def test_work_has_no_steps(latent_proportion):
     by_rows = [work(round(n), 10, latent_proportion) for n in np.geomspace(20, 2e6, 600)]
     by_columns = [work(3000, n, latent_proportion) for n in range(3, 300)]

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from reference import quick
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from sklearn_pydt import PYDTClustering, PYDTDensity
 from sklearn_pydt._inference.run import Run
@@ -55,15 +55,14 @@ def test_jobs_run_with_one_blas_thread():
 
 
 @needs_blas_control
-def test_overlapping_limits_restore_the_first_setting():
-    with threadpool_limits(2, "blas"):
-        first, second = one_blas_thread(), one_blas_thread()
-        first.__enter__(), second.__enter__()
+def test_the_limit_lasts_until_the_last_of_two_threads_is_done():
+    before, first, second = blas_threads(), one_blas_thread(), one_blas_thread()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result(), other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
         assert blas_threads() == {1}
-        first.__exit__(None, None, None)
-        assert blas_threads() == {1}
-        second.__exit__(None, None, None)
-        assert blas_threads() == {2}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == before
 
 
 @needs_blas_control

@@ -78,12 +78,12 @@ def prior_z_scores(n, theta, alpha, n_draws, *, with_times=True):
 
 
 @pytest.mark.parametrize(("theta", "alpha"), FAMILIES)
-def test_without_data_the_sampler_matches_forward_simulation(theta, alpha):
-    assert prior_z_scores(8, theta, alpha, 4000).max() < LIMIT
+def test_without_data_the_sampler_matches_forward_simulation(theta, alpha, draws):
+    assert prior_z_scores(8, theta, alpha, draws(4000)).max() < LIMIT
 
 
-def test_regrafting_alone_matches_forward_simulation():
-    assert prior_z_scores(6, 1.0, 0.2, 4000, with_times=False).max() < LIMIT
+def test_the_spr_move_alone_matches_forward_simulation(draws):
+    assert prior_z_scores(6, 1.0, 0.2, draws(4000), with_times=False).max() < LIMIT
 
 
 def test_crowded_nodes_do_not_bias_the_sampler():
@@ -110,7 +110,7 @@ class JointModel:
     """Five rows with every kind of cell, and a missing one in most columns.
 
     The coordinates are a number, a number that is rounded above a Tobit point mass, and four of two
-    or three ordered levels. Two more columns may be inherited.
+    or three ordered levels. Two more columns may follow F81.
     """
 
     n, width = 5, 6
@@ -236,8 +236,8 @@ class JointModel:
     ],
     ids=["full", "partly diagonal", "spherical", "non-centred", "non-centred at a fixed c"],
 )
-def test_geweke(fixed, structure, frequencies):
-    assert JointModel(fixed, structure, frequencies).geweke_z_scores(3000).max() < LIMIT
+def test_geweke(fixed, structure, frequencies, draws):
+    assert JointModel(fixed, structure, frequencies).geweke_z_scores(draws(3000)).max() < LIMIT
 
 
 def test_these_tests_catch_a_planted_error(monkeypatch):
@@ -297,7 +297,7 @@ def without_upper_ends(redraw):
     return faulty
 
 
-def without_band_weights(redraw):
+def without_group_weights(redraw):
     def faulty(directions, band, noise_groups, *others):
         redraw(directions, band, (noise_groups[0], 0 * noise_groups[1], noise_groups[2]), *others)
 
@@ -309,7 +309,7 @@ def without_band_weights(redraw):
     [
         (latent, "redraw_in_intervals", around_the_old_values),
         (latent, "redraw_in_intervals", without_upper_ends),
-        (noise, "redraw_directions", without_band_weights),
+        (noise, "redraw_directions", without_group_weights),
     ],
     ids=["latent values", "two-sided intervals", "noise"],
 )
@@ -331,7 +331,7 @@ def test_the_geweke_test_catches_a_fault_in_the_non_centred_lines(monkeypatch):
 
 
 def missing_cell_z_scores(n_draws):
-    """Geweke's test of the regraft move alone, on rows that lack most of their cells."""
+    """Geweke's test of the SPR move alone, on rows that lack most of their cells."""
     chain = random_chain(5, 4, 1.0, 0.2, seed=0, c=0.7, noise=NOISES, structure=Structure(3, False))
     rng, is_missing = chain.rng, np.arange(4) < np.array([[3], [0], [2], [4], [1]])
     is_missing[0] = is_missing[0, ::-1].copy()
@@ -362,9 +362,9 @@ def missing_cell_z_scores(n_draws):
 
 
 @pytest.mark.parametrize("most", [1, 2, missing.MOST_INTEGRATED])
-def test_a_leaf_moves_rightly_with_some_or_all_of_its_missing_cells(most, monkeypatch):
+def test_a_leaf_moves_rightly_with_some_or_all_of_its_missing_cells(most, monkeypatch, draws):
     monkeypatch.setattr(missing, "MOST_INTEGRATED", most)
-    assert missing_cell_z_scores(5000).max() < LIMIT
+    assert missing_cell_z_scores(draws(5000)).max() < LIMIT
 
 
 @pytest.mark.parametrize("name", ["integrate_attachments", "redraw_cells"])

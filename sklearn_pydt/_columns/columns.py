@@ -211,8 +211,9 @@ class Columns:
         lower, upper = (np.full((len(cells), self.n_coordinates), x) for x in (-np.inf, np.inf))
         plain, places, others = self._plain_and_others
         stride = 1 + CELLS_A_CALL // (1 + len(places))
-        for rows in (slice(i, i + stride) for i in range(0, len(cells), stride)) if places else ():
-            lower[rows, places], upper[rows, places] = plain.intervals(cells.values[rows])
+        for first in range(0, len(cells) * bool(places), stride):
+            batch = slice(first, first + stride)
+            lower[batch, places], upper[batch, places] = plain.intervals(cells.values[batch])
         for kind, span in others + [(kind, slice(j, j + 1)) for kind, j in self.covariates]:
             lower[:, span], upper[:, span] = kind.intervals(cells.values[:, kind.feature])
         for kind, j in self.numeric if cells.sides.any() else ():

@@ -31,8 +31,7 @@ def draws(request):
 @pytest.fixture(scope="session", autouse=True)
 def one_openmp_thread():
     """The workers of xdist would otherwise wait on each other's threads."""
-    with threadpool_limits(1, "openmp"):
-        yield
+    threadpool_limits(1, "openmp")  # in a `with`, this thread would keep control of BLAS too
 
 
 @pytest.fixture

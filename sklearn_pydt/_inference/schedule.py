@@ -1,6 +1,6 @@
 """Plan the chains, their stages and their kept trees, for a run of the usual length.
 
-A stopping rule may lengthen it. The manual's page on speed has the formulas.
+A stopping rule may lengthen it. The manual's `run_length` has the formulas.
 """
 
 import math

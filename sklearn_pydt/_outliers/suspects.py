@@ -1,4 +1,4 @@
-"""Rank a table's cells by how likely each is to be wrong. The page on outliers has the formula."""
+"""Rank a table's cells by how likely each is to be wrong. The manual's `detection` has the formula."""
 
 import math
 from typing import Any

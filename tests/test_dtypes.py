@@ -83,6 +83,22 @@ def test_versions_are_levels_and_prices_in_two_spellings_are_numbers():
     assert list(filled[:, 0]) == list(table.version) and set(filled[:, 1]) == {1.5, 2.05}
 
 
+def test_one_trailing_zero_leaves_a_column_of_numbers_alone():
+    table = pd.DataFrame({"kg": ["7.50", *(f"{x / 2:.1f}" for x in range(47))], "x": X})
+    assert not quick(PYDTDensity, table).categories_
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_identifiers_offsets_and_hashes_reach_another_library(library):
+    at = pd.date_range("2024-05-01", periods=48, freq="h", tz="+05:30", unit="ns")
+    hashes = pa.array([2**63 + 5, 2**64 - 1] * 24, pa.uint64())
+    table = pa.table({"id": [None, *(f"u{i}" for i in range(47))], "at": at, "hash": hashes})
+    imputer = quick(PYDTImputer, table, ignored_features=["id"]).set_output(transform=library)
+    filled = pa.table(imputer.transform(table))
+    for name in table.column_names:
+        assert filled[name].to_pylist() == table[name].to_pylist()
+
+
 def test_each_row_that_comes_alone_gets_its_own_random_numbers():
     table = np.c_[X, np.random.default_rng(1).normal(size=48)]
     imputer = quick(PYDTImputer, table, method="draw")

@@ -273,6 +273,8 @@ def test_a_time_of_day_counts_with_its_offset(rng):
     rows = pd.DataFrame({"at": [at(9, 30, 1), at(11, 30, 3), at(9, 30, 3)], "x": 0.0})
     scores = model.score_samples(rows)
     assert scores[0] == scores[1] > scores[2] + 3
+    filled = model.impute(pd.DataFrame({"at": [at(3, 30, -5), None], "x": 0.0}))[1, 0]
+    assert at(9, 10, 1) < filled < at(9, 50, 1) and filled.hour == 3
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])

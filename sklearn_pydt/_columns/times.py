@@ -131,6 +131,11 @@ class Time(Number):
         if not (own.zone and self._clock.zone):
             moved = own.from_wall(self._clock.to_wall(cells))
             cells = np.where(np.isin(cells, list(self.open_ends)), cells, moved)
+        elif own.measure == "time of day":
+            theirs, ours = (zone.utcoffset(None) for zone in (own.zone, self._clock.zone))
+            cells = cells + (
+                0 if theirs is None or ours is None else (theirs - ours).total_seconds()
+            )
         own = own._replace(decimals=max(own.decimals, self._clock.decimals))
         written, is_missing = column.objects().astype(object), np.isnan(column.values)
         written[is_missing] = own.cells(cells[is_missing], self.open_ends)

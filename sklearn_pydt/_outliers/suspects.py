@@ -1,4 +1,4 @@
-"""Rank a table's cells by how likely each is to be wrong. The manual's `detection` has the formula."""
+"""Rank a table's cells by how likely each is to be wrong. See `detection` in the manual."""
 
 import math
 from typing import Any

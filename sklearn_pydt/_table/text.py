@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _DATE = re.compile(
 )
 _EMAIL = re.compile(r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*")
 _CODE = re.compile(r"0\d|.*_")  # such as "007" and "18_24", which Python would read as numbers
-_VERSION = re.compile(r"\d+\.(0|[1-9]\d*)")
+_VERSION = re.compile(r"(\d+)(?:\.(0|[1-9]\d*))?")
 _STAMP = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _OTHERWISE = "If it is a category, name it in categorical_features."
 
@@ -38,10 +39,23 @@ def spells_numbers(column: Column) -> bool:
     bounds = [split_bound(level) for level in column.levels or ()]
     if any(side for side, _ in bounds) and len(bounds) <= FEW_LEVELS:
         return False
-    is_version = all(_VERSION.fullmatch(str(level)) for level in column.levels or ())
-    if is_version and len({parse_number(rest) for _, rest in bounds}) < len(bounds):  # 1.1, 1.10
+    if _holds_versions(column.levels or []):
         return False
     return all(parse_number(rest) is not None and not _CODE.match(str(rest)) for _, rest in bounds)
+
+
+def _holds_versions(levels: list[Any]) -> bool:
+    """Return whether levels such as "1.1" and "1.10" differ, and are not one number spelt twice.
+
+    So they do if there are few, or if a few major versions each count their minor ones in turn.
+    """
+    matches = list(takewhile(bool, (_VERSION.fullmatch(str(level)) for level in levels)))
+    versions = {(int(m[1]), int(m[2] or 0)) for m in matches if m}
+    if len(matches) < len(levels) or len(set(map(float, levels))) == len(versions):
+        return False
+    n_majors = len({major for major, _ in versions})
+    n_runs = sum((major, minor + 1) not in versions for major, minor in versions)
+    return len(levels) <= FEW_LEVELS or n_runs == n_majors <= FEW_LEVELS
 
 
 def clock_of(column: Column) -> Clock | None:

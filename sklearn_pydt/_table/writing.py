@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
+from zoneinfo import available_timezones
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -79,20 +80,21 @@ def as_frame(
 
 
 def in_library(native: Any, library: Any) -> Any:
-    """Return a frame without missing cells in another library, which infers the dtypes."""
+    """Return a frame in another library, which infers the dtypes."""
     series = {}
     for own in nw.from_native(native).iter_columns():
         zone = getattr(own.dtype, "time_zone", None)
         if getattr(own.dtype, "time_unit", None) == "ns":  # a list would lose nanoseconds
             plain = own.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else own
             new = nw.new_series("", plain.to_numpy(), backend=library)
-            new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else new
+            if zone:  # polars takes no fixed offset
+                known = zone if zone in available_timezones() else "UTC"
+                new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(known)
         else:
             cells = [float(x) if isinstance(x, np.floating) else x for x in own.to_list()]
-            is_text = any(isinstance(cell, str) for cell in cells)
-            new = nw.new_series(
-                "", list(map(_spelled, cells)) if is_text else cells, backend=library
-            )
+            spelt = _spelled if any(isinstance(cell, str) for cell in cells) else lambda cell: cell
+            pairs = zip(cells, own.is_null(), strict=True)  # an ignored column keeps its nulls
+            new = nw.new_series("", [None if no else spelt(x) for x, no in pairs], backend=library)
         series[str(own.name)] = new
     return nw.from_dict(series).to_native()
 
@@ -252,7 +254,7 @@ def series_like(cells: list[Any], like: Any) -> nw.Series:
 
 def _arrow_column(cells: list[Any], like: nw.Series, arrow: Any) -> Any:
     arrow_type = like.to_native().type
-    if like.dtype == nw.Datetime:  # an inferred type would have no nanoseconds
+    if like.dtype in (nw.Datetime, nw.UInt64):  # an inferred type would be too narrow
         return arrow.chunked_array([arrow.array(cells, arrow_type)])
     if like.dtype != nw.Categorical:
         return arrow.chunked_array([arrow.array(cells).cast(arrow_type, safe=False)])

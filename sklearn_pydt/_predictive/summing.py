@@ -10,7 +10,7 @@ import numpy as np
 
 from .._jit import Array, index, inlined, kernel, unsigned
 from .mixture import BLOCK
-from .terms import N_BUCKETS, Terms, redrawn
+from .terms import N_BUCKETS, Terms, redrawn, write_means
 
 TOLERANCE = 1e-3  # the most that skipping may lose, in nats
 LEVELS_A_LOG = 16  # columns whose factors are multiplied before a product could overflow
@@ -38,6 +38,9 @@ class Projection(NamedTuple):
     rows: Array  # (rows, n + directions) each row, whitened, and then where it lies along them
     centre: Array  # (directions,) where the present block's centre does
     along: Array  # (directions, BLOCK) and its places
+    # Where few cells are seen, the places' own values of those give `along` in far fewer products.
+    seen: Array  # (directions,) their coordinates
+    loadings: Array  # (directions, directions) of each direction on them
 
 
 @kernel
@@ -51,6 +54,7 @@ def sum_mixture(
     n_rows, n = queries.numbers.shape
     masses, rows = np.empty((len(terms.bounds), n_rows)), np.empty((n_rows, n + n // 2))
     directions, centre, along = np.empty((n // 2, n)), np.empty(n // 2), np.empty((n // 2, BLOCK))
+    seen, loadings = np.empty(n // 2, np.int64), np.empty((n // 2) ** 2)
     start = index(0)
     while start < n_rows:
         stop, n_seen, is_same = start, 0, True
@@ -62,7 +66,16 @@ def sum_mixture(
         for j in range(n):
             n_seen += queries.is_exact[start, j]
         m = min(n_seen, n - n_seen)
-        projection = Projection(2 * n_seen < n, n_seen, directions[:m], rows, centre, along[:m])
+        projection = Projection(
+            2 * n_seen < n,
+            n_seen,
+            directions[:m],
+            rows,
+            centre,
+            along[:m],
+            seen[:m],
+            loadings[: m * m].reshape((m, m)),
+        )
         _sum_pattern(
             terms, queries, (start, stop), projection, masses, quantiles, log_density, picks
         )
@@ -84,7 +97,7 @@ def _sum_pattern(
     (start, stop), n_blocks, n_picks = rows, len(terms.bounds), picks.shape[1]
     work, weights = np.empty((2, BLOCK)), np.empty((terms.scales.shape[1], BLOCK))
     n_picked, log_negligible = np.zeros(stop - start, np.int64), math.log(TOLERANCE / n_blocks)
-    bits = weights.view(np.int64)
+    bits, means = weights.view(np.int64), np.empty((len(projection.seen), BLOCK))
     for row in range(start, stop):
         log_density[row] = -math.inf  # the heaviest block so far, until all are weighed
 
@@ -110,9 +123,12 @@ def _sum_pattern(
                 ):
                     masses[block, row] = -math.inf
                     continue
-                if not is_placed:
+                if not is_placed and projection.by_seen:
+                    write_means(terms.tree, block, projection.seen, means)
+                    np.dot(projection.loadings, means, projection.along)
+                elif not is_placed:
                     np.dot(projection.directions, terms.points[block], projection.along)
-                    is_placed = True
+                is_placed = True
                 log_unit, total = _weigh(
                     terms, block, queries, row, projection, work, weights, bits
                 )
@@ -288,7 +304,7 @@ def falling(x: float) -> float:
 def _project(
     terms: Terms, shape: int, queries: Queries, rows: tuple[int, int], projection: Projection
 ) -> float:
-    """Set the metric up for a shape; return the log density at 0 of its exact cells."""
+    """Set the projection up for a shape; return the log density at 0 of its exact cells."""
     directions, n = projection.directions, queries.numbers.shape[1]
     spanning = terms.colouring if projection.by_seen else terms.whitener
     i, log_whitening = 0, 0.0 if projection.by_seen else terms.log_det[shape]
@@ -308,7 +324,17 @@ def _project(
             else:
                 for j in range(n):
                     directions[i, j] -= product * directions[earlier, j]
+        projection.seen[i] = terms.numbers[column]
         i += 1
+
+    k = 0
+    for column in range(n if projection.by_seen else 0):
+        for i in range(len(directions) if queries.is_exact[rows[0], column] else 0):
+            total = 0.0
+            for j in range(n):
+                total += directions[i, j] * terms.whitener[shape, column, j]
+            projection.loadings[i, k] = total
+        k += queries.is_exact[rows[0], column]
 
     for row in range(rows[0], rows[1]):
         for j in range(n + len(directions)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, kernel, record
+from .._jit import Array, inlined, kernel, record, unsigned
 from .mixture import BLOCK, Mixture
 
 N_BUCKETS = 32  # levels that are this far apart in number share a bound
@@ -39,6 +39,10 @@ class Terms(NamedTuple):
     whitener: Array  # (shapes, n, n); a missing cell frees one of its rows
     colouring: Array  # its inverse, transposed; a seen cell fixes one of its rows
     log_det: Array  # (shapes,) of the whitener
+    tree: tuple[
+        Array, Array, Array, Array
+    ]  # the parents and locations, and the places' nodes and fractions
+    numbers: Array  # the coordinate of each of the n columns
 
 
 def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
@@ -56,7 +60,8 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
     bounds["log_peak"] += np.logaddexp.reduce(log_scale_weights - n / 2 * log_scales)
 
     points = np.empty((n_blocks, n, BLOCK))
-    _place_means(mixture.parent, mixture.location, places.node, places.fraction, numbers, points)
+    tree = mixture.parent, mixture.location, places.node, places.fraction
+    _place_means(tree, numbers, points)
     edges = np.searchsorted(bounds["which_shape"], range(len(whitener) + 1))
     for matrix, start, stop in zip(whitener, edges, edges[1:], strict=False):
         points[start:stop] = matrix.T @ points[start:stop]
@@ -80,6 +85,8 @@ def terms_of(mixture: Mixture, numbers: Array, rarity: Array) -> Terms:
         np.ascontiguousarray(whitener),
         np.ascontiguousarray(np.linalg.inv(whitener).swapaxes(1, 2)),
         np.linalg.slogdet(whitener)[1],
+        tree,
+        numbers,
     )
 
 
@@ -90,15 +97,23 @@ def redrawn(keeps: Array, block: int, j: int, lane: int) -> np.float32:
 
 
 @kernel
-def _place_means(
-    parent: Array, location: Array, node: Array, fraction: Array, numbers: Array, points: Array
+def _place_means(tree: tuple[Array, Array, Array, Array], numbers: Array, points: Array) -> None:
+    for block in range(len(points)):
+        write_means(tree, block, numbers, points[block])
+
+
+@inlined
+def write_means(
+    tree: tuple[Array, Array, Array, Array], block: int, coordinates: Array, means: Array
 ) -> None:
-    for k in range(len(node)):
-        for i, j in enumerate(numbers):
-            own = location[node[k], j]
-            points[k // BLOCK, i, k % BLOCK] = own + fraction[k] * (
-                location[parent[node[k]], j] - own
-            )
+    """Write the (coordinates, BLOCK) means of a block's places, before whitening."""
+    parent, location, node, fraction = tree
+    for lane in range(BLOCK):
+        b, f = unsigned(node[block * BLOCK + lane]), fraction[block * BLOCK + lane]
+        a = unsigned(parent[b])
+        for i in range(len(coordinates)):
+            j = unsigned(coordinates[i])
+            means[i, lane] = location[b, j] + f * (location[a, j] - location[b, j])
 
 
 @kernel

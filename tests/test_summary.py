@@ -374,3 +374,11 @@ def test_only_curved_sides_get_more_than_one_gaussian():
     components = components_of(moons, junctions, 2, np.ones(256))
     log_odds = Discriminant.of(moons, components, np.ones(256)).log_odds(moons)
     assert_array_equal(log_odds > 0, np.arange(256) < 128)
+
+
+@pytest.mark.parametrize(("n", "is_kept"), [(12, True), (40, False)])
+def test_a_split_that_recurs_needs_no_dip_if_it_is_too_small_for_one(n, is_kept):
+    split = Split((np.arange(4), np.arange(4, n)), evidence=-3.2, gain=1.0)
+    other = Split((np.arange(0, n, 2), np.arange(1, n, 2)), evidence=-3.2, gain=1.0)
+    assert len(recurring([split], [[split], [split]], n)) == is_kept
+    assert not recurring([split], [[other], [other]], n)

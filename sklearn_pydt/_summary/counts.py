@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._jit import Array
+from .._sizes import SMALL_GROUP
 from .._tree.arrays import parents_of_linkage, subtree_tops
 from .splitting import Split, pieces_of
 
@@ -53,7 +54,8 @@ def recurring(splits: list[Split], replicates: Sequence[Sequence[Split]], n: int
     """Return the splits of n landmarks that other chains repeat.
 
     Groups can be bundled in many ways, so the splits with evidence are judged together, by the
-    finest of their cuts that recurs. Any other split must show a dip, and recur by itself.
+    finest of their cuts that recurs. Any other split must recur by itself, and show a dip unless it
+    has too few rows to.
     """
     sides = [[side for split in theirs for side in split.sides] for theirs in replicates]
 
@@ -61,12 +63,15 @@ def recurring(splits: list[Split], replicates: Sequence[Sequence[Split]], n: int
         labels = pieces_of(splits[:n_splits], n)
         return bool(recurrence(labels, sides, n_splits + 1)[labels[rows]].mean() >= RECURRING)
 
+    def may_dip(split: Split) -> bool:
+        return split.evidence > FAINTEST or len(split.rows()) < SMALL_GROUP
+
     counts = range(n_groups(splits) - 1, 0, -1)
     n_kept = next((k for k in counts if recurs(k, slice(None))), 0)
     return [
         split
         for i, split in enumerate(splits)
-        if i < n_kept or (split.evidence > FAINTEST and recurs(i + 1, split.rows()))
+        if i < n_kept or (may_dip(split) and recurs(i + 1, split.rows()))
     ]
 
 

@@ -46,9 +46,7 @@ class Chain:
         n_columns, k = self.leaves.shape[1], self.model.structure.n_coupled
         self.covariance, self.ratios = Covariance(np.eye(k), np.ones(n_columns - k)), np.ones(k)
         self.basis = Basis.of(self.covariance, self.ratios, self.model.structure.pooled)
-        self.noise_offsets = np.zeros(
-            n_columns
-        )  # log(noise / psi) of each direction, in noise groups
+        self.noise_offsets = np.zeros(n_columns)  # log(noise / psi) of each direction, by group
         self.log_rates = np.tile(RATE_MEAN, (len(self.model.frequencies), 1))
         self.frequencies = self.model.frequencies  # that a level is redrawn from
         self.reorder()

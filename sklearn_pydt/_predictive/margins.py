@@ -24,12 +24,9 @@ def log_margins(predictive: Predictive, cells: Cells) -> Array:
             log_probabilities = kind.log_factor(own) + _log_near(drawn, intervals)
         elif isinstance(kind, Category):
             codes, n_levels = kind.codes(kind.draw(latent[:, span], rng)), len(kind.levels)
-            proportions = np.bincount(codes, minlength=n_levels + 1) / len(
-                codes
-            )  # and an unseen one
-            log_probabilities = np.log(proportions.clip(LEAST_PROBABILITY / n_levels))[
-                kind.codes(own)
-            ]
+            counts = np.bincount(codes, minlength=n_levels + 1)  # and an unseen one
+            proportions = (counts / len(codes)).clip(LEAST_PROBABILITY / n_levels)
+            log_probabilities = np.log(proportions)[kind.codes(own)]
         logs[:, np.atleast_1d(kind.feature)] = log_probabilities[:, None]
     return logs
 

@@ -40,9 +40,7 @@ def find_rules(columns: Columns, table: Cells) -> Rules:
     varying = np.flatnonzero(np.fmin.reduce(some) < np.fmax.reduce(some)).tolist()
     real, states = [j for j in varying if j < d], states_of(some, varying, variables)
     n_states = sum(len(values) + 1 for values in states.values())
-    log_alarm = math.log(
-        SIGNIFICANCE / (n_states**2 / 2 + 3 * d**2)
-    )  # Bonferroni's, over all the kinds
+    log_alarm = math.log(SIGNIFICANCE / (n_states**2 / 2 + 3 * d**2))  # Bonferroni's bound
 
     def standing(rules: Iterable[_Rule], rows: Array = cells) -> Iterator[_Rule]:
         """Yield the rules whose exceptions in the whole table look like errors, with those."""

@@ -27,9 +27,7 @@ class FunctionalDependency(Rule):
 
     keys: Array  # sorted
     values: Array
-    proportions: dict[float, float] = field(
-        default_factory=dict
-    )  # of the rows that have each value
+    proportions: dict[float, float] = field(default_factory=dict)  # of each value
 
     @property
     def outputs(self) -> list[int]:

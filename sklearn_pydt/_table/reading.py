@@ -250,9 +250,8 @@ def _from_array(label: int, cells: Array) -> Column:
 
 def _from_series(series: Any) -> Column:
     dtype = series.dtype
-    if series.implementation.is_pandas() and _UNWRITABLE.match(
-        name := str(series.to_native().dtype)
-    ):
+    name = str(series.to_native().dtype) if series.implementation.is_pandas() else ""
+    if _UNWRITABLE.match(name):
         fault = f"has the dtype {name}, which pandas cannot write. Convert it to a plain one."
         return _from_objects(series.name, series.to_list())._replace(fault=fault)
     if dtype.is_integer() and _loses_digits(_extremes(series.drop_nulls())):

@@ -4,6 +4,7 @@ import itertools
 import math
 import warnings
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy.stats import multivariate_normal
@@ -188,6 +189,10 @@ def z_scores(chain_draws, independent_draws, n_batches=40):
     variance = batches.var(axis=0, ddof=1) / n_batches
     variance += independent_draws.var(axis=0) / len(independent_draws)
     return (chain_draws.mean(axis=0) - independent_draws.mean(axis=0)) / np.sqrt(variance + 1e-18)
+
+
+def as_arrow(frame):
+    return nw.from_native(frame).to_arrow()
 
 
 def quick(estimator, X, **parameters):

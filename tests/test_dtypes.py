@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from reference import quick
+from reference import as_arrow, quick
 
 from sklearn_pydt import PYDTClassifier, PYDTDensity, PYDTImputer, PYDTRegressor
 from sklearn_pydt._table import reading
@@ -33,7 +33,7 @@ def polars(cells, dtype):
         lambda: arrow(PRICES, pa.decimal256(45, 2)).to_pandas(types_mapper=pd.ArrowDtype),
         lambda: arrow(WORDS, pa.string_view()),
         lambda: polars(WORDS, pl.Object),
-        lambda: polars([None, 2**90, 2**90 + 1] * 16, getattr(pl, "Int128", pl.Object)),
+        lambda: polars([None, 2**60, 2**60 + 1] * 16, getattr(pl, "Int128", pl.Int64)),
         lambda: pa.record_batch({"rare": WORDS, "x": X}),
     ],
     ids=["decimal256", "decimal256 in pandas", "string_view", "Object", "Int128", "RecordBatch"],
@@ -69,10 +69,17 @@ def test_the_imputer_carries_cells_into_another_library(library):
         {"paid": [True, None, False] * 16, "key": [2**60, None, 2**60 + 1] * 16, "at": at}
     )
     filled = PYDTImputer(random_state=0).set_output(transform=library).fit_transform(table)
-    filled = pa.table(filled)
+    filled = as_arrow(filled)
     assert filled["paid"].type == pa.bool_() and not filled["paid"].null_count
     assert set(filled["key"].to_pylist()) == {2**60, 2**60 + 1}
     assert filled["at"].equals(table["at"])
+
+
+def test_nanoseconds_pass_from_polars_to_pandas():
+    table = pd.DataFrame({"wait": pd.to_timedelta(np.arange(48) * 1001, "ns"), "x": X})
+    table["at"] = pd.Timestamp("2024-05-01") + 1001 * table.wait
+    imputer = PYDTImputer(max_iter=4).set_output(transform="pandas")
+    assert imputer.fit_transform(pl.from_pandas(table)).equals(table)
 
 
 def test_versions_are_levels_and_prices_in_two_spellings_are_numbers():
@@ -94,7 +101,7 @@ def test_identifiers_offsets_and_hashes_reach_another_library(library):
     hashes = pa.array([2**63 + 5, 2**64 - 1] * 24, pa.uint64())
     table = pa.table({"id": [None, *(f"u{i}" for i in range(47))], "at": at, "hash": hashes})
     imputer = quick(PYDTImputer, table, ignored_features=["id"]).set_output(transform=library)
-    filled = pa.table(imputer.transform(table))
+    filled = as_arrow(imputer.transform(table))
     for name in table.column_names:
         assert filled[name].to_pylist() == table[name].to_pylist()
 

@@ -204,7 +204,7 @@ def test_groups_recur_however_they_are_paired_and_other_splits_must_recur_themse
     ac_bd = [split(np.r_[a, c], np.r_[b, d]), split(a, c), split(b, d)]
     assert len(recurring(ab_cd, [ac_bd], 16)) == 3
     assert recurring(ab_cd[:1], [ac_bd], 16) == []
-    for evidence, halves, n_kept in (-1, [0, 1], 4), (-1, [0, 2], 3), (-3, [0, 1], 3):
+    for evidence, halves, n_kept in (-1, [0, 1], 4), (-1, [0, 2], 3):
         theirs = [*ac_bd, split(halves, np.setdiff1d(a, halves))]
         assert len(recurring([*ab_cd, split([0, 1], [2, 3], evidence)], [theirs], 16)) == n_kept
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import pytz
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import quick
+from reference import as_arrow, quick
 
 from sklearn_pydt import PYDTClustering, PYDTDensity, PYDTImputer, PYDTOutlierDetector
 from sklearn_pydt._columns.calendar import WEEK, Week
@@ -241,7 +241,7 @@ def test_both_passes_of_a_repeated_hour_are_kept_and_drawn(convert, rng):
     at = pd.date_range("2024-10-26 21:00", periods=100, freq="5min", tz="UTC")
     table = convert(dated(at.tz_convert("Europe/Berlin"), rng))
     model = quick(PYDTDensity, table[:90]).partial_fit(table[90:])
-    assert pa.table(model.impute(table, as_frame=True))["at"].equals(pa.table(table)["at"])
+    assert as_arrow(model.impute(table, as_frame=True))["at"].equals(as_arrow(table)["at"])
     hours = np.array([cell.timestamp() for cell in model.sample(2000, 0)[:, 0]]) // 3600 % 24
     assert 0.07 < np.mean(hours == 0) < 0.17 and 0.07 < np.mean(hours == 1) < 0.17
 
@@ -280,7 +280,7 @@ def test_a_time_of_day_counts_with_its_offset(rng):
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_durations_keep_their_nanoseconds(convert, rng):
     table = convert(dated(pd.to_timedelta(3 * rng.integers(200, 300, 80), "ns"), rng))
-    drawn = pa.table(quick(PYDTDensity, table).sample(400, 0, as_frame=True))["at"]
+    drawn = as_arrow(quick(PYDTDensity, table).sample(400, 0, as_frame=True))["at"]
     ticks = drawn.cast(pa.int64()).to_numpy()
     assert not (ticks % 3).any() and abs(ticks.mean() - 750) < 30 and len(set(ticks)) > 60
 

@@ -262,7 +262,7 @@ def _from_series(series: Any) -> Column:
     if dtype == nw.Datetime and dtype.time_unit == "ns":
         _warn_of_nanoseconds(series.name, series.drop_nulls().dt.timestamp("ns").to_numpy())
     if dtype == nw.Duration("ns") and series.implementation.is_polars():
-        return _from_objects(series.name, list(series.to_numpy()))  # a list has microseconds
+        return _from_objects(series.name, list(as_nanoseconds(series)))
     if dtype not in (nw.Categorical, nw.Enum):
         return _from_objects(series.name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
@@ -273,6 +273,14 @@ def _from_series(series: Any) -> Column:
         order = series.cat.get_categories().to_list()
         return _factorise(series.name, "ordered", series.to_list(), order)
     return _factorise(series.name, "category", series.to_list(), [])
+
+
+def as_nanoseconds(series: nw.Series) -> Array:
+    """Return times without a zone in NumPy's types, as a list would lose their nanoseconds."""
+    if not series.implementation.is_polars():
+        return series.to_numpy()
+    ticks = series.cast(nw.Int64).fill_null(np.iinfo(np.int64).min)  # polars 1.0 crashes on times
+    return ticks.to_numpy().view("m8[ns]" if series.dtype == nw.Duration else "M8[ns]")
 
 
 def _warn_of_nanoseconds(label: Any, ticks: Array) -> None:

@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._jit import Array
-from .reading import Column, as_arrow_series, as_eager_frame, is_number
+from .reading import Column, as_arrow_series, as_eager_frame, as_nanoseconds, is_number
 
 _FLOAT32 = np.finfo(np.float32).min, np.finfo(np.float32).max
 AS_BATCH = {b"record batch": b""}  # the metadata of an Arrow template that stands for one
@@ -84,12 +84,14 @@ def in_library(native: Any, library: Any) -> Any:
     series = {}
     for own in nw.from_native(native).iter_columns():
         zone = getattr(own.dtype, "time_zone", None)
-        if getattr(own.dtype, "time_unit", None) == "ns":  # a list would lose nanoseconds
+        if getattr(own.dtype, "time_unit", None) == "ns":
             plain = own.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else own
-            new = nw.new_series("", plain.to_numpy(), backend=library)
+            new = nw.new_series("", as_nanoseconds(plain), backend=library)
             if zone:  # polars takes no fixed offset
                 known = zone if zone in available_timezones() else "UTC"
                 new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(known)
+        elif own.dtype == nw.UInt64 and not own.null_count():
+            new = nw.new_series("", own.to_numpy(), backend=library)
         else:
             cells = [float(x) if isinstance(x, np.floating) else x for x in own.to_list()]
             spelt = _spelled if any(isinstance(cell, str) for cell in cells) else lambda cell: cell
@@ -127,9 +129,13 @@ def _with_missing(result: Result, like: nw.Series | None, library: Any) -> nw.Se
     if not is_missing.any():
         return series
     if library.is_pyarrow():  # which neither joins nor takes its views of text
-        places = library.to_native_namespace().array((~is_missing).cumsum() - 1, mask=is_missing)
-        plain = series.cast(nw.String) if series.dtype == nw.String else series
-        taken = plain.to_native().take(places).cast(series.to_native().type)
+        arrow, native = library.to_native_namespace(), series.to_native()
+        if series.dtype == nw.String:
+            rest = iter(series.to_list())
+            texts = [None if no else next(rest) for no in is_missing]
+            taken = arrow.chunked_array([texts], native.type)
+        else:
+            taken = native.take(arrow.array((~is_missing).cumsum() - 1, mask=is_missing))
         return nw.from_native(taken, series_only=True)
     # In a join, a row without a match gets the library's own kind of missing value.
     rows = nw.from_dict({"row": np.arange(len(is_missing))}, backend=library)
@@ -256,6 +262,8 @@ def _arrow_column(cells: list[Any], like: nw.Series, arrow: Any) -> Any:
     arrow_type = like.to_native().type
     if like.dtype in (nw.Datetime, nw.UInt64):  # an inferred type would be too narrow
         return arrow.chunked_array([arrow.array(cells, arrow_type)])
+    if like.dtype == nw.String:  # not every release casts to a view of text
+        return arrow.chunked_array([arrow.array(cells).cast("string").to_pylist()], arrow_type)
     if like.dtype != nw.Categorical:
         return arrow.chunked_array([arrow.array(cells).cast(arrow_type, safe=False)])
     levels = list(dict.fromkeys([*like.cat.get_categories(), *cells]))

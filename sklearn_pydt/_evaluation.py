@@ -14,6 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from ._groups import spaced
 from ._jit import Array
 from ._rows.subjects import Records
 from ._sizes import ENOUGH_ROWS
@@ -26,6 +27,7 @@ from ._table.text import is_row_number
 N_FOLDS = 5
 NEAR = 0.05  # the proportion of the unseen rows that count as near copies
 USUAL_LEAF = 20  # rows of the booster's leaves; a few rows need smaller ones to be split at all
+RESTATED = 0.999  # the rank correlation of a number with itself in other units, after rounding
 MAX_LEVELS = 100  # of a column; rarer ones are pooled
 
 
@@ -148,10 +150,24 @@ def _near_copies(fake: Array, unseen: Array, real: Array, is_level: Array) -> fl
 
 
 def _copied_subjects(fake: Array, real: Array, is_level: Array, unused: list[Column]) -> float:
-    records = Records(real, ~is_level, np.ones(len(real)))
     fake = np.column_stack(list(map(_restored, fake.T, real.T)))
+    real = np.where(_are_restated(real[spaced(len(real), ENOUGH_ROWS)], is_level), np.nan, real)
+    records = Records(real, ~is_level, np.ones(len(real)))
+    fake[:, np.isnan(real).all(axis=0)] = np.nan
     keys = records.keys([records.subject_features(each.values).tolist() for each in unused])
     return float(np.any([key.find(fake)[1] for key in keys], axis=0).mean())
+
+
+def _are_restated(real: Array, is_level: Array) -> Array:
+    """Mark the numbers that only restate a finer one, as a charge does its minutes.
+
+    Such a pair is no more private than the one number is.
+    """
+    ranks, n_seen = rankdata(real, axis=0, nan_policy="omit"), (~np.isnan(real)).sum(axis=0)
+    unit = np.nan_to_num(ranks - (n_seen + 1) / 2) * ~is_level
+    unit /= np.linalg.norm(unit, axis=0).clip(1e-12)
+    order = np.argsort(np.argsort([-len(np.unique(cells)) for cells in real.T], kind="stable"))
+    return ((np.abs(unit.T @ unit) > RESTATED) & (order[:, None] < order)).any(axis=0)
 
 
 def _restored(fake: Array, real: Array) -> Array:

@@ -86,3 +86,11 @@ def test_a_few_rows_and_a_column_with_one_value_are_judged(rng):
     samples[:, 1] = test[1:, 1] = np.nan
     assert 0 <= evaluate_samples(samples, train, test)["detection_auc"] < 0.85
     assert evaluate_samples(samples + 50, train, test)["detection_auc"] > 0.95
+
+
+def test_a_number_and_its_rounded_charge_are_no_subject(rng):
+    minutes = rng.normal(180, 50, 2400).round(1)
+    table = np.c_[minutes, (0.17 * minutes).round(2), rng.normal(size=2400)]
+    train, fresh, test = np.split(table, [2000, 2200])
+    assert evaluate_samples(fresh, train, test)["copied_subjects"] < 0.02
+    assert evaluate_samples(train[:200], train, test)["copied_subjects"] > 0.9

@@ -64,7 +64,8 @@ def evaluate_samples(
         copied_subjects : float
             The proportion of the samples that hold a :ref:`private combination <copying>` of cells
             from `train`, such as one customer's income, age and postcode. New subjects give about
-            0.
+            0, or more where strangers share odd values, as of a pay scale. Pass `test` as the
+            samples to see how much.
         margin_distances : dict of float
             By column, how far its samples lie from `test`, from 0 to 1: Kolmogorov's distance for
             numbers and times, and the total variation for levels. Missing counts as a value.
